@@ -1,0 +1,54 @@
+"""Build, check and time CUDA kernels from a notebook, with or without a GPU.
+
+A kernel travels one way through this package, and each stop is a folder:
+
+    CUDA text → _build → _run (on the GPU or the _simulator) → _check → _time → _show
+
+Importing it in IPython also adds the %%cuda cell magic.
+"""
+
+import importlib
+import sys
+from typing import TYPE_CHECKING, Any
+
+from ._errors import BuildError, CheckFailed, CourseError, KernelError
+
+if TYPE_CHECKING:
+    from ._inline import load_inline
+    from ._lesson import check, compare
+    from ._problem import Case, Mistake, problem
+
+__all__ = [
+    "BuildError",
+    "Case",
+    "CheckFailed",
+    "CourseError",
+    "KernelError",
+    "Mistake",
+    "check",
+    "compare",
+    "load_inline",
+    "problem",
+]
+
+# Loaded on first use, so that the command line and the Jupyter server need not wait for PyTorch.
+_HOMES = {
+    "load_inline": "._inline",
+    "check": "._lesson",
+    "compare": "._lesson",
+    "problem": "._problem",
+    "Case": "._problem",
+    "Mistake": "._problem",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name], __name__), name)
+
+
+if "IPython" in sys.modules:
+    from ._magic import register as _register
+
+    _register()

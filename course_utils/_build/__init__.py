@@ -1,0 +1,1 @@
+"""From CUDA text to a shared library in the cache."""

@@ -1,0 +1,68 @@
+"""Just enough reading of C++ to find things in it. Every function keeps offsets and lines."""
+
+import re
+
+_COMMENT_OR_LITERAL = re.compile(
+    r"""
+      //(?:\\\n|[^\n])*
+    | /\*.*?\*/
+    | R"(?P<tag>[^\s()\\]{0,16})\(.*?\)(?P=tag)"
+    | "(?:\\.|[^"\\\n])*"
+    | (?P<number>\b\d[\w']*)   # 1'000 opens no character literal
+    | '(?:\\.|[^'\\\n])*'
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
+_PARTNER = {"(": ")", "[": "]", "{": "}", ")": "(", "]": "[", ">": "<"}
+
+
+def _blank(match: re.Match[str]) -> str:
+    return re.sub(r"[^\n]", " ", match[0])
+
+
+def code_only(text: str) -> str:
+    """The text with its comments, strings and line continuations turned into spaces."""
+    return _COMMENT_OR_LITERAL.sub(lambda match: match["number"] or _blank(match), text).replace(
+        "\\\n", " \n"
+    )
+
+
+def without_directives(text: str) -> str:
+    """As code_only, and without the preprocessor's lines."""
+    code = _COMMENT_OR_LITERAL.sub(lambda match: match["number"] or _blank(match), text)
+    return _DIRECTIVE.sub(_blank, code)
+
+
+def partner(code: str, position: int) -> int | None:
+    """Where the bracket at `position` is closed, or, for a closing one, where it was opened."""
+    bracket, depth = code[position], 0
+    for index in range(position, len(code)) if bracket in "([{" else range(position, -1, -1):
+        depth += (code[index] == bracket) - (code[index] == _PARTNER[bracket])
+        if depth == 0:
+            return index
+    return None
+
+
+def split_declarators(code: str, start: int) -> list[tuple[int, int]]:
+    """The spans between top-level commas, from `start` up to a semicolon or the end."""
+    spans, angles, index = [], 0, start
+    while index < len(code) and code[index] != ";":
+        character = code[index]
+        if character in "([{":
+            index = partner(code, index) or len(code) - 1
+        elif character in "<>":
+            angles += 1 if character == "<" else -1
+        elif character == "," and angles == 0:
+            spans.append((start, index))
+            start = index + 1
+        index += 1
+    return [*spans, (start, index)]
+
+
+def edit(text: str, replacements: list[tuple[int, int, str]]) -> str:
+    """Replace spans of the text, and put back the line breaks that they held."""
+    for start, end, new in sorted(replacements, reverse=True):
+        breaks = "".join(re.findall(r"\\?\n", text[start:end]))
+        text = text[:start] + new + breaks + text[end:]
+    return text

@@ -1,0 +1,46 @@
+"""Cuts a failed build's output down to the learner's own lines."""
+
+import re
+from pathlib import Path
+
+from .sources import Source, quote_line
+
+_MOST_ERRORS = 3
+# g++ and clang write "cell:7:12: error: ...", and nvcc "cell(7): error: ...".
+_ERROR = re.compile(r"^(.+?)(?::(\d+)(?::\d+)?|\((\d+)\)): (?:fatal |catastrophic )?error\S*: (.*)", re.M)
+_MENTION = re.compile(r"(?:^|from )(\S+?)[:(](\d+)|line (\d+) of (\S+)", re.M)
+_TOOL_ERROR = re.compile(r"^(?!ninja:|FAILED|\[\d|collect2).*\b(?:error|Error|fatal|cannot find)\b.*", re.M)
+_CUDA_ONLY = re.compile(
+    r"[‘'](__\w+|cu[a-zA-Z]\w+|half\w*|atomic\w+|cooperative_groups|nvcuda)[’'].* "
+    r"(?:declared|name a type)|undeclared identifier '(?:__|cuda)|"
+    r"(?:cuda\w*|mma|cub/\S+|cooperative_groups\S*|thrust/\S+|c10/cuda\S+|ATen/cuda\S+)"
+    r"(?:\.h|\.cuh)?'?:? (?:No such file|file not found)|\basm\b|Assembler messages"
+)
+
+
+def explain(output: str, sources: list[Source], simulated: bool) -> str:
+    texts = {source.name: source.text for source in sources}
+    names = {source.path or Path(source.name): source.name for source in sources}
+
+    def own_name(file: str) -> str | None:
+        return file if file in texts else names.get(Path(file).resolve())
+
+    errors: dict[str, str] = {}  # one for each line: the rest are usually its echoes
+    for match in _ERROR.finditer(output):
+        name, line = own_name(match[1]), int(match[2] or match[3])
+        if name is None:  # inside a template or a macro: blame the line that led there
+            mentions = ((m[1] or m[4], int(m[2] or m[3])) for m in _MENTION.finditer(output))
+            name, line = next(((own_name(f), n) for f, n in mentions if own_name(f)), (None, 0))
+        if name is not None or not errors:
+            errors.setdefault(quote_line(texts, name, line) if name else "", match[4])
+
+    if errors:
+        shown = [f"{place}\n    {error}".strip() for place, error in errors.items()]
+    else:
+        shown = _TOOL_ERROR.findall(output.partition("\n")[2]) or output.splitlines()[-_MOST_ERRORS:]
+    report = ["This did not compile.", *(entry[:400] for entry in shown[:_MOST_ERRORS])]
+    if len(shown) > _MOST_ERRORS:
+        report.append(f"... and {len(shown) - _MOST_ERRORS} more, which may follow from these.")
+    if simulated and (_CUDA_ONLY.search("\n".join(errors.values())) or "Assembler messages" in output):
+        report.append("If that is valid CUDA, the simulator lacks it, and the cell needs a GPU.")
+    return "\n\n".join(report)

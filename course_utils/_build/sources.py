@@ -1,0 +1,85 @@
+"""The texts that go into a build: the given sources and every header of theirs that can change."""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .._settings import HEADERS
+from .cpp_text import code_only
+
+_INCLUDE = re.compile(r"""^[ \t]*(\#)[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>|\w+)""", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What load_inline was asked for."""
+
+    name: str
+    cpp: str = ""
+    cuda: str = ""
+    functions: dict[str, str] | None = None
+    cflags: tuple[str, ...] = ()
+    cuda_cflags: tuple[str, ...] = ()
+    ldflags: tuple[str, ...] = ()
+    include_paths: tuple[str, ...] = ()
+    cache: str | None = None
+    options: dict[str, object] = field(default_factory=dict)  # passed on to PyTorch as they are
+
+    def header_folders(self) -> list[Path]:
+        flags = " ".join(self.cflags + self.cuda_cflags)
+        words = shlex.split(re.sub(r"(^|\s)-(I|isystem)\s*", r" -I", flags))
+        in_flags = [word[2:] for word in words if word.startswith("-I")]
+        return [HEADERS, *map(Path, (*self.include_paths, *in_flags))]
+
+
+@dataclass
+class Source:
+    name: str  # what error messages call it
+    text: str
+    path: Path | None = None
+    includes: list[tuple[int, int, "Source"]] = field(default_factory=list)  # span of each's name
+    has_computed_include: bool = False
+
+
+def gather(recipe: Recipe) -> list[Source]:
+    """The CUDA source, the C++ source, and then their headers, found as a compiler finds them."""
+    sources = [Source("cell", recipe.cuda), Source("cpp_sources", recipe.cpp)]
+    headers: dict[Path, Source] = {}
+    folders = recipe.header_folders()
+    for source in sources:  # grows as headers turn up
+        code = code_only(source.text)
+        for match in _INCLUDE.finditer(source.text):
+            spelling = match[2]
+            if code[match.start(1)] != "#":
+                continue
+            if spelling[0] not in '"<':
+                source.has_computed_include = True
+                continue
+            beside = [source.path.parent] if source.path and spelling[0] == '"' else []
+            candidates = (folder / spelling[1:-1] for folder in beside + folders)
+            path = next((path.resolve() for path in candidates if path.is_file()), None)
+            if path is None:
+                continue
+            if path not in headers:
+                text = path.read_text(encoding="utf-8-sig", errors="replace")
+                headers[path] = Source(_short_name(path, spelling[1:-1]), text, path)
+                sources.append(headers[path])
+            source.includes.append((*match.span(2), headers[path]))
+    return sources
+
+
+def _short_name(path: Path, spelling: str) -> str:
+    return str(path.relative_to(HEADERS)) if path.is_relative_to(HEADERS) else spelling
+
+
+def numbered(source: Source, text: str | None = None) -> str:
+    """The text, marked so that compilers count its lines from 1 and use its name."""
+    return f'#line 1 "{source.name}"\n{source.text if text is None else text}\n'
+
+
+def quote_line(sources: dict[str, str], name: str, number: int) -> str:
+    """'line 7:  out[i] = x[i];', with the file's name unless it is the cell."""
+    lines = sources[name].split("\n")
+    place = f"line {number}" if name == "cell" else f"{name}, line {number}"
+    return f"{place}:  {lines[number - 1].strip()}" if 0 < number <= len(lines) else place

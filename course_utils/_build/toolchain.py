@@ -1,0 +1,70 @@
+"""Finding the compilers and ninja, also when Jupyter was started without them on PATH."""
+
+import contextlib
+import functools
+import logging
+import os
+import re
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+
+from .._errors import CourseError
+
+
+def find(program: str, remedy: str) -> str:
+    # PyTorch looks on PATH alone, so PATH itself has to grow. What was there keeps precedence.
+    folders = os.environ.get("PATH", "").split(os.pathsep)
+    folders += [sysconfig.get_path("scripts"), *os.defpath.split(os.pathsep)]
+    os.environ["PATH"] = os.pathsep.join(dict.fromkeys(filter(None, folders)))
+    path = shutil.which(program)
+    if path is None:
+        raise CourseError(f"{program} was not found: {remedy}.")
+    return path
+
+
+def host_compiler() -> str:
+    remedy = "install a C++ compiler (`apt install g++`, say), or point CXX at one"
+    return find(os.environ.get("CXX") or "c++", remedy)
+
+
+def require_ninja() -> None:
+    find("ninja", "install it with `pip install ninja`")
+
+
+@functools.cache
+def version_text(compiler: str) -> str:
+    return subprocess.run([compiler, "--version"], capture_output=True, text=True).stdout
+
+
+def nvcc() -> str | None:
+    """The nvcc that PyTorch will call."""
+    with cpp_extension() as extension:
+        home = extension.CUDA_HOME
+    return shutil.which(Path(home, "bin", "nvcc")) if home else None
+
+
+def nvcc_release() -> int | None:
+    path = nvcc()
+    release = re.search(r"release (\d+)", version_text(path)) if path else None
+    return int(release[1]) if release else None
+
+
+@contextlib.contextmanager
+def cpp_extension() -> Iterator[ModuleType]:
+    """PyTorch's builder, without its warnings about a missing GPU or a compiler that isn't g++."""
+    logger = logging.getLogger("torch.utils.cpp_extension")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        from torch.utils import cpp_extension as extension
+
+        yield extension
+    finally:
+        logger.disabled = was_disabled
+
+
+def rerun_ninja(folder: str) -> str:
+    return subprocess.run(["ninja"], cwd=folder, capture_output=True, text=True).stdout

@@ -1,0 +1,31 @@
+"""What a %%cuda cell means, in a notebook or when the benchmark reads it from one."""
+
+import os
+import shlex
+from typing import Any
+
+from ._build.signatures import host_functions
+from ._errors import BuildError
+from ._inline import load_inline
+from ._run.launcher import Launcher
+
+
+def run_cuda_cell(flags: str, body: str, namespace: dict[str, Any]) -> None:
+    """Builds the cell, and puts its launchers into the namespace under their own names."""
+    # If this build fails, a check must not go on to pass the launcher of an earlier one.
+    for name, _, _ in host_functions(body):
+        if isinstance(namespace.get(name), Launcher):
+            del namespace[name]
+    words = shlex.split(flags)
+    if words and not words[0].startswith("-"):
+        raise BuildError(
+            f"Only nvcc's flags may follow %%cuda, and {words[0]!r} is none. "
+            "A launcher takes its Python name from the C++."
+        )
+    library = load_inline(
+        "cell",
+        cuda_sources="\n" + body,  # so that lines are numbered as the editor numbers them
+        extra_cuda_cflags=[shlex.quote(word) for word in words],
+        extra_include_paths=[os.getcwd()],
+    )
+    namespace.update(vars(library))

@@ -1,0 +1,1 @@
+"""Judging a step against float64."""

@@ -1,0 +1,95 @@
+"""Says what is wrong with an output that missed its standard."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .._problem import Mistake
+from .._run.guarded_memory import unwritten
+from .tolerance import Standard, in_float64
+from .verdict import ErrorMap, Failure
+
+_MAP_SIZE = (128, 384)
+
+
+def wrong_kind(output: Any, like: Tensor) -> Failure | None:
+    def describe(value: Any) -> str:
+        if not isinstance(value, Tensor):
+            return f"{value!r:.40}"
+        return f"a {value.dtype} tensor of shape {tuple(value.shape)} on {value.device.type}"
+
+    if describe(output) == describe(like):
+        return None
+    explanation = "A step writes into its parameter `out`, or else returns a tensor like the model's."
+    return Failure("wrong kind", explanation, f"It gave {describe(output)}, not {describe(like)}.")
+
+
+def diagnose(
+    output: Tensor, standard: Standard, mistakes: list[Mistake], model: nn.Module, inputs: list[Any]
+) -> Failure:
+    error = (output.double() - standard.exact).abs()
+    picture = _error_map(error / max(standard.element_limit, 1e-300))
+
+    if (missing := unwritten(output)).any():
+        amount = "Nothing was" if missing.all() else "Some elements were never"
+        return Failure("unwritten", f"{amount} written to the output.", _count(missing), picture)
+    if (strange := ~output.isfinite()).any():
+        explanation = (
+            "The output holds NaN or infinity. Look for 0/0, an overflow, the root of a negative "
+            "number, or a read of memory that nothing has written."
+        )
+        return Failure("not finite", explanation, _count(strange), picture)
+
+    worst = _position(error)
+    evidence = (
+        f"Relative error {error.norm() / standard.size:.1e}, where "
+        f"{standard.limit / standard.size:.1e} is allowed. The worst element, out{list(worst)}, "
+        f"is {output[worst]:.8g} and should be {standard.exact[worst]:.8g}."
+    )
+    if mistake := _matching(mistakes, output, standard, model, inputs):
+        return Failure(mistake.name, mistake.explanation, evidence, picture)
+    return Failure("inaccurate", "The output is too far from the exact answer.", evidence, picture)
+
+
+def _matching(
+    mistakes: list[Mistake], output: Tensor, standard: Standard, model: nn.Module, inputs: list[Any]
+) -> Mistake | None:
+    """The known mistake whose answer this is, to within rounding."""
+    error = (output - standard.exact).norm().item()
+    closest, least = None, min(error / 4, max(standard.limit, error / 1e4))
+    for mistake in mistakes:
+        exact_model, exact_inputs = in_float64(model, inputs)
+        distance = (output - mistake.forward(exact_model, *exact_inputs)).norm().item()
+        if distance < least:
+            closest, least = mistake, distance
+    return closest
+
+
+def _position(values: Tensor) -> tuple[int, ...]:
+    remainder, index = int(values.argmax()), []
+    for size in reversed(values.shape):
+        remainder, coordinate = divmod(remainder, size)
+        index.append(coordinate)
+    return tuple(reversed(index))
+
+
+def _count(mask: Tensor) -> str:
+    first = list(_position(mask.to(torch.uint8)))
+    return f"That is {int(mask.sum()):,} of {mask.numel():,} elements, starting at out{first}."
+
+
+def _error_map(ratios: Tensor) -> ErrorMap:
+    labels = {
+        0: ("", ""),
+        1: ("", "index"),
+        2: ("row", "column"),
+    }.get(ratios.ndim, ("channel, sample after sample", "position"))
+    leading = min(2, max(0, ratios.ndim - 1))
+    flat = ratios.reshape(ratios.shape[:leading].numel(), -1).cpu()
+    size = [min(actual, most) for actual, most in zip(flat.shape, _MAP_SIZE, strict=True)]
+    # Pooling by maximum keeps a single bad element in sight.
+    finite = flat.clamp(max=1e30).where(flat.isfinite(), torch.inf).float()
+    pooled = F.adaptive_max_pool2d(finite[None], size)[0]
+    return ErrorMap(pooled.where(pooled.isfinite(), torch.nan).numpy(), *flat.shape, *labels)

@@ -1,0 +1,97 @@
+"""How close to float64 is close enough: measured on each input, from PyTorch's own error."""
+
+import contextlib
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from .._errors import CourseError
+
+FACTORS = {"fp32": 4, "tf32": 2}  # times the error of that class's reference
+FLOOR_ULPS = 4  # for inputs on which the reference happens to be exact
+WORST_ELEMENT_SLACK = 4  # one element may be this much further out than the whole
+
+_aten = torch.ops.aten
+_PRODUCT_OPERANDS = {
+    _aten.convolution: (0, 1),
+    _aten.mm: (0, 1),
+    _aten.bmm: (0, 1),
+    _aten.mv: (0, 1),
+    _aten.addmm: (1, 2),
+    _aten.addmv: (1, 2),
+    _aten.baddbmm: (1, 2),
+}
+
+
+@dataclass(frozen=True)
+class Standard:
+    """The exact answer, and how far from it an output may lie."""
+
+    exact: Tensor
+    size: float  # the norm that errors are relative to
+    limit: float  # on the norm of the error
+    element_limit: float
+
+    def admits(self, output: Tensor) -> bool:
+        error = output.double() - self.exact
+        # Asked this way round, NaN fails.
+        return bool(error.norm() <= self.limit and error.abs().max() <= self.element_limit)
+
+
+def standard_for(model: nn.Module, inputs: list[Any], residual: Tensor | None, precision: str) -> Standard:
+    exact_model, exact_inputs = in_float64(model, inputs)
+    exact = exact_model(*exact_inputs)
+    if not isinstance(exact, Tensor) or exact.numel() == 0 or not exact.isfinite().all():
+        raise CourseError("The problem's Model must return one tensor of finite values.")
+    added = exact if residual is None else exact - residual.double()
+
+    floor = FLOOR_ULPS * torch.finfo(torch.float32).eps
+    size = added.norm().item()
+    limit, element_limit = floor * size, floor * added.abs().max().item()
+    for name in dict.fromkeys(["fp32", precision]):  # tf32 is never the stricter class
+        with true_float32(), _RoundedOperands() if name == "tf32" else contextlib.nullcontext():
+            reference = model(*tree_map_only(Tensor, torch.clone, inputs))
+        error = reference.double() - exact
+        if not error.isfinite().all():
+            raise CourseError("The problem's Model overflows in float32 on one of its own cases.")
+        limit = max(limit, FACTORS[name] * error.norm().item())
+        element_limit = max(element_limit, FACTORS[name] * error.abs().max().item())
+    return Standard(exact, size or 1.0, limit, WORST_ELEMENT_SLACK * element_limit)
+
+
+def in_float64(model: nn.Module, inputs: list[Any]) -> tuple[nn.Module, list[Any]]:
+    def widen(tensor: Tensor) -> Tensor:
+        return tensor.to(torch.float64 if tensor.is_floating_point() else tensor.dtype, copy=True)
+
+    return copy.deepcopy(model).double(), tree_map_only(Tensor, widen, inputs)
+
+
+def round_to_tf32(values: Tensor) -> Tensor:
+    """To 10 bits of mantissa; to nearest, with ties away from zero as `cvt.rna` does."""
+    return ((values.view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32)
+
+
+@contextlib.contextmanager
+def true_float32() -> Iterator[None]:
+    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+    before = cudnn.allow_tf32, matmul.allow_tf32
+    cudnn.allow_tf32 = matmul.allow_tf32 = False
+    try:
+        yield
+    finally:
+        cudnn.allow_tf32, matmul.allow_tf32 = before
+
+
+class _RoundedOperands(TorchDispatchMode):
+    """TF32 on any device. A CPU has none, and cuDNN skips it on small shapes."""
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        operands = _PRODUCT_OPERANDS.get(func.overloadpacket, ())
+        args = [round_to_tf32(arg) if i in operands else arg for i, arg in enumerate(args)]
+        return func(*args, **(kwargs or {}))

@@ -1,0 +1,48 @@
+"""What a check finds."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class ErrorMap:
+    """Where the errors lie, as multiples of what one element is allowed. NaN marks a non-number."""
+
+    ratios: NDArray[np.float32]
+    rows: int  # before pooling
+    columns: int
+    row_label: str
+    column_label: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str  # a known mistake's name, or a kind such as "unwritten" or "out of bounds"
+    explanation: str  # the same words on every machine
+    evidence: str = ""  # figures, lines and threads
+    error_map: ErrorMap | None = field(default=None, repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: str
+    error: float = float("nan")  # relative to the norm of the exact answer
+    limit: float = float("nan")
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    step: str
+    precision: str
+    outcomes: tuple[Outcome, ...]  # smallest case first, up to the first failure
+    failure: Failure | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.failure is None
+
+    def _ipython_display_(self) -> None:
+        """check has already said it in words."""

@@ -1,0 +1,1 @@
+"""The lessons as files: their steps, and copies of them for learners."""

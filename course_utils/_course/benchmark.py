@@ -1,0 +1,44 @@
+"""fused-course bench: every step of a problem beside its peers, measured afresh in one run."""
+
+from pathlib import Path
+
+from tqdm import tqdm
+
+from .._backend import backend
+from .._errors import CourseError
+from .._problem import problem
+from .._settings import CONTENT, IN_CHECKOUT
+from .._time import recorded, tables
+from .._time.race import Race
+from .._time.results import Comparison
+from .steps import steps_by_problem
+
+
+def benchmark(names: list[str], as_json: bool, output: Path | None) -> None:
+    known = steps_by_problem()
+    if unknown := [name for name in names if name not in known]:
+        raise CourseError(f"No lesson has steps for {unknown[0]!r}. Choose from {', '.join(known)}.")
+    if not backend().is_gpu:
+        raise CourseError(f"The benchmark needs a GPU. {backend().why_simulated}")
+    path = output or recorded.FILE
+    try:
+        figures = recorded.read(path)
+    except (ValueError, KeyError, TypeError):
+        raise CourseError(f"{path} exists and is no file of recorded figures.") from None
+
+    measured = {name: _measure(name) for name in names or known}
+    print(recorded.to_json(measured) if as_json else "\n".join(map(tables.table, measured.values())))
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(recorded.to_json(figures | measured), encoding="utf-8")
+    if output is None and IN_CHECKOUT:
+        for page in tables.pages(CONTENT):
+            text = tables.with_tables(page.read_text(encoding="utf-8"), recorded.read())
+            page.write_text(text, encoding="utf-8")
+
+
+def _measure(name: str) -> list[Comparison]:
+    chosen = problem(name)
+    race = Race(chosen, [], steps_by_problem()[name], chosen.precision(None), reuse=False)
+    shapes = tqdm(range(len(race.shapes())), desc=name, unit="shape", disable=None)
+    return [list(race.run(shape))[-1].comparison for shape in shapes]

@@ -1,0 +1,63 @@
+"""The course's own steps, taken from solutions/, so that the benchmark times what lessons teach.
+
+A lesson lists them in its metadata, as {"fused_course": {"steps": {problem: [name, ...]}}}, and
+tags the cells that define them `step`.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import nbformat
+import torch
+
+from .._build.cache import digest, folder_digest
+from .._cell import run_cuda_cell
+from .._problem import Problem
+from .._run.step import Step
+from .._settings import CONTENT, HEADERS
+
+
+@dataclass(frozen=True)
+class CourseStep:
+    name: str
+    cells: tuple[str, ...]
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.name, self.cells, folder_digest(HEADERS))
+
+    def load(self) -> Step:
+        step: Step = run_cells(self.cells)[self.name]
+        return step
+
+
+@functools.cache
+def run_cells(cells: tuple[str, ...]) -> dict[str, Any]:
+    namespace: dict[str, Any] = {"__name__": "__main__", "torch": torch}
+    for cell in cells:
+        first_line, _, body = cell.partition("\n")
+        if first_line.startswith("%%cuda"):
+            run_cuda_cell(first_line.removeprefix("%%cuda"), body, namespace)
+        else:
+            exec(cell, namespace)
+    return namespace
+
+
+@functools.cache
+def steps_by_problem() -> dict[str, list[CourseStep]]:
+    steps: dict[str, list[CourseStep]] = {}
+    for path in sorted((CONTENT / "solutions").glob("*.ipynb")):
+        lesson = nbformat.read(path, as_version=4)
+        cells = tuple(cell.source for cell in lesson.cells if "step" in cell.metadata.get("tags", []))
+        for problem, names in lesson.metadata.get("fused_course", {}).get("steps", {}).items():
+            steps.setdefault(problem, []).extend(CourseStep(name, cells) for name in names)
+    return steps
+
+
+def steps_before(problem: Problem, names: Sequence[str]) -> list[CourseStep]:
+    """Those that come before the last of these names; all, if the course has none of them."""
+    steps = steps_by_problem().get(problem.name, []) if problem.is_the_courses else []
+    end = max((i for i, step in enumerate(steps) if step.name in names), default=len(steps))
+    return [step for step in steps[:end] if step.name not in names]

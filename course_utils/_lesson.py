@@ -1,0 +1,73 @@
+"""check and compare: the two calls that every step of every lesson makes."""
+
+from ._backend import backend
+from ._check.judge import judge
+from ._check.verdict import Verdict
+from ._course.steps import steps_before
+from ._errors import CheckFailed, CourseError
+from ._problem import Problem
+from ._run.step import Step, name_of
+from ._show import verdicts
+from ._time import recorded
+from ._time.race import Race
+from ._time.results import Comparison
+
+
+def check(
+    problem: Problem,
+    step: Step,
+    *,
+    precision: str | None = None,
+    may_refuse: bool = False,
+    fails_with: str | None = None,
+) -> Verdict:
+    """Checks the step against float64 on all the problem's cases, and raises CheckFailed if it is wrong.
+
+    precision: "fp32" or "tf32"; by default, the problem's.
+    may_refuse: lets the step turn inputs down with `course::require`.
+    fails_with: for a step that is broken on purpose, the reason for which it must fail.
+    """
+    verdict = judge(_loaded(problem), step, precision, may_refuse)
+    if verdict.failure is None:
+        if fails_with is not None:
+            raise CheckFailed(f"{verdict.step} was meant to fail with {fails_with!r}, but it passes.")
+        print(verdicts.praise(verdict))
+    elif verdict.failure.reason == fails_with:
+        print(verdicts.expected_failure(verdict))
+        verdicts.draw_errors(verdict)
+    else:
+        verdicts.draw_errors(verdict)
+        raise CheckFailed(verdicts.complaint(verdict, fails_with))
+    return verdict
+
+
+def compare(
+    problem: Problem, *steps: Step, precision: str | None = None, view: str = "bars"
+) -> Comparison | None:
+    """Shows the steps' times beside the course's earlier steps, PyTorch and the floor.
+
+    Without a GPU it shows the recorded figures of the course's own solutions instead, and returns
+    None if there are none.
+
+    view: what the panel opens with: "bars", "roofline" or "stopwatches".
+    """
+    from ._show import panel  # matplotlib and ipywidgets take a second to import
+
+    if view not in panel.VIEWS:
+        raise CourseError(f"view is {view!r}; it must be one of {', '.join(panel.VIEWS)}.")
+    precision = _loaded(problem).precision(precision)
+    names = [name_of(step) for step in steps]
+    earlier = steps_before(problem, names)
+    if backend().is_gpu:
+        return panel.show(Race(problem, steps, earlier, precision), view)
+    figures = recorded.read().get(problem.name) if problem.is_the_courses else None
+    if not figures:
+        print(f"Nothing was timed, and {problem.name} has no recorded figures. {backend().why_simulated}")
+        return None
+    return panel.show(recorded.Replay(figures, names, [step.name for step in earlier]), view)
+
+
+def _loaded(problem: Problem) -> Problem:
+    if not isinstance(problem, Problem):
+        raise CourseError("The first argument must be a problem, such as problem('groupnorm_silu').")
+    return problem

@@ -1,0 +1,24 @@
+"""Adds %%cuda to a running IPython."""
+
+from IPython.core.getipython import get_ipython
+
+
+def register() -> None:
+    shell = get_ipython()
+    if shell is None:
+        return
+
+    from ._build import toolchain
+    from ._cell import run_cuda_cell
+    from ._run import worker
+
+    def cuda(line: str, cell: str) -> None:
+        """Builds a cell of CUDA C++ and defines its launchers. nvcc's flags may follow %%cuda."""
+        run_cuda_cell(line, cell, shell.user_ns)
+
+    shell.register_magic_function(cuda, "cell")
+
+    # Pay for the slow starts now, while the learner reads, and not in the first cell of CUDA.
+    worker.start()
+    with toolchain.cpp_extension():
+        pass

@@ -1,0 +1,1 @@
+"""Calling what was built, in a worker process that is free to crash."""

@@ -1,0 +1,54 @@
+"""A call from the notebook with CPU tensors: they go to the worker's device and come back."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+import cloudpickle
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from . import worker
+from .guarded_memory import GuardedMemory
+
+
+def needs_worker(arguments: Any) -> bool:
+    """CUDA tensors mean that the caller has a context of its own, and wants the launch there."""
+    return not worker.is_worker and not any(getattr(value, "is_cuda", False) for value in arguments)
+
+
+def call_in_worker(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """`function(*arguments.values())`. Tensors that it changes there are changed here too."""
+    packed = io.BytesIO()  # unlike pickle, torch.save knows which tensors share memory
+    torch.save(arguments, packed, pickle_module=cloudpickle)
+    result, changed = worker.call(_call_on_device, function, packed.getvalue())
+    originals = tree_leaves(list(arguments.values()))
+    for position, values in changed.items():
+        originals[position].detach().copy_(values)
+    return result
+
+
+def _call_on_device(function: Callable[..., Any], packed: bytes) -> tuple[Any, dict[int, torch.Tensor]]:
+    arguments = torch.load(io.BytesIO(packed), weights_only=False)
+    with GuardedMemory() as memory:
+        moved = [
+            tree_map_only(torch.Tensor, lambda t, name=name: memory.copy_of(t, name), value)  # type: ignore[misc]
+            for name, value in arguments.items()
+        ]
+        with memory.watching():
+            result = function(*moved)
+        pairs = zip(tree_leaves(list(arguments.values())), tree_leaves(moved), strict=True)
+        changed = {
+            position: _fetch(after)
+            for position, (before, after) in enumerate(pairs)
+            if isinstance(before, torch.Tensor) and not same_bits(before, after.cpu())
+        }
+        return tree_map_only(torch.Tensor, _fetch, result), changed
+
+
+def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
+    return torch.equal(*(t.contiguous().view(-1).view(torch.uint8) for t in (a, b)))
+
+
+def _fetch(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.to("cpu", copy=True)

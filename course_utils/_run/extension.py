@@ -1,0 +1,62 @@
+"""A function of a classic PyTorch extension: one that takes and returns torch::Tensor."""
+
+import ctypes
+import functools
+import importlib.util
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from torch.utils._pytree import tree_leaves
+
+from .._backend import backend
+from .._build.builder import Build
+from .._simulator import runtime as simulator
+from .direct_call import call_in_worker, needs_worker
+from .launch_errors import Report, explain_status
+from .launcher import current_stream
+
+
+@functools.cache
+def import_extension(library: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(library.stem, library)
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+class ExtensionFunction:
+    def __init__(self, built: Build, name: str) -> None:
+        self._build, self.__name__ = built, name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ExtensionFunction, (self._build, self.__name__)
+
+    def __repr__(self) -> str:
+        return f"<extension function {self.__name__}>"
+
+    def __call__(self, *positional: Any, **named: Any) -> Any:
+        if not needs_worker(tree_leaves((positional, named))):
+            return self._call_here(positional, named)
+        arguments = {f"argument{number}": value for number, value in enumerate(positional, 1)}
+        return call_in_worker(
+            lambda *values: self._call_here(values[:-1], values[-1]), {**arguments, "argument": named}
+        )
+
+    def _call_here(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        function, report = getattr(import_extension(self._build.library), self.__name__), Report()
+        self._binding.course_begin(ctypes.byref(report), ctypes.c_void_p(current_stream()))
+        try:
+            result = function(*positional, **named)
+        finally:
+            status = self._binding.course_end(ctypes.byref(report))
+            if not backend().is_gpu:
+                simulator.raise_any_fault(self._build.library, self._build.sources)
+        if status:
+            raise explain_status(self.__name__, status, report)
+        return result
+
+    @functools.cached_property
+    def _binding(self) -> ctypes.CDLL:
+        return ctypes.CDLL(str(self._build.library))

@@ -1,0 +1,127 @@
+"""Device memory that gives a wrong kernel away.
+
+PyTorch's allocator is too kind: an overrun lands in spare room, and an output that was never
+written may still hold the last right answer. Here outputs start as NaN, and each tensor has
+guard bands (on a GPU) or an empty address range (on the simulator) on both sides.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from .._backend import backend
+from .._errors import KernelError
+from .._simulator import runtime as simulator
+
+_BAND_BYTES = 1 << 16
+_UNWRITTEN = 0xFF  # as every byte of a float of any width, a NaN that no arithmetic produces
+
+
+def poison(tensor: torch.Tensor) -> None:
+    tensor.view(-1).view(torch.uint8).fill_(_UNWRITTEN)
+
+
+def unwritten(tensor: torch.Tensor) -> torch.Tensor:
+    as_bytes = tensor.contiguous().view(-1).view(torch.uint8).view(-1, tensor.element_size())
+    return (as_bytes == _UNWRITTEN).all(1).view(tensor.shape)
+
+
+@dataclass(frozen=True)
+class _Banded:
+    name: str
+    element_bytes: int
+    whole: torch.Tensor  # band, payload, band
+    band: torch.Tensor  # what both bands should still hold
+
+
+class GuardedMemory(contextlib.ExitStack):
+    """Use in a `with`, which the tensors should not outlive."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._banded: list[_Banded] = []
+        self._copies: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
+
+    def empty_like(self, tensor: torch.Tensor, name: str) -> torch.Tensor:
+        payload = self._allocate(tensor.untyped_storage().nbytes(), name, tensor.element_size())
+        return _view_like(tensor, payload.fill_(_UNWRITTEN))
+
+    def copy_of(self, tensor: torch.Tensor, name: str) -> torch.Tensor:
+        """Views keep their offsets, and tensors that share memory go on sharing it."""
+        storage = tensor.untyped_storage()
+        if storage.data_ptr() not in self._copies:
+            original = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage)
+            payload = self._allocate(len(original), name, tensor.element_size()).copy_(original)
+            self._copies[storage.data_ptr()] = original, payload
+        return _view_like(tensor, self._copies[storage.data_ptr()][1])
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """Guards whatever the code inside allocates, and afterwards inspects the bands."""
+        with _Relocating(self):
+            yield
+        for banded in self._banded:
+            _inspect(banded)
+
+    def _allocate(self, count: int, name: str, element_bytes: int) -> torch.Tensor:
+        if count == 0:
+            return torch.empty(0, dtype=torch.uint8, device=backend().device)
+        if not backend().is_gpu:
+            payload = simulator.isolated_bytes(count)
+            self.enter_context(simulator.on_device(name, payload.data_ptr(), count, element_bytes))
+            self.callback(payload.data_ptr)  # keeps it mapped for as long as kernels may touch it
+            return payload
+        # NaNs, so that a stray read spoils the result; and different ones for each tensor, so that
+        # copying one band over another shows too.
+        nan = 0x7FF87FF8 + len(self._banded) % 7
+        band = torch.full([_BAND_BYTES // 4], nan, dtype=torch.int32, device="cuda").view(torch.uint8)
+        whole = torch.cat([band, band.new_empty(count), band])
+        self._banded.append(_Banded(name, element_bytes, whole, band))
+        return whole[_BAND_BYTES:-_BAND_BYTES]
+
+
+def _view_like(tensor: torch.Tensor, payload: torch.Tensor) -> torch.Tensor:
+    if tensor.numel() == 0:
+        return torch.empty_like(tensor, device=payload.device)
+    elements = payload[: len(payload) - len(payload) % tensor.element_size()].view(tensor.dtype)
+    return elements[tensor.storage_offset() :].as_strided(tensor.shape, tensor.stride())
+
+
+def _inspect(banded: _Banded) -> None:
+    count = len(banded.whole) - 2 * _BAND_BYTES
+    for start in (count, -_BAND_BYTES):
+        damage = (banded.whole[_BAND_BYTES + start :][:_BAND_BYTES] != banded.band).nonzero()
+        if len(damage):
+            index, name = (start + int(damage[0])) // banded.element_bytes, banded.name
+            size = count // banded.element_bytes
+            message = f"A kernel writes {name}[{index}], but {name} has {size} elements."
+            raise KernelError(message, "out of bounds")
+
+
+class _Relocating(TorchDispatchMode):
+    """Moves each new tensor into guarded memory, whether Python or C++ asked for it."""
+
+    def __init__(self, memory: GuardedMemory) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._memory = memory
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # skipping it takes importing it, which takes seconds
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        returns_a_view = any(returned.alias_info for returned in func._schema.returns)
+        if returns_a_view and func is not torch.ops.aten.lift_fresh.default:  # torch.tensor(...)
+            return result
+        is_empty = "empty" in func._schema.name
+        move: Callable[..., torch.Tensor] = self._memory.empty_like if is_empty else self._memory.copy_of
+        device = backend().device
+        return tree_map_only(
+            torch.Tensor, lambda new: move(new, "tensor") if new.device.type == device else new, result
+        )

@@ -1,0 +1,134 @@
+"""A launcher, as a Python function that checks its arguments."""
+
+import contextlib
+import ctypes
+import dataclasses
+import functools
+import inspect
+import numbers
+from typing import Any
+
+import torch
+
+from .._backend import backend
+from .._build.builder import Build, build
+from .._build.signatures import STREAM, Parameter, Signature
+from .._errors import CourseError
+from .._simulator import runtime as simulator
+from .direct_call import call_in_worker, needs_worker
+from .launch_errors import Report, explain_status
+
+
+def current_stream() -> int:
+    # The public torch.cuda.current_stream() takes longer than a small kernel does.
+    return torch._C._cuda_getCurrentRawStream(torch._C._cuda_getDevice()) if backend().is_gpu else 0
+
+
+class Launcher:
+    """Takes a tensor for each pointer and a number for each number. The stream is filled in."""
+
+    def __init__(self, built: Build, signature: Signature, name: str | None = None) -> None:
+        self._build, self._signature = built, signature
+        self._parameters = [p for p in signature.parameters if p.type != STREAM]
+        self.__name__ = name or signature.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Launcher, (self._build, self._signature, self.__name__)
+
+    def __repr__(self) -> str:
+        return f"<launcher {self.__name__}({', '.join(p.name for p in self._parameters)})>"
+
+    def variant(self, name: str, *flags: str) -> "Launcher":
+        """The same source, built with more nvcc flags and under another name."""
+        recipe = self._build.recipe
+        rebuilt = build(dataclasses.replace(recipe, cuda_cflags=recipe.cuda_cflags + flags))
+        return Launcher(rebuilt, self._signature, name)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        kind, empty = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.empty
+        return inspect.Signature(
+            [
+                inspect.Parameter(p.name, kind, default=empty if p.default is None else p.default)
+                for p in self._parameters
+            ]
+        )
+
+    def __call__(self, /, *positional: Any, **named: Any) -> Any:
+        values = self._bind(positional, named)
+        raw = [self._convert(p, value) for p, value in zip(self._parameters, values, strict=True)]
+        if needs_worker(values):
+            return call_in_worker(self, {p.name: v for p, v in zip(self._parameters, values, strict=True)})
+        tensors = {p.name: v for p, v in zip(self._parameters, values, strict=True) if p.is_pointer}
+        return self._on_gpu(raw, tensors) if backend().is_gpu else self._on_simulator(raw, tensors)
+
+    def _bind(self, positional: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
+        rest = self._parameters[len(positional) :]
+        values = [*positional, *(named.get(p.name, p.default) for p in rest)]
+        unexpected = len(named) - sum(p.name in named for p in rest)
+        if unexpected or len(values) > len(self._parameters):
+            raise CourseError(f"These arguments do not fit {self!r}. The stream is filled in for you.")
+        return values
+
+    def _convert(self, parameter: Parameter, value: Any) -> Any:
+        if parameter.is_pointer:
+            if not isinstance(value, torch.Tensor):
+                raise self._unfit(parameter, "a tensor", value)
+            if value.dtype != parameter.dtype and parameter.dtype is not None:
+                raise self._unfit(parameter, f"a {parameter.dtype} tensor", value)
+            if not value.is_contiguous():
+                raise CourseError(f"{self.__name__}: {parameter.name} is not contiguous in memory.")
+            return value.data_ptr()
+        if parameter.type in ("float", "double"):
+            if not isinstance(value, float | numbers.Real):
+                raise self._unfit(parameter, "a number", value)
+            return float(value)
+        # ctypes would silently wrap a number that is too large.
+        if not isinstance(value, int | numbers.Integral) or parameter.ctype(value).value != value:
+            raise self._unfit(parameter, f"a whole number that fits in a C++ {parameter.type}", value)
+        return value
+
+    def _unfit(self, parameter: Parameter, wanted: str, value: Any) -> CourseError:
+        found = f"a {value.dtype} tensor" if isinstance(value, torch.Tensor) else f"{value!r:.60}"
+        found = "missing" if value is None else found
+        return CourseError(f"{self.__name__}: {parameter.name} must be {wanted}, and is {found}.")
+
+    def _on_gpu(self, raw: list[Any], tensors: dict[str, torch.Tensor]) -> Any:
+        devices = {tensor.get_device() for tensor in tensors.values()}
+        if -1 in devices or len(devices) > 1:
+            raise self._misplaced(tensors, "on one GPU")
+        if devices and devices != {torch._C._cuda_getDevice()}:
+            with torch.cuda.device(devices.pop()):
+                return self._launch(raw)
+        return self._launch(raw)
+
+    def _on_simulator(self, raw: list[Any], tensors: dict[str, torch.Tensor]) -> Any:
+        if not all(tensor.is_cpu for tensor in tensors.values()):
+            raise self._misplaced(tensors, "on the CPU, for the simulator")
+        with contextlib.ExitStack() as stack:
+            for name, t in tensors.items():
+                stack.enter_context(simulator.on_device(name, t.data_ptr(), t.nbytes, t.itemsize))
+            try:
+                return self._launch(raw)
+            finally:
+                simulator.raise_any_fault(self._build.library, self._build.sources)
+
+    def _misplaced(self, tensors: dict[str, torch.Tensor], where: str) -> CourseError:
+        places = ", ".join(f"{name} is on {tensor.device}" for name, tensor in tensors.items())
+        return CourseError(f"{self.__name__} needs its tensors {where}: {places}.")
+
+    def _launch(self, raw: list[Any]) -> Any:
+        report, result_ctype = Report(), self._signature.result_ctype
+        result = result_ctype() if result_ctype else None
+        destination = None if result is None else ctypes.byref(result)
+        status = self._entry_point(report, current_stream(), destination, *raw)
+        if status:
+            raise explain_status(self.__name__, status, report)
+        return None if result is None else result.value
+
+    @functools.cached_property
+    def _entry_point(self) -> Any:
+        function = ctypes.CDLL(str(self._build.library))[f"course_call_{self._signature.name}"]
+        fixed = [ctypes.POINTER(Report), ctypes.c_void_p, ctypes.c_void_p]
+        function.argtypes = fixed + [parameter.ctype for parameter in self._parameters]
+        return function

@@ -1,0 +1,76 @@
+"""The worker process: runs what the notebook sends, until the notebook goes away."""
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import pickle
+import resource
+import signal
+import sys
+import traceback
+from multiprocessing.connection import Connection
+
+import cloudpickle
+import torch
+
+from .._backend import backend
+from .._errors import CourseError, KernelError
+from .._simulator.compilation import runtime_library
+from . import worker
+from .launch_errors import explain_crash
+
+
+def _end_with_the_notebook() -> None:
+    # When stdin closes, SIGIO kills this process, even in the middle of an endless kernel.
+    signal.signal(signal.SIGIO, signal.SIG_DFL)
+    fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def _warm_up() -> None:
+    torch.set_grad_enabled(False)
+    if backend().is_gpu:
+        torch.randn(8, device="cuda").sum().item()
+    else:
+        with contextlib.suppress(CourseError):  # the first build will meet it again, and say so
+            runtime_library()
+
+
+def _dead_context() -> KernelError | None:
+    try:
+        if backend().is_gpu:
+            torch.cuda.synchronize()
+    except RuntimeError as error:
+        return explain_crash(str(error))
+    return None
+
+
+def _answer(request: bytes) -> bytes:
+    result, error = None, None
+    try:
+        function, arguments = pickle.loads(request)
+        result = function(*arguments)
+    except CourseError as raised:
+        error = raised
+    except Exception as raised:
+        raised.add_note("In the worker process:\n" + "".join(traceback.format_tb(raised.__traceback__)[-3:]))
+        error = raised
+    crash = _dead_context()
+    ctypes.CDLL(None).fflush(None)  # a kernel's printf waits in C's buffer
+    return bytes(cloudpickle.dumps((result, crash or error, crash is None)))
+
+
+def main() -> None:
+    _end_with_the_notebook()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    worker.is_worker = True
+    _warm_up()
+    with Connection(int(sys.argv[1])) as connection, contextlib.suppress(EOFError):
+        connection.send(True)
+        while True:
+            connection.send_bytes(_answer(connection.recv_bytes()))
+
+
+if __name__ == "__main__":
+    main()

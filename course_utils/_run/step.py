@@ -1,0 +1,52 @@
+"""A step is anything callable that solves a problem. It names the arguments that it wants."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .._errors import CourseError
+from .._problem import Problem
+from .extension import ExtensionFunction
+
+Step = Callable[..., Any]
+
+
+def name_of(step: Step) -> str:
+    if not callable(step):
+        raise CourseError(f"A step is a launcher or a function, and {step!r:.60} is neither.")
+    if isinstance(step, functools.partial):
+        fixed = ", ".join(f"{name}={value!r:.20}" for name, value in step.keywords.items())
+        return f"{name_of(step.func)}({fixed})"
+    return str(getattr(step, "__name__", type(step).__name__))
+
+
+def bind(
+    step: Step, problem: Problem, model: nn.Module, inputs: list[Any], like: Tensor
+) -> Callable[..., Any]:
+    """A function that runs the step and returns its output: `out` if given, or else a new tensor."""
+    if isinstance(step, ExtensionFunction):  # C++ keeps no names, so it is called as the model is
+        return lambda out=None: step(*inputs)
+
+    offered = problem.arguments(model, inputs)
+    wanted = inspect.signature(step).parameters
+    for name, parameter in wanted.items():
+        is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if name not in (*offered, "out") and parameter.default is parameter.empty and not is_variadic:
+            raise CourseError(
+                f"{name_of(step)} has a parameter called {name}, but {problem.name} offers only "
+                f"{', '.join(offered)} and out."
+            )
+    given = {name: value for name, value in offered.items() if name in wanted}
+    if "out" not in wanted:
+        return lambda out=None: step(**given)
+
+    def run(out: Tensor | None = None) -> Tensor:
+        out = torch.empty_like(like) if out is None else out
+        step(**given, out=out)
+        return out
+
+    return run

@@ -1,0 +1,144 @@
+"""The timing panel's three pictures."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from .._time.results import Comparison, Spread, Timing
+from .._time.tables import in_display_order, microseconds
+from .output import BLUE, GREY, INK, MUTED, ORANGE, literal
+
+_WIDTH = 8.4
+_COLOURS = {"yours": ORANGE, "step": BLUE, "peer": GREY, "floor": INK}
+_STOPWATCHES = {
+    "unsynchronised": "wall clock, not waiting for the GPU",
+    "one_input": "graph, one input over and over",
+    "python": "wall clock, waiting for the GPU",
+    "gpu": "graph, rotating inputs",
+}
+
+
+def bars(comparison: Comparison, clock: str) -> Figure:
+    rows = in_display_order(comparison)
+    figure, axes = _frame(comparison, 0.27 * len(rows), left=0.21, right=0.6)
+    spreads: list[Spread | None] = [getattr(row, clock) for row in rows]
+    is_compute_bound = comparison.flops / comparison.bytes_moved > _ridge(comparison)
+    _columns(axes, -0.95, ["µs", "spread", "TFLOP/s" if is_compute_bound else "GB/s", "× floor"], MUTED)
+    for y, (row, spread) in enumerate(zip(rows, spreads, strict=True)):
+        if spread is None:
+            axes.text(0.01, y, row.note, transform=axes.get_yaxis_transform(), va="center", size=8, color=MUTED)
+            continue
+        _bar(axes, y, spread, _COLOURS[row.role])
+        rate = comparison.flops / 1e6 if is_compute_bound else comparison.bytes_moved / 1e3
+        cells = [
+            microseconds(spread.median),
+            f"±{(spread.high - spread.low) / 2 / spread.median:.1%}",
+            f"{rate / spread.median:,.{int(is_compute_bound)}f}",
+            f"{spread.median / comparison.floor:.2f}" if comparison.floor else "",
+        ]
+        _columns(axes, y, cells, INK, bold=row.role == "yours")
+    _label_rows(axes, [_label(row) for row in rows], [row.role == "yours" for row in rows])
+    _mark_floor(axes, comparison)
+    axes.set_xlabel(f"{'GPU time per call' if clock == 'gpu' else 'time per call from Python'} (µs)", size=9)
+    return figure
+
+
+def stopwatches(comparison: Comparison, clock: str) -> Figure:
+    """The first of the learner's steps, timed in four ways."""
+    timed = [row for row in comparison.timings if row.gpu]
+    if not timed:
+        return bars(comparison, clock)
+    row = min(timed, key=lambda timing: timing.role != "yours")
+    figure, axes = _frame(comparison, 0.36 * len(_STOPWATCHES), left=0.3, right=0.88)
+    for y, field in enumerate(_STOPWATCHES):
+        spread = getattr(row, field)
+        _bar(axes, y, spread, ORANGE if field == clock else GREY)
+        _columns(axes, y, [f"{microseconds(spread.median)} µs"], INK, step=0.17)
+    _label_rows(axes, list(_STOPWATCHES.values()), [field == clock for field in _STOPWATCHES])
+    _mark_floor(axes, comparison)
+    axes.set_xlabel(literal(f"what each stopwatch says of {row.name} (µs); the dashed line is the floor"), size=9)
+    return figure
+
+
+def roofline(comparison: Comparison, clock: str) -> Figure:
+    figure, axes = _frame(comparison, 3.2, left=0.1, right=0.97)
+    card, ridge = comparison.card, _ridge(comparison)
+    intensity = comparison.flops / comparison.bytes_moved
+    xs = np.array([min(intensity, ridge) / 3, ridge, max(intensity, ridge) * 10])
+    axes.loglog(xs, np.minimum(xs * card.gigabytes_per_second / 1e3, card.teraflops), color=INK)
+    roof = f"memory: {card.gigabytes_per_second:,.0f} GB/s    float32: {card.teraflops:g} TFLOP/s"
+    axes.text(0.01, 0.97, roof, transform=axes.transAxes, size=8, color=MUTED, va="top")
+
+    rows = [row for row in comparison.timings if getattr(row, clock) and row.role != "floor"]
+    rows.sort(key=lambda row: getattr(row, clock).median)
+    for place, row in enumerate(rows):
+        rate, colour = comparison.flops / getattr(row, clock).median / 1e6, _COLOURS[row.role]
+        axes.plot(intensity, rate, "o", color=colour, zorder=3 + (row.role == "yours"))
+        axes.annotate(
+            literal(f"{row.name}: {rate:.2f}"),
+            (intensity, rate),
+            (0.55, 0.68 - place * min(0.07, 0.68 / len(rows))),
+            textcoords="axes fraction",
+            size=8,
+            weight="bold" if row.role == "yours" else "normal",
+            arrowprops={"arrowstyle": "-", "color": colour, "linewidth": 0.6, "relpos": (0, 0.5)},
+        )
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.set_xlabel("operations per byte that the problem must move", size=9)
+    axes.set_ylabel("TFLOP/s", size=9)
+    return figure
+
+
+def _ridge(comparison: Comparison) -> float:
+    """The operations per byte at which arithmetic takes over from memory as the limit."""
+    return comparison.card.teraflops * 1e3 / comparison.card.gigabytes_per_second
+
+
+def _frame(comparison: Comparison, plot_inches: float, left: float, right: float) -> tuple[Figure, Axes]:
+    top, bottom = 0.8, 0.5
+    height = plot_inches + top + bottom
+    figure = Figure(figsize=(_WIDTH, height))
+    axes = figure.add_axes((left, bottom / height, right - left, plot_inches / height))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=8.5)
+
+    title = literal(f"{comparison.problem}, {comparison.shape}")
+    figure.text(0.01, 1 - 0.2 / height, title, size=11, weight="bold", color=INK)
+    source, colour = f"Measured on {comparison.card.name}; {comparison.card.versions}", MUTED
+    if comparison.recorded_on:
+        source = f"RECORDED figures of the course's own solutions on {comparison.card.name}. Your code was not timed."
+        colour = "#a84300"
+    figure.text(0.01, 1 - 0.42 / height, source, size=9, color=colour)
+    return figure, axes
+
+
+def _bar(axes: Axes, y: int, spread: Spread, colour: str) -> None:
+    axes.barh(y, spread.median, height=0.66, color=colour)
+    axes.plot([spread.low, spread.high], [y, y], color=INK, linewidth=1)
+
+
+def _columns(axes: Axes, y: float, cells: list[str], colour: str, bold: bool = False, step: float = 0.25) -> None:
+    style = {"ha": "right", "va": "center", "size": 9, "color": colour, "weight": "bold" if bold else "normal"}
+    for number, cell in enumerate(cells, 1):
+        axes.text(1 + step * number, y, cell, style, transform=axes.get_yaxis_transform())
+
+
+def _label(row: Timing) -> str:
+    name = "floor: a copy" if row.role == "floor" else row.name
+    return literal(name if len(name) <= 22 else f"{name[:9]}…{name[-12:]}")
+
+
+def _label_rows(axes: Axes, labels: list[str], bold: list[bool]) -> None:
+    axes.set_yticks(range(len(labels)), labels, size=9)
+    for label, is_bold in zip(axes.get_yticklabels(), bold, strict=True):
+        label.set_fontweight("bold" if is_bold else "normal")
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.set_xlim(left=0)
+    axes.tick_params(axis="y", length=0)
+
+
+def _mark_floor(axes: Axes, comparison: Comparison) -> None:
+    if comparison.floor:
+        axes.axvline(comparison.floor, color=INK, linestyle="--", linewidth=0.8)

@@ -1,0 +1,49 @@
+"""How a picture, and the widget around it, reach the notebook.
+
+One output holds the widget, a PNG and a constant line of text. A live notebook shows the widget,
+a saved one and GitHub the PNG, and nbval compares the text.
+"""
+
+import base64
+import io
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from .saving import MARK, WIDGET_VIEW
+
+INK, MUTED, BLUE, ORANGE, GREY = "#1f2328", "#656d76", "#4477aa", "#ee7733", "#b4b9c0"
+_CSS_PIXELS_PER_INCH, _OVERSAMPLING = 96, 1.5
+
+
+def in_notebook() -> bool:
+    return hasattr(get_ipython(), "kernel")
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=_CSS_PIXELS_PER_INCH * _OVERSAMPLING, facecolor="white")
+    return buffer.getvalue()
+
+
+def css_width(figure: Figure) -> int:
+    return round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH)
+
+
+def literal(text: str) -> str:
+    """Keeps matplotlib from reading a user's text as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def publish(description: str, figure: Figure, widget: Any = None, replacing: Any = None) -> Any:
+    """Shows a new output and returns its handle, or redraws the one whose handle is `replacing`."""
+    data: dict[str, Any] = {"text/plain": description, "image/png": base64.b64encode(png(figure)).decode()}
+    if widget is not None:
+        data[WIDGET_VIEW] = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    metadata = {MARK: True, "image/png": {"width": css_width(figure), "alt": description}}
+    if replacing is None:
+        return display(data, raw=True, metadata=metadata, display_id=True)
+    replacing.update(data, raw=True, metadata=metadata)
+    return replacing

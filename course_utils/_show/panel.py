@@ -1,0 +1,100 @@
+"""The timing panel: a picture, the controls that change it, and progress while it fills in."""
+
+import html
+from collections.abc import Iterator
+from typing import Any
+
+import ipywidgets as widgets
+from matplotlib.figure import Figure
+
+from .._backend import backend
+from .._errors import CourseError
+from .._time.race import Progress, Race
+from .._time.recorded import Replay
+from .._time.results import COMPILED, Comparison
+from .._time.tables import table
+from . import charts
+from .output import css_width, in_notebook, png, publish
+
+VIEWS = {"bars": charts.bars, "roofline": charts.roofline, "stopwatches": charts.stopwatches}
+
+
+def show(race: Race | Replay, view: str) -> Comparison:
+    if in_notebook():
+        return Panel(race, view).open()
+    comparison = list(race.run(0))[-1].comparison
+    if comparison.recorded_on:
+        print("RECORDED figures of the course's own solutions. Your code was not timed.\n")
+    print(table([comparison]))
+    return comparison
+
+
+class Panel:
+    def __init__(self, race: Race | Replay, view: str) -> None:
+        self._race = race
+        self._finished: dict[int, Comparison] = {}
+        self._output: Any = None
+
+        shapes = [(label, number) for number, label in enumerate(race.shapes())]
+        self.shape = widgets.Dropdown(options=shapes, tooltip="Shape", layout={"width": "150px"})
+        self.clock = _switch([("GPU time", "gpu"), ("From Python", "python")], "gpu")
+        self.view = _switch([(name.capitalize(), name) for name in VIEWS], view)
+        self.image = widgets.Image(format="png", layout={"max_width": "100%", "height": "auto"})
+        self.progress = widgets.IntProgress(layout={"display": "none", "width": "150px"})
+        self.status = widgets.HTML()
+        controls = [self.shape, self.clock, self.view]
+        self.widget = widgets.VBox(
+            [
+                widgets.HBox(controls, layout={"flex_flow": "row wrap", "grid_gap": "0 16px"}),
+                self.image,
+                widgets.HBox([self.progress, self.status]),
+            ]
+        )
+        for control in controls:
+            control.observe(self._on_change, "value")
+
+    def open(self) -> Comparison:
+        comparison = self._fill_in(self._race.run(0))
+        self._draw(comparison, save=True)
+        return comparison
+
+    def _on_change(self, _: object) -> None:
+        shape = self.shape.value
+        try:
+            self._draw(self._finished.get(shape) or self._fill_in(self._race.run(shape)))
+        except CourseError as error:  # raised from a callback, it would reach only the log
+            self.image.layout.display = "none"
+            self._say(str(error))
+
+    def _fill_in(self, updates: Iterator[Progress]) -> Comparison:
+        shape = self.shape.value
+        self._say("Timing…")
+        try:
+            for update in updates:
+                if update.next_up:
+                    self.progress.max, self.progress.value = update.total, update.done
+                    self.progress.layout.display = None
+                    self._draw(update.comparison, save=self._output is None)
+                    slow = ", which takes a while the first time" * (update.next_up == COMPILED)
+                    self._say(f"Timing {update.next_up}{slow}…")
+        finally:
+            self.progress.layout.display = "none"
+            self._say("")
+        self._finished[shape] = update.comparison
+        return update.comparison
+
+    def _draw(self, comparison: Comparison, save: bool = False) -> None:
+        figure: Figure = VIEWS[self.view.value](comparison, self.clock.value)
+        self.image.value, self.image.layout.width = png(figure), f"{css_width(figure)}px"
+        self.image.layout.display = None
+        self._say(backend().why_simulated)
+        if save:
+            description = f"[timing panel for {comparison.problem}]"
+            self._output = publish(description, figure, self.widget, replacing=self._output)
+
+    def _say(self, text: str) -> None:
+        self.status.value = f"<small>{html.escape(text)}</small>" if text else ""
+
+
+def _switch(options: list[tuple[str, str]], value: str) -> Any:
+    return widgets.ToggleButtons(options=options, value=value, style={"button_width": "auto"})

@@ -1,0 +1,44 @@
+"""A verdict in words. What is printed has no figures in it, so that nbval can compare it."""
+
+import sys
+import textwrap
+
+from .._check.verdict import Verdict
+
+
+def praise(verdict: Verdict) -> str:
+    total = len(verdict.outcomes)
+    refused = sum(outcome.failure is not None for outcome in verdict.outcomes)
+    cases = f"all {total} cases" if total > 1 else "the one case"
+    if refused:
+        cases = f"the {total - refused} cases that it accepts, and refuses {refused}"
+    return f"✓ {verdict.step} is right ({verdict.precision}) on {cases}."
+
+
+def expected_failure(verdict: Verdict) -> str:
+    assert verdict.failure is not None
+    heading = f"✗ As intended, {verdict.step} fails on {verdict.outcomes[-1].case}."
+    return f"{heading}\n{_wrapped(verdict.failure.explanation)}"
+
+
+def complaint(verdict: Verdict, intended_reason: str | None) -> str:
+    assert verdict.failure is not None
+    passed = sum(outcome.failure is None for outcome in verdict.outcomes)
+    heading = f"{verdict.step} fails on {verdict.outcomes[-1].case}"
+    heading += f", after passing {passed} smaller case{'s' * (passed > 1)}." if passed else "."
+    parts = [heading, verdict.failure.explanation, verdict.failure.evidence]
+    if intended_reason is not None:
+        parts.append(f"It was meant to fail with {intended_reason!r}, not {verdict.failure.reason!r}.")
+    return "\n".join(_wrapped(part) for part in parts if part)
+
+
+def draw_errors(verdict: Verdict) -> None:
+    if verdict.failure and verdict.failure.error_map and "IPython" in sys.modules:
+        from .error_map import show_error_map  # matplotlib takes a second to import
+
+        show_error_map(verdict.failure.error_map, verdict.outcomes[-1].case, verdict.failure.evidence)
+
+
+def _wrapped(text: str) -> str:
+    """Indented lines are quoted source, and stay whole."""
+    return "\n".join(line if line.startswith(" ") else textwrap.fill(line, 96) for line in text.splitlines())

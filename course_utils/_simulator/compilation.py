@@ -1,0 +1,84 @@
+"""How the host compiler builds CUDA text for the simulator, and the runtime that it links to."""
+
+import functools
+import shlex
+import subprocess
+from pathlib import Path
+
+from .._build import toolchain
+from .._build.cache import cached_library, digest, folder_digest
+from .._build.cpp_text import edit
+from .._build.sources import Source, numbered
+from .._errors import BuildError
+from .._settings import cache_directory
+from .rewrite import rewrite
+
+_HERE = Path(__file__).parent
+INCLUDE = _HERE / "include"
+# Fortified builds replace memcpy and _longjmp with checked versions that know nothing of fibers.
+_COMMON_FLAGS = ["-fvisibility=hidden", "-U_FORTIFY_SOURCE", "-fno-strict-aliasing"]
+
+
+def identity() -> str:
+    """Changes whenever something here would build a cell differently."""
+    return digest(_runtime_key(), cache_directory(), _python_digest())
+
+
+def translate(sources: list[Source], folder: Path) -> tuple[str, str]:
+    """The CUDA and C++ sources as plain C++. Their headers are translated into `folder`."""
+    files = {id(source): f"header_{number}.h" for number, source in enumerate(sources)}
+
+    def translated(source: Source) -> str:
+        redirects = [(start, end, f'"{files[id(to)]}"') for start, end, to in source.includes]
+        return numbered(source, rewrite(edit(source.text, redirects)))
+
+    for header in sources[2:]:
+        (folder / files[id(header)]).write_text(translated(header), encoding="utf-8")
+    return "#include <cuda_runtime.h>\n" + translated(sources[0]), translated(sources[1])
+
+
+def compile_flags(cuda_flags: tuple[str, ...]) -> list[str]:
+    is_clang = "clang" in toolchain.version_text(toolchain.host_compiler())
+    words = shlex.split(" ".join(cuda_flags))
+    joined = [a + b if a in ("-D", "-U", "-I") else a for a, b in zip(words, [*words[1:], ""], strict=False)]
+    return [
+        *_COMMON_FLAGS,
+        "-O1",
+        "-gdwarf-4",
+        "-g1",
+        "-fsanitize=thread,bounds,integer-divide-by-zero",
+        "-fno-threadsafe-statics",
+        # Without the first, g++ splits the load of a float4 in four and hides its alignment.
+        *([] if is_clang else ["-fno-tree-sra", "--param=tsan-instrument-func-entry-exit=0"]),
+        *(shlex.quote(flag) for flag in joined if flag.startswith(("-D", "-U", "-I"))),
+    ]
+
+
+def link_flags(cuda_flags: tuple[str, ...]) -> list[str]:
+    wrapped = ["memcpy", "memset", "__assert_fail"]
+    if any("-use_fast_math" in flag for flag in cuda_flags):
+        wrapped += ["expf", "logf"]
+    return [str(runtime_library()), *(f"-Wl,--wrap={name}" for name in wrapped)]
+
+
+def runtime_library() -> Path:
+    return cached_library(cache_directory() / "simulator", _runtime_key(), _build_runtime)
+
+
+def _runtime_key() -> str:
+    return digest(folder_digest(_HERE), toolchain.version_text(toolchain.host_compiler()))
+
+
+@functools.cache
+def _python_digest() -> str:
+    return digest([(_HERE / name).read_bytes() for name in ("rewrite.py", "compilation.py")])
+
+
+def _build_runtime(folder: Path) -> None:
+    # As one translation unit it builds faster, and the checks are inlined into the hooks.
+    unit = "".join(f'#include "{path}"\n' for path in sorted((_HERE / "runtime").glob("*.cpp")))
+    command = [toolchain.host_compiler(), "-std=c++17", "-O2", "-fPIC", "-shared", *_COMMON_FLAGS]
+    command += [f"-I{INCLUDE}", "-x", "c++", "-", "-o", str(folder / "runtime.so")]
+    result = subprocess.run(command, input=unit, capture_output=True, text=True)
+    if result.returncode:
+        raise BuildError(f"The simulator itself did not compile:\n{result.stderr[:2000]}")

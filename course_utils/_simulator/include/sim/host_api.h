@@ -1,0 +1,148 @@
+// The part of CUDA's runtime API that launchers use. Every call has finished when it returns.
+#pragma once
+
+#include <string.h>
+
+#include "launch.h"
+
+enum cudaError_t { cudaSuccess = 0, cudaErrorInvalidValue = 1, cudaErrorMemoryAllocation = 2 };
+
+inline const char* cudaGetErrorString(cudaError_t error) {
+  if (error == cudaErrorMemoryAllocation) return "out of memory";
+  return error == cudaSuccess ? "no error" : "invalid argument";
+}
+
+inline cudaError_t cudaPeekAtLastError() {
+  return sim::launch_was_refused() ? cudaErrorInvalidValue : cudaSuccess;
+}
+
+inline cudaError_t cudaGetLastError() {
+  const cudaError_t error = cudaPeekAtLastError();
+  sim::launch_was_refused() = false;
+  return error;
+}
+
+inline cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
+inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
+
+// Memory
+
+enum cudaMemcpyKind {
+  cudaMemcpyHostToHost,
+  cudaMemcpyHostToDevice,
+  cudaMemcpyDeviceToHost,
+  cudaMemcpyDeviceToDevice,
+};
+
+template <class T>
+cudaError_t cudaMalloc(T** address, size_t bytes) {
+  *address = static_cast<T*>(sim::allocate_global(bytes));
+  return *address ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+template <class T>
+cudaError_t cudaMallocAsync(T** address, size_t bytes, cudaStream_t) {
+  return cudaMalloc(address, bytes);
+}
+
+inline cudaError_t cudaFree(void* address) {
+  sim::free_global(address);
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaFreeAsync(void* address, cudaStream_t) { return cudaFree(address); }
+
+inline cudaError_t cudaMemset(void* address, int byte, size_t bytes) {
+  if (!sim::is_global_range("cudaMemset", address, bytes)) return cudaErrorInvalidValue;
+  sim::driver_fill(address, byte, bytes);
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaMemsetAsync(void* address, int byte, size_t bytes, cudaStream_t = nullptr) {
+  return cudaMemset(address, byte, bytes);
+}
+
+inline cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
+  const bool to_device = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice;
+  const bool from_device = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
+  if (to_device && !sim::is_global_range("cudaMemcpy", to, bytes)) return cudaErrorInvalidValue;
+  if (from_device && !sim::is_global_range("cudaMemcpy", from, bytes)) return cudaErrorInvalidValue;
+  sim::driver_copy(to, from, bytes);
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                                   cudaStream_t = nullptr) {
+  return cudaMemcpy(to, from, bytes, kind);
+}
+
+// The card
+
+enum cudaDeviceAttr {
+  cudaDevAttrMaxThreadsPerBlock,
+  cudaDevAttrMaxSharedMemoryPerBlock,
+  cudaDevAttrMaxSharedMemoryPerBlockOptin,
+  cudaDevAttrMultiProcessorCount,
+  cudaDevAttrComputeCapabilityMajor,
+  cudaDevAttrComputeCapabilityMinor,
+  cudaDevAttrL2CacheSize,
+};
+
+inline cudaError_t cudaGetDevice(int* device) {
+  *device = 0;
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
+  constexpr int kMajor = 9, kMinor = 0, kL2Bytes = 50 << 20;
+  constexpr int answers[] = {sim::kMaxThreads, sim::kDefaultSharedBytes, sim::kMaxSharedBytes,
+                             sim::kMultiprocessors, kMajor, kMinor, kL2Bytes};
+  *value = answers[attribute];
+  return cudaSuccess;
+}
+
+// Launches with attributes
+
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+
+template <class... Parameters>
+cudaError_t cudaFuncSetAttribute(void (*kernel)(Parameters...), cudaFuncAttribute, int bytes) {
+  if (size_t(bytes) > sim::kMaxSharedBytes) return cudaErrorInvalidValue;
+  sim::allow_dynamic_shared(sim::AddressOf{}(kernel), bytes);
+  return cudaSuccess;
+}
+
+enum cudaLaunchAttributeID {
+  cudaLaunchAttributeClusterDimension,
+  cudaLaunchAttributeProgrammaticStreamSerialization,
+};
+
+struct cudaLaunchAttribute {
+  cudaLaunchAttributeID id;
+  union {
+    uint3 clusterDim;
+    int programmaticStreamSerializationAllowed;
+  } val;
+};
+
+struct cudaLaunchConfig_t {
+  dim3 gridDim, blockDim;
+  size_t dynamicSmemBytes;
+  cudaStream_t stream;
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
+};
+
+template <class... Parameters, class... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
+                               Arguments... arguments) {
+  auto launch = sim::configure(SIM_KERNEL(kernel), config->gridDim, config->blockDim,
+                               config->dynamicSmemBytes);
+  for (unsigned i = 0; i < config->numAttrs; i++) {
+    if (config->attrs[i].id == cudaLaunchAttributeClusterDimension) {
+      launch.configuration.cluster = config->attrs[i].val.clusterDim;
+    }
+  }
+  launch(arguments...);
+  return cudaPeekAtLastError();
+}

@@ -1,0 +1,73 @@
+// Barriers, shuffles and votes.
+#pragma once
+
+#include <string.h>
+
+#include "runtime.h"
+
+inline void __syncthreads() { sim::block_barrier(false); }
+inline int __syncthreads_count(int vote) { return sim::block_barrier(vote); }
+inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) > 0; }
+inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }
+
+// One thread runs at a time, so only the compiler could reorder accesses.
+inline void __threadfence() { asm volatile("" ::: "memory"); }
+inline void __threadfence_block() { __threadfence(); }
+inline void __threadfence_system() { __threadfence(); }
+inline void __nanosleep(unsigned) {}
+inline void cudaGridDependencySynchronize() {}
+
+namespace sim {
+
+template <class T>
+T shuffle(unsigned mask, T value, int source_lane) {
+  static_assert(__is_trivial(T) && !__is_class(T) && sizeof(T) <= sizeof(uint64_t),
+                "a shuffle moves one number: shuffle a struct field by field");
+  uint64_t bits = 0;
+  __builtin_memcpy(&bits, &value, sizeof value);
+  bits = warp_exchange(mask, bits, source_lane).value;
+  __builtin_memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+}  // namespace sim
+
+// `width` cuts the warp into segments. A lane whose source lies beyond its own keeps its value.
+template <class T>
+T __shfl_sync(unsigned mask, T value, int source, int width = 32) {
+  return sim::shuffle(mask, value, (sim::lane() & -width) + (source & (width - 1)));
+}
+
+template <class T>
+T __shfl_down_sync(unsigned mask, T value, unsigned delta, int width = 32) {
+  const int lane = sim::lane(), step = delta % 32;
+  return sim::shuffle(mask, value, lane % width + step < width ? lane + step : lane);
+}
+
+template <class T>
+T __shfl_up_sync(unsigned mask, T value, unsigned delta, int width = 32) {
+  const int lane = sim::lane(), step = delta % 32;
+  return sim::shuffle(mask, value, lane % width >= step ? lane - step : lane);
+}
+
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, int flip, int width = 32) {
+  const int lane = sim::lane(), partner = lane ^ (flip & 31);
+  return sim::shuffle(mask, value, partner < (lane & -width) + width ? partner : lane);
+}
+
+inline unsigned __ballot_sync(unsigned mask, int vote) {
+  return sim::warp_exchange(mask, vote != 0, sim::lane()).ballot;
+}
+inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
+inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
+inline void __syncwarp(unsigned mask = 0xffffffff) { __ballot_sync(mask, 0); }
+
+inline unsigned __clusterRelativeBlockRank() { return sim::cluster_rank(); }
+inline unsigned __clusterSizeInBlocks() { return sim::cluster_size(); }
+inline void __cluster_barrier_arrive() { sim::cluster_arrive(); }
+inline void __cluster_barrier_arrive_relaxed() { sim::cluster_arrive(); }
+inline void __cluster_barrier_wait() { sim::cluster_wait(); }
+inline void* __cluster_map_shared_rank(const void* address, unsigned rank) {
+  return sim::shared_of_rank(address, rank);
+}

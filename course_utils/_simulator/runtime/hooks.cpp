@@ -1,0 +1,128 @@
+// Cells are compiled with sanitizer instrumentation but linked against these functions, not the
+// sanitizers' runtimes. So every load and store arrives here before it happens.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fault.h"
+#include "memory.h"
+#include "threads.h"
+
+namespace {
+
+void touch(const volatile void* address, size_t bytes, bool is_write, bool aligned = false) {
+  if (bytes > 0) sim::check({reinterpret_cast<uintptr_t>(address), bytes, is_write}, aligned);
+}
+
+// The layouts that -fsanitize=bounds passes.
+struct TypeDescription {
+  uint16_t kind, signed_and_width;
+  char name[1];
+};
+
+struct BoundsSite {
+  const char* file;
+  uint32_t line, column;
+  const TypeDescription* array;
+  const TypeDescription* index;
+};
+
+long long signed_index(const TypeDescription& type, uintptr_t bits) {
+  const int width = 1 << (type.signed_and_width >> 1), spare = width < 64 ? 64 - width : 0;
+  return type.signed_and_width & 1 ? int64_t(bits << spare) >> spare : bits;
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+#define ACCESS_HOOKS(n)                                                       \
+  void __tsan_read##n(void* at) { touch(at, n, false, true); }                \
+  void __tsan_write##n(void* at) { touch(at, n, true, true); }                \
+  void __tsan_unaligned_read##n(void* at) { touch(at, n, false); }            \
+  void __tsan_unaligned_write##n(void* at) { touch(at, n, true); }
+
+ACCESS_HOOKS(1)
+ACCESS_HOOKS(2)
+ACCESS_HOOKS(4)
+ACCESS_HOOKS(8)
+ACCESS_HOOKS(16)
+
+void __tsan_read_range(void* at, size_t bytes) { touch(at, bytes, false); }
+void __tsan_write_range(void* at, size_t bytes) { touch(at, bytes, true); }
+void __tsan_init() {}
+void __tsan_func_entry(void*) {}
+void __tsan_func_exit() {}
+void __tsan_vptr_read(void*) {}
+void __tsan_vptr_update(void*, void*) {}
+
+void* __tsan_memmove(void* to, const void* from, size_t bytes) {
+  touch(from, bytes, false);
+  touch(to, bytes, true);
+  return memmove(to, from, bytes);
+}
+
+void* __tsan_memset(void* to, int byte, size_t bytes) {
+  touch(to, bytes, true);
+  return memset(to, byte, bytes);
+}
+
+void* __tsan_memcpy(void* to, const void* from, size_t n) { return __tsan_memmove(to, from, n); }
+
+// The linker's --wrap sends a cell's calls of these library functions here.
+void* __wrap_memcpy(void* to, const void* from, size_t n) { return __tsan_memmove(to, from, n); }
+void* __wrap_memset(void* to, int byte, size_t bytes) { return __tsan_memset(to, byte, bytes); }
+
+void __wrap___assert_fail(const char* condition, const char* file, unsigned line, const char*) {
+  if (sim::current) sim::fault("assert", "fails the assertion `%s`", condition);
+  fprintf(stderr, "%s:%u: assertion `%s` failed\n", file, line, condition);
+  abort();
+}
+
+// Host code may index past a declared bound on purpose, as Python's own headers do.
+void __ubsan_handle_out_of_bounds(const BoundsSite* site, uintptr_t index) {
+  if (!sim::current) return;
+  sim::fault("out of bounds", "uses index %lld in an array of type %s",
+             signed_index(*site->index, index), site->array->name);
+}
+
+void __ubsan_handle_divrem_overflow(void*, uintptr_t, uintptr_t) {
+  if (sim::current) sim::fault("division by zero", "divides an integer by zero");
+}
+
+// PyTorch's headers count references with atomics, which the instrumentation also redirects.
+#define UPDATE_HOOK(bits, name, builtin)                                                  \
+  uint##bits##_t __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t value) { \
+    return builtin(at, value, __ATOMIC_SEQ_CST);                                          \
+  }
+
+#define ATOMIC_HOOKS(bits, T)                                                                \
+  UPDATE_HOOK(bits, store, __atomic_exchange_n)                                              \
+  UPDATE_HOOK(bits, exchange, __atomic_exchange_n)                                           \
+  UPDATE_HOOK(bits, fetch_add, __atomic_fetch_add)                                           \
+  UPDATE_HOOK(bits, fetch_sub, __atomic_fetch_sub)                                           \
+  UPDATE_HOOK(bits, fetch_and, __atomic_fetch_and)                                           \
+  UPDATE_HOOK(bits, fetch_or, __atomic_fetch_or)                                             \
+  UPDATE_HOOK(bits, fetch_xor, __atomic_fetch_xor)                                           \
+  T __tsan_atomic##bits##_load(T* at) { return __atomic_load_n(at, __ATOMIC_SEQ_CST); }      \
+  T __tsan_atomic##bits##_compare_exchange_val(T* at, T expected, T value) {                 \
+    return __sync_val_compare_and_swap(at, expected, value);                                 \
+  }                                                                                          \
+  int __tsan_atomic##bits##_compare_exchange_strong(T* at, T* expected, T value) {           \
+    return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST,         \
+                                       __ATOMIC_SEQ_CST);                                    \
+  }                                                                                          \
+  int __tsan_atomic##bits##_compare_exchange_weak(T* at, T* expected, T value) {             \
+    return __tsan_atomic##bits##_compare_exchange_strong(at, expected, value);               \
+  }
+
+ATOMIC_HOOKS(8, uint8_t)
+ATOMIC_HOOKS(16, uint16_t)
+ATOMIC_HOOKS(32, uint32_t)
+ATOMIC_HOOKS(64, uint64_t)
+
+void __tsan_atomic_thread_fence(int) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+void __tsan_atomic_signal_fence(int) {}
+}
+#pragma GCC visibility pop

@@ -1,0 +1,125 @@
+// Shared memory. Each __shared__ declaration owns a slot far from all others, so that an overrun
+// cannot land in a valid neighbour.
+//
+// The slots form a window. The block that runs uses window 0. The other blocks of its cluster are
+// parked in windows 1 to 8, which is also where their peers' pointers to them lead.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <vector>
+
+#include "fault.h"
+#include "memory.h"
+#include "threads.h"
+
+namespace sim {
+namespace {
+
+constexpr size_t kSlotBytes = 1 << 20, kLeadBytes = 384 << 10, kSlots = 4096;
+constexpr size_t kWindowBytes = kSlots * kSlotBytes;
+constexpr size_t kArenaBytes = (1 + kMaxClusterBlocks) * kWindowBytes;
+
+struct Slot {
+  Array array;
+  bool in_use;  // by this launch
+};
+
+const uintptr_t arena = reserve(kArenaBytes);
+std::vector<Slot> slots = {{{"dynamic shared memory", arena + kLeadBytes, 0, 1}, false}};
+std::vector<size_t> slots_in_use;
+size_t static_bytes, total_limit;
+unsigned resident_rank;
+
+uintptr_t parked(const Array& array, unsigned rank) {
+  return array.begin + (1 + rank) * kWindowBytes;
+}
+
+void copy(uintptr_t to, uintptr_t from, size_t bytes) {
+  memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), bytes);
+}
+
+void poison_everywhere(const Array& array) {
+  poison(array.begin, array.bytes);
+  for (const Block& block : cluster.blocks) poison(parked(array, block.rank), array.bytes);
+}
+
+// Which arrays belong to a kernel shows only as it touches them.
+void start_using(size_t number) {
+  const Array& array = slots[number].array;
+  if (number > 0) static_bytes += array.bytes;
+  const size_t total = static_bytes + slots[0].array.bytes;
+  if (static_bytes > kDefaultSharedBytes) {
+    fault("launch", "uses %zu bytes of __shared__ arrays, and a kernel may declare at most %zu",
+          static_bytes, kDefaultSharedBytes);
+  } else if (total > total_limit) {
+    fault("launch", "uses %zu bytes of shared memory, static and dynamic, and may use at most %zu",
+          total, total_limit);
+  }
+  slots[number].in_use = true;
+  slots_in_use.push_back(number);
+  poison_everywhere(array);
+}
+
+}  // namespace
+
+void* allocate_shared(const char* name, size_t bytes, size_t element_bytes) {
+  if (slots.size() == kSlots) {
+    fputs("The simulator has no room for more __shared__ arrays. Run the cell again.\n", stderr);
+    abort();
+  }
+  const uintptr_t begin = arena + slots.size() * kSlotBytes + kLeadBytes;
+  slots.push_back({{name, begin, bytes, element_bytes}, false});
+  return reinterpret_cast<void*>(begin);
+}
+
+void* dynamic_shared() { return reinterpret_cast<void*>(slots[0].array.begin); }
+
+void* shared_of_rank(const void* address, unsigned rank) {
+  if (rank >= cluster_size()) {
+    fault("out of bounds", "asks for block %u of a cluster of %u", rank, cluster_size());
+  }
+  const size_t window = rank == resident_rank ? 0 : 1 + rank;
+  return const_cast<char*>(static_cast<const char*>(address)) + window * kWindowBytes;
+}
+
+void begin_shared(size_t dynamic_bytes, size_t limit_bytes) {
+  for (size_t number : slots_in_use) slots[number].in_use = false;
+  slots_in_use.clear();
+  slots[0].array.bytes = dynamic_bytes;
+  static_bytes = 0;
+  total_limit = limit_bytes;
+}
+
+void poison_shared() {
+  resident_rank = 0;
+  for (size_t number : slots_in_use) poison_everywhere(slots[number].array);
+}
+
+void bring_in_shared(unsigned rank) {
+  if (rank == resident_rank) return;
+  for (size_t number : slots_in_use) {
+    const Array& array = slots[number].array;
+    copy(parked(array, resident_rank), array.begin, array.bytes);
+    copy(array.begin, parked(array, rank), array.bytes);
+  }
+  resident_rank = rank;
+}
+
+const Array* check_shared(const Access& access) {
+  const size_t offset = access.address - arena;
+  const size_t window = offset / kWindowBytes, number = offset % kWindowBytes / kSlotBytes;
+  if (window > cluster.blocks.size() || number >= slots.size()) return nullptr;
+
+  if (!slots[number].in_use) start_using(number);
+  const Array& array = slots[number].array;
+  const Access local = {access.address - window * kWindowBytes, access.bytes, access.is_write};
+  if (!array.holds(local)) report_overrun(local, array);
+  if (window > 0 && cluster.blocks[window - 1].live == 0) {
+    fault("out of bounds", "touches %s in block %zu of its cluster, which has exited", array.name,
+          window - 1);
+  }
+  return &array;
+}
+
+}  // namespace sim

@@ -1,0 +1,1 @@
+"""Timing steps beside PyTorch and the floor."""

@@ -1,0 +1,146 @@
+"""Times one step, one peer or the floor. This is the part of timing that happens in the worker."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
+
+from .._check.diagnosis import diagnose, wrong_kind
+from .._check.tolerance import standard_for, true_float32
+from .._errors import CheckFailed, KernelError
+from .._problem import Problem
+from .._run.guarded_memory import poison, unwritten
+from .._run.step import Step, bind, name_of
+from .results import COMPILED, EAGER, FLOOR, Card, Timing
+from .stopwatch import Call, Graph, input_count, wall_clock
+
+_COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
+
+
+def describe_card() -> Card:
+    x = torch.randn(1 << 26, device="cuda")
+    copy = Graph([lambda: x * 2] * 2).time().median
+    side = 4096
+    matrix = x[: side * side].view(side, side)
+    with true_float32():
+        product = Graph([lambda: matrix @ matrix] * 2).time().median
+    return Card(
+        torch.cuda.get_device_name(),
+        f"PyTorch {torch.__version__.split('+')[0]}, CUDA {torch.version.cuda}",
+        round(2 * x.nbytes / copy / 1e3),
+        round(2 * side**3 / product / 1e6, 1),
+    )
+
+
+def card_name() -> str:
+    return torch.cuda.get_device_name()
+
+
+def count_work(problem: Problem, shape: int) -> tuple[int, int]:
+    model, rotation = _draw(problem, shape, count=1)
+    return problem.work(model, rotation[0], model(*rotation[0]))
+
+
+def time_step(problem: Problem, shape: int, step: Step, precision: str, role: str) -> Timing:
+    name = name_of(step)
+    model, rotation = _draw(problem, shape)
+    like = model(*rotation[0]).contiguous()
+    calls = [bind(step, problem, model, inputs, like) for inputs in rotation]
+
+    def verify(output: Tensor, inputs: list[Any]) -> None:
+        standard = standard_for(model, inputs, problem.residual(inputs), precision)
+        failure = wrong_kind(output, like)
+        if failure is None and not standard.admits(output):
+            failure = diagnose(output, standard, problem.mistakes(), model, inputs)
+        if failure:
+            case = problem.benchmarks()[shape]
+            words = f"{failure.explanation} {failure.evidence}"
+            raise CheckFailed(f"{name} is wrong on {case}, so it was not timed. {words}")
+
+    out = torch.empty_like(like)
+    poison(out)
+    try:
+        first = calls[0](out)
+    except KernelError as error:
+        if error.reason != "refused":
+            raise
+        return Timing(name, role, note="refuses this shape")
+    torch.cuda.synchronize()
+    verify(first, rotation[0])
+
+    graph = Graph(calls)
+    for output in graph.outputs:
+        poison(output)
+    gpu = graph.time()
+    if unwritten(graph.outputs[-1]).any():
+        raise CheckFailed(
+            f"{name} does its work outside the stream that it is given, where the clock cannot "
+            "see it. Launch everything on `stream`."
+        )
+    verify(graph.outputs[-1], rotation[-1])
+    del graph
+    return _other_clocks(Timing(name, role, gpu), calls)
+
+
+def time_peer(problem: Problem, shape: int, name: str) -> Timing:
+    model, rotation = _draw(problem, shape)
+
+    def time_model(forward: Any, note: str = "") -> Timing:
+        calls = [functools.partial(forward, *inputs) for inputs in rotation]
+        return _other_clocks(Timing(name, "peer", Graph(calls).time(), note=note), calls)
+
+    if name == EAGER:
+        return time_model(model)
+    assert name == COMPILED
+    from torch._inductor import config  # slow to import, and seldom needed
+
+    timings = []
+    for mode in _COMPILE_MODES:
+        torch.compiler.reset()
+        # A pool of compiling processes takes longer to start than these few kernels take to build.
+        with config.patch(compile_threads=1):
+            timings.append(time_model(torch.compile(model, mode=mode, dynamic=False), mode))
+    return min(timings, key=lambda timing: timing.gpu.median if timing.gpu else math.inf)
+
+
+def time_floor(bytes_moved: int) -> Timing:
+    count = max(1, bytes_moved // 8)  # each float is read and written
+    rotation = [torch.randn(count, device="cuda") for _ in range(input_count(4 * count))]
+    calls = [functools.partial(torch.mul, x, 2) for x in rotation]
+    return _other_clocks(Timing(FLOOR, "floor", Graph(calls).time()), calls)
+
+
+def _other_clocks(timing: Timing, calls: Sequence[Call]) -> Timing:
+    kept = calls[0]()
+
+    def again() -> Tensor:
+        calls[0]()  # the output is dropped, so that every call reuses its memory too
+        return kept
+
+    timing = dataclasses.replace(
+        timing,
+        python=wall_clock(calls, wait_for_gpu=True),
+        unsynchronised=wall_clock(calls, wait_for_gpu=False),
+        one_input=Graph([again] * len(calls)).time(),
+    )
+    torch.cuda.empty_cache()  # the graphs' pools
+    return timing
+
+
+def _draw(problem: Problem, shape: int, count: int | None = None) -> tuple[nn.Module, list[list[Any]]]:
+    case = problem.benchmarks()[shape]
+    torch.manual_seed(shape)
+
+    def draw() -> list[Any]:
+        with torch.device("cuda"):
+            inputs: list[Any] = tree_map_only(Tensor, Tensor.cuda, problem.inputs(case))
+        return inputs
+
+    first = draw()
+    count = count or input_count(sum(value.nbytes for value in first if isinstance(value, Tensor)))
+    return problem.model(case).cuda(), [first, *(draw() for _ in range(count - 1))]

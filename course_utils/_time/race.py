@@ -1,0 +1,111 @@
+"""Times the learner's steps, the course's earlier ones, PyTorch and the floor, in that order."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+
+from .._build.cache import digest
+from .._course.steps import CourseStep
+from .._errors import CheckFailed
+from .._problem import Problem
+from .._run import worker
+from .._run.step import Step, name_of
+from .._settings import cache_directory
+from . import measure
+from .results import COMPILED, EAGER, FLOOR, Card, Comparison, Timing
+
+_PEER_SECONDS = 1800  # torch.compile's autotuning is slow, and is not the learner's fault
+# A kernel can edge past a copy by reading more than it writes, but not by this much.
+_LEAST_SHARE_OF_FLOOR = 0.5
+
+
+@dataclass(frozen=True)
+class Progress:
+    comparison: Comparison  # so far
+    done: int
+    total: int
+    next_up: str | None
+
+
+@dataclass(frozen=True)
+class Race:
+    problem: Problem
+    yours: Sequence[Step]
+    earlier: Sequence[CourseStep]
+    precision: str
+    reuse: bool = True  # figures that this card has given before, for all but `yours`
+
+    def shapes(self) -> list[str]:
+        return [str(case) for case in self.problem.benchmarks()]
+
+    def run(self, shape: int) -> Iterator[Progress]:
+        card = Card(**self._stored("card", lambda: dataclasses.asdict(worker.call(measure.describe_card))))
+        work = worker.call(measure.count_work, self.problem, shape)
+        entrants = self._entrants(shape, work[0])
+        comparison = Comparison(self.problem.name, self.shapes()[shape], card, *work, ())
+        for done, (_, time_it) in enumerate(entrants, 1):
+            comparison = dataclasses.replace(comparison, timings=(*comparison.timings, time_it()))
+            _reject_the_impossible(comparison)
+            next_up = entrants[done][0] if done < len(entrants) else None
+            yield Progress(comparison, done, len(entrants), next_up)
+
+    def _entrants(self, shape: int, bytes_moved: int) -> list[tuple[str, Callable[[], Timing]]]:
+        problem = self.problem
+
+        def step(function: Step, role: str, precision: str) -> Timing:
+            return worker.call(measure.time_step, problem, shape, function, precision, role)
+
+        def course_step(entry: CourseStep) -> Timing:
+            return step(entry.load(), "step", problem.precision(None))
+
+        def peer(name: str) -> Timing:
+            return worker.call(measure.time_peer, problem, shape, name, seconds=_PEER_SECONDS)
+
+        def floor(_: str) -> Timing:
+            return worker.call(measure.time_floor, bytes_moved)
+
+        def kept(time_it: Callable[[Any], Timing], entrant: Any, key: str) -> Callable[[], Timing]:
+            full_key = (problem.source, shape, key)
+            return lambda: Timing.from_json(self._stored(full_key, lambda: dataclasses.asdict(time_it(entrant))))
+
+        return [
+            *((name_of(s), functools.partial(step, s, "yours", self.precision)) for s in self.yours),
+            (FLOOR, kept(floor, FLOOR, FLOOR)),
+            (EAGER, kept(peer, EAGER, EAGER)),
+            *((entry.name, kept(course_step, entry, entry.fingerprint)) for entry in self.earlier),
+            (COMPILED, kept(peer, COMPILED, COMPILED)),
+        ]
+
+    def _stored(self, key: object, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        path = cache_directory() / "timings" / f"{digest(_setup(), key)}.json"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if not (self.reuse and path.exists()):
+                partial = path.with_suffix(".part")
+                partial.write_text(json.dumps(compute()))
+                partial.replace(path)
+            return dict(json.loads(path.read_text()))
+
+
+@functools.cache
+def _setup() -> str:
+    timer = [Path(__file__).with_name(name).read_bytes() for name in ("measure.py", "stopwatch.py")]
+    return digest(worker.call(measure.card_name), torch.__version__, timer)
+
+
+def _reject_the_impossible(comparison: Comparison) -> None:
+    floor = comparison.floor
+    for timing in comparison.timings:
+        is_a_step = timing.role in ("yours", "step")
+        if is_a_step and floor and timing.gpu and timing.gpu.median < _LEAST_SHARE_OF_FLOOR * floor:
+            raise CheckFailed(
+                f"{timing.name} seems to take {timing.gpu.median:.1f} µs, but just moving its data "
+                f"takes {floor:.1f} µs. Some of its work must be happening off the clock."
+            )

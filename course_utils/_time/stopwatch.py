@@ -1,0 +1,85 @@
+"""The clocks. Each takes a list of calls, one for each of the inputs that it rotates through."""
+
+import math
+import statistics
+import time
+import warnings
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from .results import Spread
+
+METHOD = (
+    "GPU time is the median of up to 15 replays of a CUDA graph that makes one call on each of "
+    "enough inputs to fill the L2 cache six times, each call writing fresh memory. The outputs of "
+    "the replays are checked against float64. Time from Python is the wall clock over the same "
+    "calls made one by one, with one synchronisation at the end. The floor is an elementwise pass "
+    "over as many bytes as the problem must move."
+)
+
+Call = Callable[[], Tensor]
+
+_MOST_ROUNDS, _FEWEST_ROUNDS = 15, 3
+_SECONDS_PER_CLOCK = 0.25
+
+
+def input_count(nbytes: int) -> int:
+    l2_bytes = torch.cuda.get_device_properties().L2_cache_size
+    return max(2, min(512, math.ceil(6 * l2_bytes / nbytes)))
+
+
+class Graph:
+    """The calls, captured, so that the GPU can run them back to back with no Python in between."""
+
+    def __init__(self, calls: Sequence[Call]) -> None:
+        for call in calls[:2]:
+            call()
+        torch.cuda.synchronize()
+        self._graph = torch.cuda.CUDAGraph()
+        # Not torch.cuda.graph(), whose garbage collection takes longer than the measurement. An
+        # empty graph draws a warning, but the check of the outputs says it better.
+        with torch.cuda.stream(torch.cuda.Stream()), warnings.catch_warnings(action="ignore"):
+            self._graph.capture_begin()
+            try:
+                self.outputs = [call() for call in calls]
+            finally:
+                self._graph.capture_end()
+        torch.cuda.synchronize()
+
+    def time(self) -> Spread:
+        def replay() -> float:
+            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            start.record()
+            self._graph.replay()
+            end.record()
+            end.synchronize()
+            return float(start.elapsed_time(end)) / 1e3
+
+        return _repeat(replay, len(self.outputs))
+
+
+def wall_clock(calls: Sequence[Call], wait_for_gpu: bool) -> Spread:
+    calls = list(calls) * math.ceil(16 / len(calls))
+
+    def one_round() -> float:
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for call in calls:
+            call()
+        if wait_for_gpu:
+            torch.cuda.synchronize()
+        return time.perf_counter() - start
+
+    return _repeat(one_round, len(calls))
+
+
+def _repeat(seconds_for_round: Callable[[], float], calls: int) -> Spread:
+    deadline = time.monotonic() + _SECONDS_PER_CLOCK
+    seconds_for_round()
+    times: list[float] = []
+    while len(times) < _FEWEST_ROUNDS or (len(times) < _MOST_ROUNDS and time.monotonic() < deadline):
+        times.append(seconds_for_round() * 1e6 / calls)
+    first, _, third = statistics.quantiles(times, n=4, method="inclusive")
+    return Spread(*(round(value, 3) for value in (statistics.median(times), first, third)))

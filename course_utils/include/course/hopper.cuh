@@ -1,0 +1,63 @@
+// Two things that cards have from Hopper (compute capability 9) on: clusters of blocks, and launches
+// that overlap the end of the kernel before. For older cards the device functions compile to
+// nothing, and a launcher must ask for no cluster.
+#pragma once
+
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+#define COURSE_ON_HOPPER(code) code
+#else
+#define COURSE_ON_HOPPER(code)
+#endif
+
+namespace course {
+
+inline int card_attribute(cudaDeviceAttr attribute) {
+  int device, value;
+  cudaGetDevice(&device);
+  cudaDeviceGetAttribute(&value, attribute, device);
+  return value;
+}
+
+inline bool has_clusters() { return card_attribute(cudaDevAttrComputeCapabilityMajor) >= 9; }
+
+// <<<blocks, threads, 0, stream>>> in clusters of `cluster_blocks`. With `early`, the blocks may
+// start before the previous kernel has finished, so the kernel must call wait_for_previous_kernel()
+// before it touches global memory.
+template <class Arguments>
+void launch(void (*kernel)(Arguments), int blocks, int threads, int cluster_blocks, bool early,
+            cudaStream_t stream, Arguments arguments) {
+  cudaLaunchAttribute attributes[2];
+  unsigned count = 0;
+  if (early && has_clusters()) {
+    attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (cluster_blocks > 1) {
+    attributes[count].id = cudaLaunchAttributeClusterDimension;
+    attributes[count++].val.clusterDim = {unsigned(cluster_blocks), 1, 1};
+  }
+  const cudaLaunchConfig_t config = {dim3(blocks), dim3(threads), 0, stream, attributes, count};
+  cudaLaunchKernelEx(&config, kernel, arguments);
+}
+
+__device__ inline void wait_for_previous_kernel() {
+  COURSE_ON_HOPPER(cudaGridDependencySynchronize());
+}
+
+// A barrier for the whole cluster, in two halves so that work can go between them.
+__device__ inline void cluster_arrive() { COURSE_ON_HOPPER(__cluster_barrier_arrive()); }
+__device__ inline void cluster_wait() { COURSE_ON_HOPPER(__cluster_barrier_wait()); }
+
+// Arrives without waiting for this thread's earlier writes to land.
+__device__ inline void cluster_arrive_relaxed() {
+  COURSE_ON_HOPPER(__cluster_barrier_arrive_relaxed());
+}
+
+// The same shared variable, in another block of the cluster.
+template <class T>
+__device__ T* in_block(T* shared, int rank) {
+  COURSE_ON_HOPPER(shared = static_cast<T*>(__cluster_map_shared_rank(shared, rank)));
+  return shared;
+}
+
+}  // namespace course

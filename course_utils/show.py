@@ -1,0 +1,17 @@
+"""Illustrations that lessons call for."""
+
+from IPython.display import display_markdown
+
+from ._errors import CourseError
+from ._settings import HEADERS
+from ._show.shuffles import step_through_shuffles
+
+__all__ = ["source", "step_through_shuffles"]
+
+
+def source(name: str) -> None:
+    """Shows one of the files that a cell can include, such as "course/reduce.cuh"."""
+    files = {str(path.relative_to(HEADERS)): path for path in sorted(HEADERS.rglob("*.cu*"))}
+    if name not in files:
+        raise CourseError(f"There is no {name!r}. The course has {', '.join(files)}.")
+    display_markdown(f"```cpp\n{files[name].read_text(encoding='utf-8')}```", raw=True)
