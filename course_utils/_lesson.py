@@ -1,5 +1,7 @@
 """check and compare: the two calls that every step of every lesson makes."""
 
+from collections.abc import Sequence
+
 from ._backend import backend
 from ._check.judge import judge
 from ._check.verdict import Verdict
@@ -42,29 +44,34 @@ def check(
 
 
 def compare(
-    problem: Problem, *steps: Step, precision: str | None = None, view: str = "bars"
+    problem: Problem, *steps: Step, precision: str | None = None, shape: Sequence[int] | None = None, view: str = "bars"
 ) -> Comparison | None:
     """Shows the steps' times beside the course's earlier steps, PyTorch and the floor.
 
     Without a GPU it shows the recorded figures of the course's own solutions instead, and returns
     None if there are none.
 
-    view: what the panel opens with: "bars", "roofline" or "stopwatches".
+    shape: which of the problem's benchmark shapes the panel opens with; by default, the first.
+    view: what it opens with: "bars", "roofline" or "stopwatches".
     """
     from ._show import panel  # matplotlib and ipywidgets take a second to import
 
     if view not in panel.VIEWS:
         raise CourseError(f"view is {view!r}; it must be one of {', '.join(panel.VIEWS)}.")
     precision = _loaded(problem).precision(precision)
+    shapes = [tuple(case.shape) for case in problem.benchmarks()]
+    if shape is not None and tuple(shape) not in shapes:
+        raise CourseError(f"{problem.name} is timed at {', '.join(map(str, shapes))}, not at {shape}.")
+    opening = shapes.index(tuple(shape)) if shape else 0
     names = [name_of(step) for step in steps]
     earlier = steps_before(problem, names)
     if backend().is_gpu:
-        return panel.show(Race(problem, steps, earlier, precision), view)
+        return panel.show(Race(problem, steps, earlier, precision), opening, view)
     figures = recorded.read().get(problem.name) if problem.is_the_courses else None
     if not figures:
         print(f"Nothing was timed, and {problem.name} has no recorded figures. {backend().why_simulated}")
         return None
-    return panel.show(recorded.Replay(figures, names, [step.name for step in earlier]), view)
+    return panel.show(recorded.Replay(figures, names, [step.name for step in earlier]), opening, view)
 
 
 def _loaded(problem: Problem) -> Problem:

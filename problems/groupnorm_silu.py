@@ -29,7 +29,8 @@ def get_init_inputs() -> list[Any]:
 
 def arguments(model: Model, x: Tensor) -> dict[str, Any]:
     norm = model.norm
-    sizes = {"N": x.shape[0], "C": x.shape[1], "HW": x.shape[2:].numel(), "G": norm.num_groups}
+    N, C, H, W = x.shape
+    sizes = {"N": N, "C": C, "H": H, "W": W, "HW": H * W, "G": norm.num_groups}
     return {"x": x, "weight": norm.weight, "bias": norm.bias, "eps": norm.eps, **sizes}
 
 

@@ -1,7 +1,7 @@
 """A call from the notebook with CPU tensors: they go to the worker's device and come back."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import cloudpickle
@@ -12,7 +12,7 @@ from . import worker
 from .guarded_memory import GuardedMemory
 
 
-def needs_worker(arguments: Any) -> bool:
+def needs_worker(arguments: Iterable[Any]) -> bool:
     """CUDA tensors mean that the caller has a context of its own, and wants the launch there."""
     return not worker.is_worker and not any(getattr(value, "is_cuda", False) for value in arguments)
 

@@ -5,16 +5,16 @@ import ctypes
 import dataclasses
 import functools
 import inspect
-import numbers
 from typing import Any
 
 import torch
 
 from .._backend import backend
 from .._build.builder import Build, build
-from .._build.signatures import STREAM, Parameter, Signature
+from .._build.signatures import STREAM, Signature
 from .._errors import CourseError
 from .._simulator import runtime as simulator
+from .arguments import converter
 from .direct_call import call_in_worker, needs_worker
 from .launch_errors import Report, explain_status
 
@@ -31,6 +31,9 @@ class Launcher:
         self._build, self._signature = built, signature
         self._parameters = [p for p in signature.parameters if p.type != STREAM]
         self.__name__ = name or signature.name
+        # Worked out once, since a call from Python should cost little more than a small kernel.
+        self._converters = [converter(self.__name__, parameter) for parameter in self._parameters]
+        self._pointers = [(p.name, position) for position, p in enumerate(self._parameters) if p.is_pointer]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Launcher, (self._build, self._signature, self.__name__)
@@ -56,42 +59,17 @@ class Launcher:
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         values = self._bind(positional, named)
-        raw = [self._convert(p, value) for p, value in zip(self._parameters, values, strict=True)]
-        if needs_worker(values):
+        raw = [convert(value) for convert, value in zip(self._converters, values, strict=True)]
+        tensors = {name: values[position] for name, position in self._pointers}
+        if needs_worker(tensors.values()):
             return call_in_worker(self, {p.name: v for p, v in zip(self._parameters, values, strict=True)})
-        tensors = {p.name: v for p, v in zip(self._parameters, values, strict=True) if p.is_pointer}
         return self._on_gpu(raw, tensors) if backend().is_gpu else self._on_simulator(raw, tensors)
 
     def _bind(self, positional: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
-        rest = self._parameters[len(positional) :]
-        values = [*positional, *(named.get(p.name, p.default) for p in rest)]
-        unexpected = len(named) - sum(p.name in named for p in rest)
-        if unexpected or len(values) > len(self._parameters):
+        values = [*positional, *[named.pop(p.name, p.default) for p in self._parameters[len(positional) :]]]
+        if named or len(values) > len(self._parameters):
             raise CourseError(f"These arguments do not fit {self!r}. The stream is filled in for you.")
         return values
-
-    def _convert(self, parameter: Parameter, value: Any) -> Any:
-        if parameter.is_pointer:
-            if not isinstance(value, torch.Tensor):
-                raise self._unfit(parameter, "a tensor", value)
-            if value.dtype != parameter.dtype and parameter.dtype is not None:
-                raise self._unfit(parameter, f"a {parameter.dtype} tensor", value)
-            if not value.is_contiguous():
-                raise CourseError(f"{self.__name__}: {parameter.name} is not contiguous in memory.")
-            return value.data_ptr()
-        if parameter.type in ("float", "double"):
-            if not isinstance(value, float | numbers.Real):
-                raise self._unfit(parameter, "a number", value)
-            return float(value)
-        # ctypes would silently wrap a number that is too large.
-        if not isinstance(value, int | numbers.Integral) or parameter.ctype(value).value != value:
-            raise self._unfit(parameter, f"a whole number that fits in a C++ {parameter.type}", value)
-        return value
-
-    def _unfit(self, parameter: Parameter, wanted: str, value: Any) -> CourseError:
-        found = f"a {value.dtype} tensor" if isinstance(value, torch.Tensor) else f"{value!r:.60}"
-        found = "missing" if value is None else found
-        return CourseError(f"{self.__name__}: {parameter.name} must be {wanted}, and is {found}.")
 
     def _on_gpu(self, raw: list[Any], tensors: dict[str, torch.Tensor]) -> Any:
         devices = {tensor.get_device() for tensor in tensors.values()}

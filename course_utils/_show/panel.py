@@ -19,10 +19,10 @@ from .output import css_width, in_notebook, png, publish
 VIEWS = {"bars": charts.bars, "roofline": charts.roofline, "stopwatches": charts.stopwatches}
 
 
-def show(race: Race | Replay, view: str) -> Comparison:
+def show(race: Race | Replay, shape: int, view: str) -> Comparison:
     if in_notebook():
-        return Panel(race, view).open()
-    comparison = list(race.run(0))[-1].comparison
+        return Panel(race, shape, view).open()
+    comparison = list(race.run(shape))[-1].comparison
     if comparison.recorded_on:
         print("RECORDED figures of the course's own solutions. Your code was not timed.\n")
     print(table([comparison]))
@@ -30,13 +30,13 @@ def show(race: Race | Replay, view: str) -> Comparison:
 
 
 class Panel:
-    def __init__(self, race: Race | Replay, view: str) -> None:
+    def __init__(self, race: Race | Replay, shape: int, view: str) -> None:
         self._race = race
         self._finished: dict[int, Comparison] = {}
         self._output: Any = None
 
         shapes = [(label, number) for number, label in enumerate(race.shapes())]
-        self.shape = widgets.Dropdown(options=shapes, tooltip="Shape", layout={"width": "150px"})
+        self.shape = widgets.Dropdown(options=shapes, value=shape, tooltip="Shape", layout={"width": "150px"})
         self.clock = _switch([("GPU time", "gpu"), ("From Python", "python")], "gpu")
         self.view = _switch([(name.capitalize(), name) for name in VIEWS], view)
         self.image = widgets.Image(format="png", layout={"max_width": "100%", "height": "auto"})
@@ -54,7 +54,7 @@ class Panel:
             control.observe(self._on_change, "value")
 
     def open(self) -> Comparison:
-        comparison = self._fill_in(self._race.run(0))
+        comparison = self._fill_in(self._race.run(self.shape.value))
         self._draw(comparison, save=True)
         return comparison
 

@@ -24,9 +24,10 @@ __global__ void __launch_bounds__(THREADS) in_one_block(Arguments<Vector> a) {
   slice.store(block_moments(slice));
 }
 
-// Each warp writes its moments into the shared memory of every block of the cluster.
+// Each warp writes its moments into the shared memory of every block of the cluster. The launch
+// bounds leave room for four blocks on a multiprocessor, so that some load while others wait.
 template <class Vector, int PER_THREAD>
-__global__ void __launch_bounds__(THREADS) in_one_cluster(Arguments<Vector> a) {
+__global__ void __launch_bounds__(THREADS, 4) in_one_cluster(Arguments<Vector> a) {
   __shared__ Moments parts[MAX_CLUSTER_BLOCKS * WARPS];
   const unsigned rank = blockIdx.x % a.group_slices, lane = threadIdx.x % 32;
   Slice<Vector, PER_THREAD> slice(a, blockIdx.x / a.group_slices, rank);
