@@ -10,7 +10,9 @@ from ._errors import CourseError
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="fused-course", description="A course on fused CUDA kernels.")
+    parser = argparse.ArgumentParser(
+        prog="fused-course", description="A course on fused CUDA kernels."
+    )
     commands = parser.add_subparsers(dest="command", required=True)
 
     lab = commands.add_parser(
@@ -21,10 +23,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     lab.add_argument("dir", metavar="DIR", nargs="?", type=Path, default=Path("my-lessons"))
 
-    bench = commands.add_parser("bench", help="time every step beside its peers, and record the figures")
+    bench = commands.add_parser(
+        "bench", help="time every step beside its peers, and record the figures"
+    )
     bench.add_argument("problems", metavar="PROBLEM", nargs="*", help="default: all")
     bench.add_argument("--json", action="store_true", help="print JSON instead of tables")
-    bench.add_argument("--output", metavar="FILE", type=Path, help="record here, not in the course's own file")
+    bench.add_argument(
+        "--output", metavar="FILE", type=Path, help="record here, not in the course's own file"
+    )
     return parser
 
 

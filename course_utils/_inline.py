@@ -44,9 +44,13 @@ def load_inline(
     and its launchers are bound from their signatures: those named in `functions`, or else all.
     """
     if sycl_sources or with_sycl or extra_sycl_cflags:
-        raise BuildError("The course builds CUDA and C++ only. For SYCL, use PyTorch's load_inline.")
+        raise BuildError(
+            "The course builds CUDA and C++ only. For SYCL, use PyTorch's load_inline."
+        )
     if not (name.isidentifier() and name.isascii()):
-        raise BuildError(f"The name {name!r} must be a C identifier: letters, digits and underscores.")
+        raise BuildError(
+            f"The name {name!r} must be a C identifier: letters, digits and underscores."
+        )
     if functions is not None and not isinstance(functions, dict):
         functions = {function: function for function in _strings(functions)}
     recipe = Recipe(
@@ -72,13 +76,15 @@ def load_inline(
     if built.launchers is not None:
         return SimpleNamespace(**{found.name: Launcher(built, found) for found in built.launchers})
     if not is_python_module:
-        torch.ops.load_library(str(built.library))  # type: ignore[no-untyped-call]
+        torch.ops.load_library(str(built.library))
         return str(built.library)
     module = import_extension(built.library)
     if not recipe.cuda:
         return module
     members = {key: value for key, value in vars(module).items() if not key.startswith("__")}
-    wrapped = {key: ExtensionFunction(built, key) for key, value in members.items() if callable(value)}
+    wrapped = {
+        key: ExtensionFunction(built, key) for key, value in members.items() if callable(value)
+    }
     return SimpleNamespace(**(members | wrapped))
 
 
@@ -87,4 +93,6 @@ def _strings(value: Text) -> tuple[str, ...]:
 
 
 def _joined(sources: Text) -> str:
-    return "\n".join(text.removeprefix("\ufeff") for text in _strings(sources)).replace("\r\n", "\n")
+    return "\n".join(text.removeprefix("\ufeff") for text in _strings(sources)).replace(
+        "\r\n", "\n"
+    )

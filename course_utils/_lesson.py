@@ -23,7 +23,7 @@ def check(
     may_refuse: bool = False,
     fails_with: str | None = None,
 ) -> Verdict:
-    """Checks the step against float64 on all the problem's cases, and raises CheckFailed if it is wrong.
+    """Checks the step against float64 on the problem's cases; raises CheckFailed if it is wrong.
 
     precision: "fp32" or "tf32"; by default, the problem's.
     may_refuse: lets the step turn inputs down with `course::require`.
@@ -32,7 +32,9 @@ def check(
     verdict = judge(_loaded(problem), step, precision, may_refuse)
     if verdict.failure is None:
         if fails_with is not None:
-            raise CheckFailed(f"{verdict.step} was meant to fail with {fails_with!r}, but it passes.")
+            raise CheckFailed(
+                f"{verdict.step} was meant to fail with {fails_with!r}, but it passes."
+            )
         print(verdicts.praise(verdict))
     elif verdict.failure.reason == fails_with:
         print(verdicts.expected_failure(verdict))
@@ -44,7 +46,11 @@ def check(
 
 
 def compare(
-    problem: Problem, *steps: Step, precision: str | None = None, shape: Sequence[int] | None = None, view: str = "bars"
+    problem: Problem,
+    *steps: Step,
+    precision: str | None = None,
+    shape: Sequence[int] | None = None,
+    view: str = "bars",
 ) -> Comparison | None:
     """Shows the steps' times beside the course's earlier steps, PyTorch and the floor.
 
@@ -61,7 +67,9 @@ def compare(
     precision = _loaded(problem).precision(precision)
     shapes = [tuple(case.shape) for case in problem.benchmarks()]
     if shape is not None and tuple(shape) not in shapes:
-        raise CourseError(f"{problem.name} is timed at {', '.join(map(str, shapes))}, not at {shape}.")
+        raise CourseError(
+            f"{problem.name} is timed at {', '.join(map(str, shapes))}, not at {shape}."
+        )
     opening = shapes.index(tuple(shape)) if shape else 0
     names = [name_of(step) for step in steps]
     earlier = steps_before(problem, names)
@@ -69,12 +77,16 @@ def compare(
         return panel.show(Race(problem, steps, earlier, precision), opening, view)
     figures = recorded.read().get(problem.name) if problem.is_the_courses else None
     if not figures:
-        print(f"Nothing was timed, and {problem.name} has no recorded figures. {backend().why_simulated}")
+        print(f"Nothing was timed: that takes a GPU, and {problem.name} has no recorded figures.")
         return None
-    return panel.show(recorded.Replay(figures, names, [step.name for step in earlier]), opening, view)
+    return panel.show(
+        recorded.Replay(figures, names, [step.name for step in earlier]), opening, view
+    )
 
 
 def _loaded(problem: Problem) -> Problem:
     if not isinstance(problem, Problem):
-        raise CourseError("The first argument must be a problem, such as problem('groupnorm_silu').")
+        raise CourseError(
+            "The first argument must be a problem, such as problem('groupnorm_silu')."
+        )
     return problem

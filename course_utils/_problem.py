@@ -89,7 +89,7 @@ class Problem:
             # Left at 1 and 0, a norm's weight and bias could be ignored and nobody would know.
             is_constant = parameter.numel() > 0 and parameter.min() == parameter.max()
             if is_constant:
-                parameter += 0.3 * torch.randn_like(parameter)
+                parameter.add_(0.3 * torch.randn_like(parameter))
         return model
 
     def inputs(self, case: Case) -> list[Any]:
@@ -141,5 +141,7 @@ def _execute(path: Path, source: bytes) -> types.ModuleType:
     try:
         exec(compile(source, path, "exec"), vars(module))
     except Exception as error:
-        raise CourseError(f"{path.name} could not be loaded: {type(error).__name__}: {error}") from error
+        raise CourseError(
+            f"{path.name} could not be loaded: {type(error).__name__}: {error}"
+        ) from error
     return module

@@ -11,7 +11,9 @@ from course_utils import Case, Mistake
 
 
 class Model(nn.Module):
-    def __init__(self, num_channels: int, num_groups: int, eps: float = 1e-5, affine: bool = True) -> None:
+    def __init__(
+        self, num_channels: int, num_groups: int, eps: float = 1e-5, affine: bool = True
+    ) -> None:
         super().__init__()
         self.norm = nn.GroupNorm(num_groups, num_channels, eps, affine)
 
@@ -73,7 +75,13 @@ CASES = [
         scale=1e-3,
         hint="The variance here is smaller than eps, so it matters how eps comes in.",
     ),
-    case("another eps", (4, 16, 8, 8), 2, eps=0.1, hint="eps is 0.1 here. Is it written into the kernel?"),
+    case(
+        "another eps",
+        (4, 16, 8, 8),
+        2,
+        eps=0.1,
+        hint="eps is 0.1 here. Is it written into the kernel?",
+    ),
     case("huge values", (5, 16, 8, 8), 4, scale=1e5),
     case(
         "large mean",
@@ -124,7 +132,9 @@ MISTAKES = [
     Mistake(
         "n-1",
         "This is the variance over n−1. GroupNorm divides by n.",
-        variant(variance=lambda centred: (centred**2).sum(-1, keepdim=True) / (centred.shape[-1] - 1)),
+        variant(
+            variance=lambda centred: (centred**2).sum(-1, keepdim=True) / (centred.shape[-1] - 1)
+        ),
     ),
     Mistake(
         "no eps",
@@ -161,10 +171,14 @@ MISTAKES = [
         "This leaves out the norm's weight and bias.",
         variant(affine=lambda y, weight, bias: y),
     ),
-    Mistake("no bias", "This leaves out the norm's bias.", variant(affine=lambda y, weight, _: y * weight)),
+    Mistake(
+        "no bias",
+        "This leaves out the norm's bias.",
+        variant(affine=lambda y, weight, _: y * weight),
+    ),
     Mistake(
         "channel within the group",
-        "Every group uses the first group's weight and bias: add the group's first channel to the index.",
+        "Every group uses the first group's weight and bias. Add the group's first channel.",
         variant(per_channel=lambda p, groups: p[: len(p) // groups].repeat(groups)),
     ),
     Mistake(
@@ -172,6 +186,12 @@ MISTAKES = [
         "weight and bias are indexed by the group here, but there is one of each per channel.",
         variant(per_channel=lambda p, groups: p[:groups].repeat_interleave(len(p) // groups)),
     ),
-    Mistake("no SiLU", "This is GroupNorm alone: SiLU is missing.", variant(activation=lambda y: y)),
-    Mistake("sigmoid", "This ends in a sigmoid. SiLU is y · sigmoid(y).", variant(activation=torch.sigmoid)),
+    Mistake(
+        "no SiLU", "This is GroupNorm alone: SiLU is missing.", variant(activation=lambda y: y)
+    ),
+    Mistake(
+        "sigmoid",
+        "This ends in a sigmoid. SiLU is y · sigmoid(y).",
+        variant(activation=torch.sigmoid),
+    ),
 ]

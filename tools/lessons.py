@@ -46,7 +46,10 @@ def formatted(source: str) -> str:
     if not source.startswith("%%cuda"):
         return source
     magic, _, body = source.partition("\n")
-    command = [f"{sysconfig.get_path('scripts')}/clang-format", f"--assume-filename={ROOT / 'cell.cu'}"]
+    command = [
+        f"{sysconfig.get_path('scripts')}/clang-format",
+        f"--assume-filename={ROOT / 'cell.cu'}",
+    ]
     result = subprocess.run(command, input=body, capture_output=True, text=True, check=True)
     return f"{magic}\n{result.stdout}"
 
@@ -65,7 +68,9 @@ def record(paths: list[Path]) -> None:
     for path in paths or solutions():
         lesson = read(path)
         metadata = copy.deepcopy(lesson.metadata)
-        client = NotebookClient(lesson, record_timing=False, store_widget_state=False, coalesce_streams=True)
+        client = NotebookClient(
+            lesson, record_timing=False, store_widget_state=False, coalesce_streams=True
+        )
         client.execute(cwd=path.parent)
         lesson.metadata = metadata
         keep_pictures_only(lesson)
@@ -76,7 +81,9 @@ def record(paths: list[Path]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("generate", help="format the CUDA cells of solutions/, and write notebooks/")
+    commands.add_parser(
+        "generate", help="format the CUDA cells of solutions/, and write notebooks/"
+    )
     recorder = commands.add_parser("record", help="run solutions and store their outputs")
     recorder.add_argument("paths", nargs="*", type=Path, help="default: all")
     options = parser.parse_args()

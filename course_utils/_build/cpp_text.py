@@ -36,8 +36,12 @@ def without_directives(text: str) -> str:
 
 def partner(code: str, position: int) -> int | None:
     """Where the bracket at `position` is closed, or, for a closing one, where it was opened."""
-    bracket, depth = code[position], 0
+    bracket, depth, parentheses = code[position], 0, 0
     for index in range(position, len(code)) if bracket in "([{" else range(position, -1, -1):
+        if bracket == ">":  # between parentheses, < and > are comparisons
+            parentheses += (code[index] == ")") - (code[index] == "(")
+            if parentheses:
+                continue
         depth += (code[index] == bracket) - (code[index] == _PARTNER[bracket])
         if depth == 0:
             return index

@@ -22,7 +22,9 @@ def wrong_kind(output: Any, like: Tensor) -> Failure | None:
 
     if describe(output) == describe(like):
         return None
-    explanation = "A step writes into its parameter `out`, or else returns a tensor like the model's."
+    explanation = (
+        "A step writes into its parameter `out`, or else returns a tensor like the model's."
+    )
     return Failure("wrong kind", explanation, f"It gave {describe(output)}, not {describe(like)}.")
 
 
@@ -92,4 +94,6 @@ def _error_map(ratios: Tensor) -> ErrorMap:
     # Pooling by maximum keeps a single bad element in sight.
     finite = flat.clamp(max=1e30).where(flat.isfinite(), torch.inf).float()
     pooled = F.adaptive_max_pool2d(finite[None], size)[0]
-    return ErrorMap(pooled.where(pooled.isfinite(), torch.nan).numpy(), *flat.shape, *labels)
+    return ErrorMap(
+        pooled.where(pooled.isfinite(), torch.nan).numpy(), len(flat), flat.shape[1], *labels
+    )

@@ -17,7 +17,9 @@ _STOPPED = {
 }
 
 
-def judge(problem: Problem, step: Step, precision: str | None = None, may_refuse: bool = False) -> Verdict:
+def judge(
+    problem: Problem, step: Step, precision: str | None = None, may_refuse: bool = False
+) -> Verdict:
     name, precision = name_of(step), problem.precision(precision)
     outcomes: list[Outcome] = []
     for number, case in enumerate(problem.cases()):
@@ -37,4 +39,6 @@ def _with_hint(failure: Failure, case: Case) -> Failure:
     """Wrong numbers that match no known mistake are named for the case that brought them out."""
     if not case.hint or failure.reason not in ("inaccurate", "not finite"):
         return failure
-    return dataclasses.replace(failure, reason=case.name, explanation=f"{failure.explanation} {case.hint}")
+    return dataclasses.replace(
+        failure, reason=case.name, explanation=f"{failure.explanation} {case.hint}"
+    )

@@ -44,7 +44,9 @@ class Standard:
         return bool(error.norm() <= self.limit and error.abs().max() <= self.element_limit)
 
 
-def standard_for(model: nn.Module, inputs: list[Any], residual: Tensor | None, precision: str) -> Standard:
+def standard_for(
+    model: nn.Module, inputs: list[Any], residual: Tensor | None, precision: str
+) -> Standard:
     exact_model, exact_inputs = in_float64(model, inputs)
     exact = exact_model(*exact_inputs)
     if not isinstance(exact, Tensor) or exact.numel() == 0 or not exact.isfinite().all():
@@ -55,7 +57,8 @@ def standard_for(model: nn.Module, inputs: list[Any], residual: Tensor | None, p
     size = added.norm().item()
     limit, element_limit = floor * size, floor * added.abs().max().item()
     for name in dict.fromkeys(["fp32", precision]):  # tf32 is never the stricter class
-        with true_float32(), _RoundedOperands() if name == "tf32" else contextlib.nullcontext():
+        rounding: Any = _RoundedOperands if name == "tf32" else contextlib.nullcontext
+        with true_float32(), rounding():
             reference = model(*tree_map_only(Tensor, torch.clone, inputs))
         error = reference.double() - exact
         if not error.isfinite().all():

@@ -47,7 +47,9 @@ def try_case(problem: Problem, step: Step, number: int, precision: str, seed: in
             if not standard.admits(output):
                 failure = diagnose(output, standard, problem.mistakes(), model, inputs)
             error = (output - standard.exact).norm().item()
-            outcomes.append(Outcome(str(case), error / standard.size, standard.limit / standard.size, failure))
+            outcomes.append(
+                Outcome(str(case), error / standard.size, standard.limit / standard.size, failure)
+            )
             if failure:
                 return _with_staleness_noted(outcomes)
     return max(outcomes, key=lambda outcome: outcome.error)

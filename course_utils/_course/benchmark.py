@@ -17,7 +17,9 @@ from .steps import steps_by_problem
 def benchmark(names: list[str], as_json: bool, output: Path | None) -> None:
     known = steps_by_problem()
     if unknown := [name for name in names if name not in known]:
-        raise CourseError(f"No lesson has steps for {unknown[0]!r}. Choose from {', '.join(known)}.")
+        raise CourseError(
+            f"No lesson has steps for {unknown[0]!r}. Choose from {', '.join(known)}."
+        )
     if not backend().is_gpu:
         raise CourseError(f"The benchmark needs a GPU. {backend().why_simulated}")
     path = output or recorded.FILE
@@ -27,7 +29,9 @@ def benchmark(names: list[str], as_json: bool, output: Path | None) -> None:
         raise CourseError(f"{path} exists and is no file of recorded figures.") from None
 
     measured = {name: _measure(name) for name in names or known}
-    print(recorded.to_json(measured) if as_json else "\n".join(map(tables.table, measured.values())))
+    print(
+        recorded.to_json(measured) if as_json else "\n".join(map(tables.table, measured.values()))
+    )
 
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(recorded.to_json(figures | measured), encoding="utf-8")

@@ -50,7 +50,9 @@ def steps_by_problem() -> dict[str, list[CourseStep]]:
     steps: dict[str, list[CourseStep]] = {}
     for path in sorted((CONTENT / "solutions").glob("*.ipynb")):
         lesson = nbformat.read(path, as_version=4)
-        cells = tuple(cell.source for cell in lesson.cells if "step" in cell.metadata.get("tags", []))
+        cells = tuple(
+            cell.source for cell in lesson.cells if "step" in cell.metadata.get("tags", [])
+        )
         for problem, names in lesson.metadata.get("fused_course", {}).get("steps", {}).items():
             steps.setdefault(problem, []).extend(CourseStep(name, cells) for name in names)
     return steps

@@ -3,10 +3,13 @@
 import contextlib
 from pathlib import Path
 
+from .._errors import CourseError
 from .._settings import CONTENT
 
 
 def add_missing_lessons(workspace: Path) -> list[Path]:
+    if workspace.is_file():
+        raise CourseError(f"{workspace} is a file, and the lessons need a folder.")
     lessons, added = CONTENT / "notebooks", []
     for source in sorted([*lessons.glob("*.ipynb"), *lessons.glob("figures/*")]):
         target = workspace / source.relative_to(lessons)

@@ -37,4 +37,10 @@ def converter(launcher: str, parameter: Parameter) -> Callable[[Any], Any]:
         return int(value)
 
     dtype, ctype = parameter.dtype, parameter.ctype
-    return pointer if parameter.is_pointer else real if parameter.type in ("float", "double") else whole
+    return (
+        pointer
+        if parameter.is_pointer
+        else real
+        if parameter.type in ("float", "double")
+        else whole
+    )

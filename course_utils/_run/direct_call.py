@@ -28,7 +28,9 @@ def call_in_worker(function: Callable[..., Any], arguments: dict[str, Any]) -> A
     return result
 
 
-def _call_on_device(function: Callable[..., Any], packed: bytes) -> tuple[Any, dict[int, torch.Tensor]]:
+def _call_on_device(
+    function: Callable[..., Any], packed: bytes
+) -> tuple[Any, dict[int, torch.Tensor]]:
     arguments = torch.load(io.BytesIO(packed), weights_only=False)
     with GuardedMemory() as memory:
         moved = [

@@ -41,7 +41,8 @@ class ExtensionFunction:
             return self._call_here(positional, named)
         arguments = {f"argument{number}": value for number, value in enumerate(positional, 1)}
         return call_in_worker(
-            lambda *values: self._call_here(values[:-1], values[-1]), {**arguments, "argument": named}
+            lambda *values: self._call_here(values[:-1], values[-1]),
+            {**arguments, "argument": named},
         )
 
     def _call_here(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:

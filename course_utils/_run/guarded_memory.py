@@ -79,7 +79,9 @@ class GuardedMemory(contextlib.ExitStack):
         # NaNs, so that a stray read spoils the result; and different ones for each tensor, so that
         # copying one band over another shows too.
         nan = 0x7FF87FF8 + len(self._banded) % 7
-        band = torch.full([_BAND_BYTES // 4], nan, dtype=torch.int32, device="cuda").view(torch.uint8)
+        band = torch.full([_BAND_BYTES // 4], nan, dtype=torch.int32, device="cuda").view(
+            torch.uint8
+        )
         whole = torch.cat([band, band.new_empty(count), band])
         self._banded.append(_Banded(name, element_bytes, whole, band))
         return whole[_BAND_BYTES:-_BAND_BYTES]
@@ -120,8 +122,12 @@ class _Relocating(TorchDispatchMode):
         if returns_a_view and func is not torch.ops.aten.lift_fresh.default:  # torch.tensor(...)
             return result
         is_empty = "empty" in func._schema.name
-        move: Callable[..., torch.Tensor] = self._memory.empty_like if is_empty else self._memory.copy_of
+        move: Callable[..., torch.Tensor] = (
+            self._memory.empty_like if is_empty else self._memory.copy_of
+        )
         device = backend().device
         return tree_map_only(
-            torch.Tensor, lambda new: move(new, "tensor") if new.device.type == device else new, result
+            torch.Tensor,
+            lambda new: move(new, "tensor") if new.device.type == device else new,
+            result,
         )

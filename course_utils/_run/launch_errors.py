@@ -34,10 +34,8 @@ def explain_status(name: str, status: int, report: Report) -> KernelError:
         return KernelError(f"CUDA reported an error in {name}: {message}.", "launch")
     sizes = [_dim3(report.grid), _dim3(report.block)]
     sizes += [str(report.shared_bytes)] if report.shared_bytes else []
-    return KernelError(
-        f"The launch <<<{', '.join(sizes)}>>> in {name} failed ({message}). {_broken_limit(report)}".strip(),
-        "launch",
-    )
+    failure = f"The launch <<<{', '.join(sizes)}>>> in {name} failed ({message})."
+    return KernelError(f"{failure} {_broken_limit(report)}".strip(), "launch")
 
 
 def explain_crash(cuda_message: str) -> KernelError:

@@ -33,7 +33,9 @@ class Launcher:
         self.__name__ = name or signature.name
         # Worked out once, since a call from Python should cost little more than a small kernel.
         self._converters = [converter(self.__name__, parameter) for parameter in self._parameters]
-        self._pointers = [(p.name, position) for position, p in enumerate(self._parameters) if p.is_pointer]
+        self._pointers = [
+            (p.name, position) for position, p in enumerate(self._parameters) if p.is_pointer
+        ]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Launcher, (self._build, self._signature, self.__name__)
@@ -62,13 +64,20 @@ class Launcher:
         raw = [convert(value) for convert, value in zip(self._converters, values, strict=True)]
         tensors = {name: values[position] for name, position in self._pointers}
         if needs_worker(tensors.values()):
-            return call_in_worker(self, {p.name: v for p, v in zip(self._parameters, values, strict=True)})
+            return call_in_worker(
+                self, {p.name: v for p, v in zip(self._parameters, values, strict=True)}
+            )
         return self._on_gpu(raw, tensors) if backend().is_gpu else self._on_simulator(raw, tensors)
 
     def _bind(self, positional: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
-        values = [*positional, *[named.pop(p.name, p.default) for p in self._parameters[len(positional) :]]]
+        values = [
+            *positional,
+            *[named.pop(p.name, p.default) for p in self._parameters[len(positional) :]],
+        ]
         if named or len(values) > len(self._parameters):
-            raise CourseError(f"These arguments do not fit {self!r}. The stream is filled in for you.")
+            raise CourseError(
+                f"These arguments do not fit {self!r}. The stream is filled in for you."
+            )
         return values
 
     def _on_gpu(self, raw: list[Any], tensors: dict[str, torch.Tensor]) -> Any:
@@ -107,6 +116,6 @@ class Launcher:
     @functools.cached_property
     def _entry_point(self) -> Any:
         function = ctypes.CDLL(str(self._build.library))[f"course_call_{self._signature.name}"]
-        fixed = [ctypes.POINTER(Report), ctypes.c_void_p, ctypes.c_void_p]
+        fixed: list[Any] = [ctypes.POINTER(Report), ctypes.c_void_p, ctypes.c_void_p]
         function.argtypes = fixed + [parameter.ctype for parameter in self._parameters]
         return function

@@ -47,14 +47,17 @@ def _dead_context() -> KernelError | None:
 
 
 def _answer(request: bytes) -> bytes:
-    result, error = None, None
+    result = None
+    error: Exception | None = None
     try:
         function, arguments = pickle.loads(request)
         result = function(*arguments)
     except CourseError as raised:
         error = raised
     except Exception as raised:
-        raised.add_note("In the worker process:\n" + "".join(traceback.format_tb(raised.__traceback__)[-3:]))
+        raised.add_note(
+            "In the worker process:\n" + "".join(traceback.format_tb(raised.__traceback__)[-3:])
+        )
         error = raised
     crash = _dead_context()
     ctypes.CDLL(None).fflush(None)  # a kernel's printf waits in C's buffer

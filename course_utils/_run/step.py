@@ -27,7 +27,7 @@ def name_of(step: Step) -> str:
 def bind(
     step: Step, problem: Problem, model: nn.Module, inputs: list[Any], like: Tensor
 ) -> Callable[..., Any]:
-    """A function that runs the step and returns its output: `out` if given, or else a new tensor."""
+    """A function that runs the step and returns its output: `out` if given, or a new tensor."""
     if isinstance(step, ExtensionFunction):  # C++ keeps no names, so it is called as the model is
         return lambda out=None: step(*inputs)
 
@@ -35,7 +35,11 @@ def bind(
     wanted = inspect.signature(step).parameters
     for name, parameter in wanted.items():
         is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        if name not in (*offered, "out") and parameter.default is parameter.empty and not is_variadic:
+        if (
+            name not in (*offered, "out")
+            and parameter.default is parameter.empty
+            and not is_variadic
+        ):
             raise CourseError(
                 f"{name_of(step)} has a parameter called {name}, but {problem.name} offers only "
                 f"{', '.join(offered)} and out."

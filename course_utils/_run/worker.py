@@ -119,12 +119,14 @@ def start() -> _Worker:
 def stop() -> None:
     global _worker
     if _worker is not None:
-        _worker, old = None, _worker
-        old.stop()
+        _worker.stop()
+        _worker = None
 
 
-def call(function: Callable[..., Result], *arguments: object, seconds: float | None = None) -> Result:
-    """`function(*arguments)` in the worker. What it prints is printed here, and what it raises, raised."""
+def call(
+    function: Callable[..., Result], *arguments: object, seconds: float | None = None
+) -> Result:
+    """`function(*arguments)` in the worker. What it prints or raises comes back here."""
     seconds = seconds or timeout_seconds()
     request = cloudpickle.dumps((function, arguments))
     with _one_at_a_time:

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from .._time.results import Comparison, Spread, Timing
+from .._time.results import RECORDED_NOTICE, Comparison, Spread, Timing
 from .._time.tables import in_display_order, microseconds
 from .output import BLUE, GREY, INK, MUTED, ORANGE, literal
 
@@ -24,10 +24,20 @@ def bars(comparison: Comparison, clock: str) -> Figure:
     figure, axes = _frame(comparison, 0.27 * len(rows), left=0.21, right=0.6)
     spreads: list[Spread | None] = [getattr(row, clock) for row in rows]
     is_compute_bound = comparison.flops / comparison.bytes_moved > _ridge(comparison)
-    _columns(axes, -0.95, ["µs", "spread", "TFLOP/s" if is_compute_bound else "GB/s", "× floor"], MUTED)
+    _columns(
+        axes, -0.95, ["µs", "spread", "TFLOP/s" if is_compute_bound else "GB/s", "× floor"], MUTED
+    )
     for y, (row, spread) in enumerate(zip(rows, spreads, strict=True)):
         if spread is None:
-            axes.text(0.01, y, row.note, transform=axes.get_yaxis_transform(), va="center", size=8, color=MUTED)
+            axes.text(
+                0.01,
+                y,
+                row.note,
+                transform=axes.get_yaxis_transform(),
+                va="center",
+                size=8,
+                color=MUTED,
+            )
             continue
         _bar(axes, y, spread, _COLOURS[row.role])
         rate = comparison.flops / 1e6 if is_compute_bound else comparison.bytes_moved / 1e3
@@ -40,7 +50,9 @@ def bars(comparison: Comparison, clock: str) -> Figure:
         _columns(axes, y, cells, INK, bold=row.role == "yours")
     _label_rows(axes, [_label(row) for row in rows], [row.role == "yours" for row in rows])
     _mark_floor(axes, comparison)
-    axes.set_xlabel(f"{'GPU time per call' if clock == 'gpu' else 'time per call from Python'} (µs)", size=9)
+    axes.set_xlabel(
+        f"{'GPU time per call' if clock == 'gpu' else 'time per call from Python'} (µs)", size=9
+    )
     return figure
 
 
@@ -57,7 +69,10 @@ def stopwatches(comparison: Comparison, clock: str) -> Figure:
         _columns(axes, y, [f"{microseconds(spread.median)} µs"], INK, step=0.17)
     _label_rows(axes, list(_STOPWATCHES.values()), [field == clock for field in _STOPWATCHES])
     _mark_floor(axes, comparison)
-    axes.set_xlabel(literal(f"what each stopwatch says of {row.name} (µs); the dashed line is the floor"), size=9)
+    axes.set_xlabel(
+        literal(f"what each stopwatch says of {row.name} (µs); the dashed line is the floor"),
+        size=9,
+    )
     return figure
 
 
@@ -96,7 +111,9 @@ def _ridge(comparison: Comparison) -> float:
     return comparison.card.teraflops * 1e3 / comparison.card.gigabytes_per_second
 
 
-def _frame(comparison: Comparison, plot_inches: float, left: float, right: float) -> tuple[Figure, Axes]:
+def _frame(
+    comparison: Comparison, plot_inches: float, left: float, right: float
+) -> tuple[Figure, Axes]:
     top, bottom = 0.8, 0.5
     height = plot_inches + top + bottom
     figure = Figure(figsize=(_WIDTH, height))
@@ -108,7 +125,7 @@ def _frame(comparison: Comparison, plot_inches: float, left: float, right: float
     figure.text(0.01, 1 - 0.2 / height, title, size=11, weight="bold", color=INK)
     source, colour = f"Measured on {comparison.card.name}; {comparison.card.versions}", MUTED
     if comparison.recorded_on:
-        source = f"RECORDED figures of the course's own solutions on {comparison.card.name}. Your code was not timed."
+        source = f"{RECORDED_NOTICE} Card: {comparison.card.name}."
         colour = "#a84300"
     figure.text(0.01, 1 - 0.42 / height, source, size=9, color=colour)
     return figure, axes
@@ -119,8 +136,16 @@ def _bar(axes: Axes, y: int, spread: Spread, colour: str) -> None:
     axes.plot([spread.low, spread.high], [y, y], color=INK, linewidth=1)
 
 
-def _columns(axes: Axes, y: float, cells: list[str], colour: str, bold: bool = False, step: float = 0.25) -> None:
-    style = {"ha": "right", "va": "center", "size": 9, "color": colour, "weight": "bold" if bold else "normal"}
+def _columns(
+    axes: Axes, y: float, cells: list[str], colour: str, bold: bool = False, step: float = 0.25
+) -> None:
+    style = {
+        "ha": "right",
+        "va": "center",
+        "size": 9,
+        "color": colour,
+        "weight": "bold" if bold else "normal",
+    }
     for number, cell in enumerate(cells, 1):
         axes.text(1 + step * number, y, cell, style, transform=axes.get_yaxis_transform())
 

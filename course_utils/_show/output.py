@@ -24,7 +24,9 @@ def in_notebook() -> bool:
 
 def png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=_CSS_PIXELS_PER_INCH * _OVERSAMPLING, facecolor="white")
+    figure.savefig(
+        buffer, format="png", dpi=_CSS_PIXELS_PER_INCH * _OVERSAMPLING, facecolor="white"
+    )
     return buffer.getvalue()
 
 
@@ -39,7 +41,10 @@ def literal(text: str) -> str:
 
 def publish(description: str, figure: Figure, widget: Any = None, replacing: Any = None) -> Any:
     """Shows a new output and returns its handle, or redraws the one whose handle is `replacing`."""
-    data: dict[str, Any] = {"text/plain": description, "image/png": base64.b64encode(png(figure)).decode()}
+    data: dict[str, Any] = {
+        "text/plain": description,
+        "image/png": base64.b64encode(png(figure)).decode(),
+    }
     if widget is not None:
         data[WIDGET_VIEW] = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
     metadata = {MARK: True, "image/png": {"width": css_width(figure), "alt": description}}

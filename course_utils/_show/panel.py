@@ -11,7 +11,7 @@ from .._backend import backend
 from .._errors import CourseError
 from .._time.race import Progress, Race
 from .._time.recorded import Replay
-from .._time.results import COMPILED, Comparison
+from .._time.results import COMPILED, RECORDED_NOTICE, Comparison
 from .._time.tables import table
 from . import charts
 from .output import css_width, in_notebook, png, publish
@@ -24,7 +24,7 @@ def show(race: Race | Replay, shape: int, view: str) -> Comparison:
         return Panel(race, shape, view).open()
     comparison = list(race.run(shape))[-1].comparison
     if comparison.recorded_on:
-        print("RECORDED figures of the course's own solutions. Your code was not timed.\n")
+        print(RECORDED_NOTICE, end="\n\n")
     print(table([comparison]))
     return comparison
 
@@ -36,7 +36,9 @@ class Panel:
         self._output: Any = None
 
         shapes = [(label, number) for number, label in enumerate(race.shapes())]
-        self.shape = widgets.Dropdown(options=shapes, value=shape, tooltip="Shape", layout={"width": "150px"})
+        self.shape = widgets.Dropdown(
+            options=shapes, value=shape, tooltip="Shape", layout={"width": "150px"}
+        )
         self.clock = _switch([("GPU time", "gpu"), ("From Python", "python")], "gpu")
         self.view = _switch([(name.capitalize(), name) for name in VIEWS], view)
         self.image = widgets.Image(format="png", layout={"max_width": "100%", "height": "auto"})

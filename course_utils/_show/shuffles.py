@@ -15,7 +15,7 @@ _ROW_PITCH = 2.6
 
 
 def step_through_shuffles(trace: Tensor, offsets: Sequence[int]) -> None:
-    """`trace[s, lane]` is the lane's value after s shuffles down, by `offsets[0]`, `offsets[1]`..."""
+    """`trace[s, lane]` is the lane's value after shuffling down by the first s `offsets`."""
     if tuple(trace.shape) != (len(offsets) + 1, _LANES):
         raise CourseError(f"The trace must have {len(offsets) + 1} rows of {_LANES} lanes.")
     values = trace.tolist()
@@ -43,7 +43,9 @@ def contributors(offsets: Sequence[int], steps: int, lane: int) -> list[set[int]
     return rows
 
 
-def draw_shuffles(values: list[list[float]], offsets: Sequence[int], steps: int, lane: int) -> Figure:
+def draw_shuffles(
+    values: list[list[float]], offsets: Sequence[int], steps: int, lane: int
+) -> Figure:
     figure = Figure(figsize=(9, 3.9))
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set(xlim=(-3.6, _LANES), ylim=(len(offsets) * _ROW_PITCH + 1, -1.8))

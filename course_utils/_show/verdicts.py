@@ -28,7 +28,9 @@ def complaint(verdict: Verdict, intended_reason: str | None) -> str:
     heading += f", after passing {passed} smaller case{'s' * (passed > 1)}." if passed else "."
     parts = [heading, verdict.failure.explanation, verdict.failure.evidence]
     if intended_reason is not None:
-        parts.append(f"It was meant to fail with {intended_reason!r}, not {verdict.failure.reason!r}.")
+        parts.append(
+            f"It was meant to fail with {intended_reason!r}, not {verdict.failure.reason!r}."
+        )
     return "\n".join(_wrapped(part) for part in parts if part)
 
 
@@ -36,9 +38,13 @@ def draw_errors(verdict: Verdict) -> None:
     if verdict.failure and verdict.failure.error_map and "IPython" in sys.modules:
         from .error_map import show_error_map  # matplotlib takes a second to import
 
-        show_error_map(verdict.failure.error_map, verdict.outcomes[-1].case, verdict.failure.evidence)
+        show_error_map(
+            verdict.failure.error_map, verdict.outcomes[-1].case, verdict.failure.evidence
+        )
 
 
 def _wrapped(text: str) -> str:
     """Indented lines are quoted source, and stay whole."""
-    return "\n".join(line if line.startswith(" ") else textwrap.fill(line, 96) for line in text.splitlines())
+    return "\n".join(
+        line if line.startswith(" ") else textwrap.fill(line, 96) for line in text.splitlines()
+    )

@@ -40,7 +40,10 @@ def translate(sources: list[Source], folder: Path) -> tuple[str, str]:
 def compile_flags(cuda_flags: tuple[str, ...]) -> list[str]:
     is_clang = "clang" in toolchain.version_text(toolchain.host_compiler())
     words = shlex.split(" ".join(cuda_flags))
-    joined = [a + b if a in ("-D", "-U", "-I") else a for a, b in zip(words, [*words[1:], ""], strict=False)]
+    joined = [
+        a + b if a in ("-D", "-U", "-I") else a
+        for a, b in zip(words, [*words[1:], ""], strict=False)
+    ]
     return [
         *_COMMON_FLAGS,
         "-O1",

@@ -8,7 +8,9 @@ from .._build.cpp_text import code_only, edit, partner, split_declarators
 Replacement = tuple[int, int, str]
 
 _ALIGNMENT = r"(?:__align__|alignas)\s*\((?:[^()]|\([^()]*\))*\)"
-_SHARED = re.compile(rf"(?:\b(?:extern|static|volatile|__device__)\s+|{_ALIGNMENT}\s*)*\b__shared__\b")
+_SHARED = re.compile(
+    rf"(?:\b(?:extern|static|volatile|__device__)\s+|{_ALIGNMENT}\s*)*\b__shared__\b"
+)
 _NOT_PART_OF_THE_TYPE = re.compile(rf"\b(?:extern|static|__device__|__shared__)\b|{_ALIGNMENT}")
 _DECLARED_NAME = re.compile(rf"(\w+)\s*(?:\[(?:[^\[\]]|\[[^\[\]]*\])*\]\s*)*(?:{_ALIGNMENT}\s*)?$")
 _KEYWORDS = ("else", "return", "do")

@@ -132,7 +132,9 @@ def _other_clocks(timing: Timing, calls: Sequence[Call]) -> Timing:
     return timing
 
 
-def _draw(problem: Problem, shape: int, count: int | None = None) -> tuple[nn.Module, list[list[Any]]]:
+def _draw(
+    problem: Problem, shape: int, count: int | None = None
+) -> tuple[nn.Module, list[list[Any]]]:
     case = problem.benchmarks()[shape]
     torch.manual_seed(shape)
 

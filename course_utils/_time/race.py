@@ -1,4 +1,4 @@
-"""Times the learner's steps, the course's earlier ones, PyTorch and the floor, in that order."""
+"""Times the learner's steps, and then the floor, PyTorch and the course's earlier steps."""
 
 import dataclasses
 import functools
@@ -46,7 +46,9 @@ class Race:
         return [str(case) for case in self.problem.benchmarks()]
 
     def run(self, shape: int) -> Iterator[Progress]:
-        card = Card(**self._stored("card", lambda: dataclasses.asdict(worker.call(measure.describe_card))))
+        card = Card(
+            **self._stored("card", lambda: dataclasses.asdict(worker.call(measure.describe_card)))
+        )
         work = worker.call(measure.count_work, self.problem, shape)
         entrants = self._entrants(shape, work[0])
         comparison = Comparison(self.problem.name, self.shapes()[shape], card, *work, ())
@@ -68,16 +70,19 @@ class Race:
         def peer(name: str) -> Timing:
             return worker.call(measure.time_peer, problem, shape, name, seconds=_PEER_SECONDS)
 
-        def floor(_: str) -> Timing:
-            return worker.call(measure.time_floor, bytes_moved)
-
         def kept(time_it: Callable[[Any], Timing], entrant: Any, key: str) -> Callable[[], Timing]:
             full_key = (problem.source, shape, key)
-            return lambda: Timing.from_json(self._stored(full_key, lambda: dataclasses.asdict(time_it(entrant))))
+            return lambda: Timing.from_json(
+                self._stored(full_key, lambda: dataclasses.asdict(time_it(entrant)))
+            )
 
         return [
-            *((name_of(s), functools.partial(step, s, "yours", self.precision)) for s in self.yours),
-            (FLOOR, kept(floor, FLOOR, FLOOR)),
+            *(
+                (name_of(s), functools.partial(step, s, "yours", self.precision))
+                for s in self.yours
+            ),
+            # Never stored: the cost of a launch drifts, and ratios are taken against this.
+            (FLOOR, functools.partial(worker.call, measure.time_floor, bytes_moved)),
             (EAGER, kept(peer, EAGER, EAGER)),
             *((entry.name, kept(course_step, entry, entry.fingerprint)) for entry in self.earlier),
             (COMPILED, kept(peer, COMPILED, COMPILED)),
@@ -94,7 +99,6 @@ class Race:
             return dict(json.loads(path.read_text()))
 
 
-@functools.cache
 def _setup() -> str:
     timer = [Path(__file__).with_name(name).read_bytes() for name in ("measure.py", "stopwatch.py")]
     return digest(worker.call(measure.card_name), torch.__version__, timer)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 EAGER, COMPILED, FLOOR = "eager PyTorch", "torch.compile", "floor"
+RECORDED_NOTICE = "RECORDED figures of the course's own solutions. Your code was not timed."
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The clocks. Each takes a list of calls, one for each of the inputs that it rotates through."""
 
+import functools
 import math
 import statistics
 import time
@@ -25,9 +26,14 @@ _MOST_ROUNDS, _FEWEST_ROUNDS = 15, 3
 _SECONDS_PER_CLOCK = 0.25
 
 
-def input_count(nbytes: int) -> int:
-    l2_bytes = torch.cuda.get_device_properties().L2_cache_size
+def input_count(nbytes: int, l2_bytes: int | None = None) -> int:
+    l2_bytes = l2_bytes or torch.cuda.get_device_properties().L2_cache_size
     return max(2, min(512, math.ceil(6 * l2_bytes / nbytes)))
+
+
+@functools.cache
+def _capture_stream() -> torch.cuda.Stream:
+    return torch.cuda.Stream()
 
 
 class Graph:
@@ -40,7 +46,7 @@ class Graph:
         self._graph = torch.cuda.CUDAGraph()
         # Not torch.cuda.graph(), whose garbage collection takes longer than the measurement. An
         # empty graph draws a warning, but the check of the outputs says it better.
-        with torch.cuda.stream(torch.cuda.Stream()), warnings.catch_warnings(action="ignore"):
+        with torch.cuda.stream(_capture_stream()), warnings.catch_warnings(action="ignore"):
             self._graph.capture_begin()
             try:
                 self.outputs = [call() for call in calls]
@@ -79,7 +85,9 @@ def _repeat(seconds_for_round: Callable[[], float], calls: int) -> Spread:
     deadline = time.monotonic() + _SECONDS_PER_CLOCK
     seconds_for_round()
     times: list[float] = []
-    while len(times) < _FEWEST_ROUNDS or (len(times) < _MOST_ROUNDS and time.monotonic() < deadline):
+    while len(times) < _FEWEST_ROUNDS or (
+        len(times) < _MOST_ROUNDS and time.monotonic() < deadline
+    ):
         times.append(seconds_for_round() * 1e6 / calls)
     first, _, third = statistics.quantiles(times, n=4, method="inclusive")
     return Spread(*(round(value, 3) for value in (statistics.median(times), first, third)))

@@ -22,9 +22,14 @@ def table(shapes: list[Comparison], headline: bool = False) -> str:
     rows = in_display_order(shapes[0])
     if headline:
         rows = [t for t in rows if t.role == "step"][-1:] + [t for t in rows if t.role != "step"]
-    lines = [["µs per call (× floor)", *(shape.shape for shape in shapes)], ["---", *["--:"] * len(shapes)]]
+    lines = [
+        ["µs per call (× floor)", *(shape.shape for shape in shapes)],
+        ["---", *["--:"] * len(shapes)],
+    ]
     for row in rows:
-        label = f"`{row.name}`" if row.role in ("step", "yours") or row.name == COMPILED else row.name
+        label = (
+            f"`{row.name}`" if row.role in ("step", "yours") or row.name == COMPILED else row.name
+        )
         lines.append([label, *(_cell(shape, row.name) for shape in shapes)])
     card, date = shapes[0].card, shapes[0].recorded_on
     caption = f"{card.name}; {card.versions}" + (f"; recorded on {date}." if date else ".")
@@ -35,7 +40,11 @@ def _cell(shape: Comparison, name: str) -> str:
     timing = next(timing for timing in shape.timings if timing.name == name)
     if timing.gpu is None:
         return timing.note
-    ratio = f" ({timing.gpu.median / shape.floor:.2f})" if shape.floor and timing.role != "floor" else ""
+    ratio = (
+        f" ({timing.gpu.median / shape.floor:.2f})"
+        if shape.floor and timing.role != "floor"
+        else ""
+    )
     return microseconds(timing.gpu.median) + ratio
 
 

@@ -37,10 +37,10 @@ long long signed_index(const TypeDescription& type, uintptr_t bits) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-#define ACCESS_HOOKS(n)                                                       \
-  void __tsan_read##n(void* at) { touch(at, n, false, true); }                \
-  void __tsan_write##n(void* at) { touch(at, n, true, true); }                \
-  void __tsan_unaligned_read##n(void* at) { touch(at, n, false); }            \
+#define ACCESS_HOOKS(n)                                            \
+  void __tsan_read##n(void* at) { touch(at, n, false, true); }     \
+  void __tsan_write##n(void* at) { touch(at, n, true, true); }     \
+  void __tsan_unaligned_read##n(void* at) { touch(at, n, false); } \
   void __tsan_unaligned_write##n(void* at) { touch(at, n, true); }
 
 ACCESS_HOOKS(1)
@@ -97,24 +97,24 @@ void __ubsan_handle_divrem_overflow(void*, uintptr_t, uintptr_t) {
     return builtin(at, value, __ATOMIC_SEQ_CST);                                          \
   }
 
-#define ATOMIC_HOOKS(bits, T)                                                                \
-  UPDATE_HOOK(bits, store, __atomic_exchange_n)                                              \
-  UPDATE_HOOK(bits, exchange, __atomic_exchange_n)                                           \
-  UPDATE_HOOK(bits, fetch_add, __atomic_fetch_add)                                           \
-  UPDATE_HOOK(bits, fetch_sub, __atomic_fetch_sub)                                           \
-  UPDATE_HOOK(bits, fetch_and, __atomic_fetch_and)                                           \
-  UPDATE_HOOK(bits, fetch_or, __atomic_fetch_or)                                             \
-  UPDATE_HOOK(bits, fetch_xor, __atomic_fetch_xor)                                           \
-  T __tsan_atomic##bits##_load(T* at) { return __atomic_load_n(at, __ATOMIC_SEQ_CST); }      \
-  T __tsan_atomic##bits##_compare_exchange_val(T* at, T expected, T value) {                 \
-    return __sync_val_compare_and_swap(at, expected, value);                                 \
-  }                                                                                          \
-  int __tsan_atomic##bits##_compare_exchange_strong(T* at, T* expected, T value) {           \
-    return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST,         \
-                                       __ATOMIC_SEQ_CST);                                    \
-  }                                                                                          \
-  int __tsan_atomic##bits##_compare_exchange_weak(T* at, T* expected, T value) {             \
-    return __tsan_atomic##bits##_compare_exchange_strong(at, expected, value);               \
+#define ATOMIC_HOOKS(bits, T)                                                           \
+  UPDATE_HOOK(bits, store, __atomic_exchange_n)                                         \
+  UPDATE_HOOK(bits, exchange, __atomic_exchange_n)                                      \
+  UPDATE_HOOK(bits, fetch_add, __atomic_fetch_add)                                      \
+  UPDATE_HOOK(bits, fetch_sub, __atomic_fetch_sub)                                      \
+  UPDATE_HOOK(bits, fetch_and, __atomic_fetch_and)                                      \
+  UPDATE_HOOK(bits, fetch_or, __atomic_fetch_or)                                        \
+  UPDATE_HOOK(bits, fetch_xor, __atomic_fetch_xor)                                      \
+  T __tsan_atomic##bits##_load(T* at) { return __atomic_load_n(at, __ATOMIC_SEQ_CST); } \
+  T __tsan_atomic##bits##_compare_exchange_val(T* at, T expected, T value) {            \
+    return __sync_val_compare_and_swap(at, expected, value);                            \
+  }                                                                                     \
+  int __tsan_atomic##bits##_compare_exchange_strong(T* at, T* expected, T value) {      \
+    return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST,    \
+                                       __ATOMIC_SEQ_CST);                               \
+  }                                                                                     \
+  int __tsan_atomic##bits##_compare_exchange_weak(T* at, T* expected, T value) {        \
+    return __tsan_atomic##bits##_compare_exchange_strong(at, expected, value);          \
   }
 
 ATOMIC_HOOKS(8, uint8_t)

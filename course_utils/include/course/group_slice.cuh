@@ -43,7 +43,10 @@ struct Slice {
   float weight[PER_THREAD], bias[PER_THREAD];
 
   __device__ Slice(const Arguments<Vector>& a, unsigned group, unsigned number)
-      : a(a), group(group), start(number * LENGTH), length(min(a.group_length - start, unsigned(LENGTH))) {}
+      : a(a),
+        group(group),
+        start(number * LENGTH),
+        length(min(a.group_length - start, unsigned(LENGTH))) {}
 
   __device__ bool holds(int k) const { return int(threadIdx.x) < length - k * THREADS; }
   __device__ size_t first() const { return size_t(group) * a.group_length + start + threadIdx.x; }
@@ -97,7 +100,8 @@ struct Slice {
 #pragma unroll
     for (int k = 0; k < PER_THREAD; k++) {
       const float scale = weight[k] * rstd, shift = bias[k];
-      const Vector y = each(values[k], [=](float v) { return fast_silu((v - mean) * scale + shift); });
+      const Vector y =
+          each(values[k], [=](float v) { return fast_silu((v - mean) * scale + shift); });
       if (!holds(k)) continue;
       if (LAST_USE) {
         __stcs(out + k * THREADS, y);

@@ -95,11 +95,16 @@ __global__ void __launch_bounds__(THREADS) through_l2(Relay<Vector> relay) {
     const float count = Piece(a, behind.group, i).length * Piece::WIDTH;
     m = merge(m, await(&relay.notes[behind.group * a.group_slices + i], count));
   }
-  behind.template store<true>(block_merge(m));
+  __shared__ Moments parts[THREADS];
+  parts[threadIdx.x] = m;
+  __syncthreads();  // all threads have written before any reads
+  const int part_count = min(a.group_slices, unsigned(THREADS));
+  behind.template store<true>(merge_all<32>(parts, part_count, a.group_length * Piece::WIDTH));
 }
 
 template <class Vector, int PER_THREAD>
-void launch_for(Arguments<Vector> a, unsigned groups, Note* notes, size_t note_count, cudaStream_t stream) {
+void launch_for(Arguments<Vector> a, unsigned groups, Note* notes, size_t note_count,
+                cudaStream_t stream) {
   constexpr unsigned LENGTH = Slice<Vector, PER_THREAD>::LENGTH;
   a.group_slices = (a.group_length + LENGTH - 1) / LENGTH;
   const size_t slices = size_t(groups) * a.group_slices;
@@ -129,8 +134,9 @@ void launch_for(Arguments<Vector> a, unsigned groups, Note* notes, size_t note_c
 }  // namespace course::groupnorm
 
 // x and out are [N, C, HW]. `notes` is scratch memory: N * C * HW / 4096 + N * G + 1 words.
-void groupnorm_silu(const float* x, const float* weight, const float* bias, float* out, long long* notes,
-                    size_t note_count, int N, int C, int HW, int G, float eps, cudaStream_t stream) {
+void groupnorm_silu(const float* x, const float* weight, const float* bias, float* out,
+                    long long* notes, size_t note_count, int N, int C, int HW, int G, float eps,
+                    cudaStream_t stream) {
   using namespace course::groupnorm;
   course::require(G > 0 && C % G == 0, "channels that divide into the groups");
   if (N == 0 || C == 0 || HW == 0) return;
@@ -140,7 +146,9 @@ void groupnorm_silu(const float* x, const float* weight, const float* bias, floa
   auto arguments = [&](auto vector) {
     using Vector = decltype(vector);
     const unsigned channels = C / G, length = HW / (sizeof(Vector) / sizeof(float));
-    return Arguments<Vector>{(const Vector*)x, weight, bias, (Vector*)out, unsigned(G), channels, length, channels * length, 0, eps};
+    return Arguments<Vector>{
+        (const Vector*)x,  weight, bias, (Vector*)out, unsigned(G), channels, length,
+        channels * length, 0,      eps};
   };
   // With HW a multiple of 4, no vector straddles two channels.
   if (HW % 4 == 0 && (size_t(x) | size_t(out)) % sizeof(float4) == 0) {

@@ -95,8 +95,13 @@ inline cudaError_t cudaGetDevice(int* device) {
 
 inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
   constexpr int kMajor = 9, kMinor = 0, kL2Bytes = 50 << 20;
-  constexpr int answers[] = {sim::kMaxThreads, sim::kDefaultSharedBytes, sim::kMaxSharedBytes,
-                             sim::kMultiprocessors, kMajor, kMinor, kL2Bytes};
+  constexpr int answers[] = {sim::kMaxThreads,
+                             sim::kDefaultSharedBytes,
+                             sim::kMaxSharedBytes,
+                             sim::kMultiprocessors,
+                             kMajor,
+                             kMinor,
+                             kL2Bytes};
   *value = answers[attribute];
   return cudaSuccess;
 }

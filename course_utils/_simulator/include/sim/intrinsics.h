@@ -13,8 +13,8 @@ inline float rsqrt(float x) { return float(1 / ::sqrt(double(x))); }
 inline double rsqrt(double x) { return 1 / ::sqrt(x); }
 
 template <class A, class B>
-using CommonNumber = std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B>,
-                                      std::common_type_t<A, B>>;
+using CommonNumber =
+    std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B>, std::common_type_t<A, B>>;
 
 }  // namespace sim
 
@@ -66,10 +66,10 @@ inline unsigned __umulhi(unsigned x, unsigned y) { return uint64_t(x) * y >> 32;
   T name(const T* address) {  \
     return *address;          \
   }
-#define SIM_HINTED_STORE(name)                              \
-  template <class T>                                        \
-  void name(T* address, std::common_type_t<T> value) {      \
-    *address = value;                                       \
+#define SIM_HINTED_STORE(name)                         \
+  template <class T>                                   \
+  void name(T* address, std::common_type_t<T> value) { \
+    *address = value;                                  \
   }
 
 SIM_HINTED_LOAD(__ldg)

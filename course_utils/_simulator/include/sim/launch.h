@@ -55,6 +55,6 @@ Array& extern_shared(const char*) {
 
 // A kernel's name may stand for a template or several overloads, and so cannot be passed as a
 // value. One lambda calls it; the other yields its address where it has just one.
-#define SIM_KERNEL(...)                                                              \
+#define SIM_KERNEL(...)                                                                       \
   [=](auto sim_probe) -> decltype(sim_probe(__VA_ARGS__)) { return sim_probe(__VA_ARGS__); }, \
       [=](auto... sim_arguments) { __VA_ARGS__(sim_arguments...); }

@@ -47,7 +47,7 @@ void driver_fill(void* address, int byte, size_t bytes);
 void driver_copy(void* to, const void* from, size_t bytes);
 
 struct Exchange {
-  uint64_t value;  // what `source_lane` offered
+  uint64_t value;   // what `source_lane` offered
   unsigned ballot;  // who offered something other than zero
 };
 

@@ -4,9 +4,9 @@
 #include <c10/util/Exception.h>
 #include <cuda_runtime.h>
 
-#define C10_CUDA_CHECK(call)                                                     \
-  do {                                                                           \
-    const cudaError_t status = (call);                                           \
+#define C10_CUDA_CHECK(call)                                                        \
+  do {                                                                              \
+    const cudaError_t status = (call);                                              \
     TORCH_CHECK(status == cudaSuccess, "CUDA error: ", cudaGetErrorString(status)); \
   } while (0)
 

@@ -1,0 +1,206 @@
+"""What goes wrong when people build: stale caches, interrupted builds and unreadable errors."""
+
+import inspect
+import os
+import time
+
+import pytest
+import torch
+
+from course_utils import BuildError, CourseError, _backend, load_inline
+from course_utils._build import toolchain
+from course_utils._cell import run_cuda_cell
+
+FILL = """
+__global__ void fill_kernel(int* out) { out[0] = VALUE; }
+void fill(int* out) { fill_kernel<<<1, 1>>>(out); }
+"""
+
+
+def filled(library):
+    out = torch.zeros(1, dtype=torch.int32)
+    library.fill(out)
+    return out.item()
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    """The calls that reach PyTorch's own load_inline."""
+    calls = []
+    with toolchain.cpp_extension() as extension:
+        real = extension.load_inline
+    monkeypatch.setattr(extension, "load_inline", lambda **kw: calls.append(kw) or real(**kw))
+    return calls
+
+
+def test_it_takes_the_arguments_of_pytorchs_own():
+    with toolchain.cpp_extension() as extension:
+        theirs = list(inspect.signature(extension.load_inline).parameters)
+    assert list(inspect.signature(load_inline).parameters) == theirs
+
+
+def test_an_edit_rebuilds_without_pytorchs_headers_and_a_repeat_does_not(cuda, builds, tmp_path):
+    for value in (1, 2, 1, 2):
+        assert filled(cuda(FILL.replace("VALUE", str(value)), build_directory=tmp_path)) == value
+    assert [call["no_implicit_headers"] for call in builds] == [True, True]
+
+
+def test_flags_are_part_of_the_key_and_are_left_as_they_were(cuda):
+    ldflags = ["-lm"]
+    assert [filled(cuda(FILL, f"-DVALUE={v}", extra_ldflags=ldflags)) for v in (3, 4)] == [3, 4]
+    assert ldflags == ["-lm"]
+
+
+def test_nothing_rebuilds_after_a_restart(cuda, python, tmp_path):
+    source = FILL.replace("VALUE", "5")
+    cuda(source, build_directory=tmp_path)
+    script = f"""
+import torch.utils.cpp_extension as extension
+from course_utils import load_inline
+extension.load_inline = None
+print(load_inline("test", cuda_sources={source!r}, build_directory={str(tmp_path)!r}).fill)
+"""
+    assert "<launcher fill(out)>" in python(script).communicate()[0]
+
+
+@pytest.mark.parametrize("include", ['#include "outer.h"', '#define NAME "outer.h"\n#include NAME'])
+def test_editing_only_a_nested_header_rebuilds(cuda, tmp_path, include):
+    folder = tmp_path / "my héaders"
+    (folder / "deep").mkdir(parents=True)
+    (folder / "outer.h").write_text('#include "deep/inner.h"\n')
+    for value in (6, 7):
+        (folder / "deep/inner.h").write_text(f"#define VALUE {value}\n")
+        assert filled(cuda(include + FILL, extra_include_paths=[folder])) == value
+
+
+def test_text_as_windows_saves_it_builds_the_same(cuda, tmp_path):
+    header = "// größe\n#define VALUE \\\n  8\n".replace("\n", "\r\n")
+    (tmp_path / "value.h").write_bytes(header.encode("utf-8-sig"))
+    source = ('\ufeff#include "value.h"  // µ' + FILL).replace("\n", "\r\n")
+    assert filled(cuda(source, extra_include_paths=[tmp_path])) == 8
+
+
+def test_a_failed_build_works_once_its_outside_cause_is_mended(cuda, tmp_path):
+    """The linker script is nothing that the cache's key knows about."""
+    options = {"extra_ldflags": [str(tmp_path / "extra.ld")], "build_directory": tmp_path}
+    with pytest.raises(BuildError, match="extra.ld"):
+        cuda(FILL, "-DVALUE=9", **options)
+    (tmp_path / "extra.ld").write_text("INPUT(-lm)")
+    assert filled(cuda(FILL, "-DVALUE=9", **options)) == 9
+
+
+@pytest.mark.parametrize("signal_number", [2, 9], ids=["interrupted", "killed"])
+def test_the_build_after_a_cut_off_one_works(cuda, python, tmp_path, signal_number):
+    source = FILL.replace("VALUE", "10")
+    process = python(f"""
+import signal
+from course_utils import load_inline
+signal.signal(signal.SIGINT, signal.default_int_handler)
+load_inline("test", cuda_sources={source!r}, build_directory={str(tmp_path)!r})
+""")
+    while not any(tmp_path.glob("*-*/build.ninja")):
+        assert process.poll() is None, process.communicate()[0]
+        time.sleep(0.005)
+    process.send_signal(signal_number)
+    process.communicate()
+    assert process.returncode != 0
+    assert filled(cuda(source, build_directory=tmp_path)) == 10
+
+
+def test_it_builds_with_nothing_on_path(cuda, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert filled(cuda(FILL, "-DVALUE=11", build_directory=tmp_path)) == 11
+
+
+def test_a_missing_compiler_gets_one_sentence(cuda, monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-c++")
+    with pytest.raises(
+        CourseError, match=r"^no-such-c\+\+ was not found: install a C\+\+ compiler.*\.$"
+    ):
+        cuda(FILL, "-DVALUE=12")
+
+
+@pytest.mark.parametrize(
+    ("toolkit", "sentence"),
+    [(None, "no nvcc: install CUDA toolkit 12"), (13, "driver runs only CUDA 12")],
+)
+def test_an_unusable_toolkit_gets_one_sentence(monkeypatch, toolkit, sentence):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(toolchain, "nvcc_release", lambda: toolkit)
+    monkeypatch.setattr(_backend, "_driver_release", lambda: 12)
+    monkeypatch.setenv("FUSED_COURSE_BACKEND", "auto")
+    chosen = _backend.backend.__wrapped__()
+    assert not chosen.is_gpu and sentence in chosen.why_simulated
+    monkeypatch.setenv("FUSED_COURSE_BACKEND", "gpu")
+    with pytest.raises(CourseError, match=sentence):
+        _backend.backend.__wrapped__()
+
+
+def test_a_setting_forces_the_simulator(monkeypatch):
+    monkeypatch.setattr(_backend, "_obstacle_to_gpu", lambda: None)
+    monkeypatch.setenv("FUSED_COURSE_BACKEND", "simulator")
+    assert not _backend.backend.__wrapped__().is_gpu
+    monkeypatch.setenv("FUSED_COURSE_BACKEND", "cpu")
+    with pytest.raises(CourseError, match="auto, gpu or simulator"):
+        _backend.backend.__wrapped__()
+
+
+def test_cuda_as_cpp_sources_gets_one_sentence():
+    with pytest.raises(
+        BuildError, match=r"^cpp_sources holds CUDA code.* belong in cuda_sources\.$"
+    ):
+        load_inline("test", FILL, functions="fill")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [
+        ("VALUE;", "valeu;", 3),
+        ("VALUE;", "1", 3),
+        ("VALUE; }", "1; }\n#include <no_such.h>", 4),
+        ("(out); }", "(out, 2); }", 4),
+        ("<<<1, 1>>>", "<<<1>>>", 4),
+    ],
+)
+def test_a_compile_error_shows_the_cells_own_line_and_little_else(old, new, line):
+    body = FILL.replace(old, new).replace("VALUE", "1")
+    with pytest.raises(BuildError) as raised:
+        run_cuda_cell("", body, {})
+    message = str(raised.value)
+    assert f"line {line}:  {body.splitlines()[line - 2].strip()}" in message
+    assert len(message) < 700 and os.sep * 2 not in message and "-isystem" not in message
+
+
+def test_a_verbose_build_keeps_the_compilers_text(cuda):
+    with pytest.raises(BuildError, match="line 2:.*VALUE"):
+        cuda(FILL, verbose=True)
+
+
+def test_a_failed_cell_takes_its_old_launcher_away():
+    namespace = {}
+    run_cuda_cell("-D VALUE=13", FILL, namespace)
+    assert list(namespace) == ["fill"]
+    with pytest.raises(BuildError):
+        run_cuda_cell("", FILL, namespace)
+    assert not namespace
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("__global__ void alone() {}", "has no launcher"),
+        ("void odd(float** rows) {}", r"cannot call odd, because of `float\*\* rows`"),
+        ("void twice(int a) {}\nvoid twice(float a) {}", "Two launchers are called twice"),
+        (
+            "int absent(int);\nint f(int a) { return absent(a); }",
+            r"absent\(int\) is declared and used",
+        ),
+    ],
+)
+def test_what_python_cannot_call_is_explained(cuda, source, words):
+    with pytest.raises(BuildError, match=words):
+        cuda(source)
+
+
+def test_names_like_pytorchs_do_not_make_a_cell_classic(cuda):
+    assert cuda("int half_of(int at) { return at / 2; }  // not torch::Tensor").half_of(9) == 4

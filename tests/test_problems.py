@@ -1,0 +1,86 @@
+"""Problem files, and the two precision classes on one with a convolution."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from course_utils import CourseError, problem
+from course_utils._check.judge import judge
+from course_utils._check.tolerance import round_to_tf32
+
+RESIDUAL_CONVOLUTION = """
+import torch
+
+class Model(torch.nn.Module):  # größe
+    def __init__(self, channels):
+        super().__init__()
+        self.conv = torch.nn.Conv1d(channels, channels, 3, padding=1)
+        for parameter in self.parameters():
+            parameter.data *= SCALE
+
+    def forward(self, x):
+        return x + self.conv(x)
+
+def get_inputs(): return [torch.randn(2, 16, 50)]
+def get_init_inputs(): return [16]
+def residual(x): return x
+"""
+
+
+def write_problem(folder, scale=1, encoding="utf-8", newline="\n"):
+    path = folder / "my problem.py"
+    path.write_text(RESIDUAL_CONVOLUTION.replace("SCALE", str(scale)), encoding, newline=newline)
+    return problem(path)
+
+
+def with_operands(rounding):
+    def step(x, conv_weight, conv_bias):
+        operands = rounding(x).double(), rounding(conv_weight).double(), conv_bias.double()
+        return (x + F.conv1d(*operands, padding=1)).float()
+
+    return step
+
+
+@pytest.mark.parametrize(
+    ("rounding", "classes"),
+    [
+        (lambda t: t, ["fp32", "tf32"]),
+        (lambda t: t.half(), ["tf32"]),
+        (lambda t: (t.view(torch.int32) & ~0x1FFF).view(torch.float32), []),
+        (lambda t: t.bfloat16(), []),
+    ],
+    ids=["exact", "float16", "truncated", "bfloat16"],
+)
+def test_the_classes_that_each_arithmetic_meets(tmp_path, rounding, classes):
+    chosen, step = write_problem(tmp_path), with_operands(rounding)
+    assert [name for name in ("fp32", "tf32") if judge(chosen, step, name).passed] == classes
+
+
+def test_the_residual_alone_fails_however_small_the_weights(tmp_path):
+    assert not judge(write_problem(tmp_path, scale=1e-5), lambda x: x.clone(), "tf32").passed
+
+
+def test_rounding_to_tf32():
+    ulp = 2.0**-10
+    values = torch.tensor([1 + 0.49 * ulp, 1 + 0.5 * ulp, -1 - 0.5 * ulp, 2 - 0.25 * ulp, 0])
+    assert round_to_tf32(values).tolist() == [1, 1 + ulp, -1 - ulp, 2, 0]
+
+
+def test_a_file_as_windows_saves_it(tmp_path):
+    chosen = write_problem(tmp_path, encoding="utf-8-sig", newline="\r\n")
+    assert judge(chosen, with_operands(lambda t: t)).passed
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (None, "neither a file nor one of the problems: groupnorm_silu"),
+        ("class Model: ...", "lacks get_inputs and get_init_inputs"),
+        ("def (", "could not be loaded: SyntaxError"),
+    ],
+)
+def test_a_bad_file_is_explained(tmp_path, text, words):
+    if text:
+        (tmp_path / "bad.py").write_text(text)
+    with pytest.raises(CourseError, match=words):
+        problem(tmp_path / "bad.py")

@@ -1,0 +1,80 @@
+"""The widgets, and what is left of them in a saved notebook."""
+
+import asyncio
+import json
+
+import nbformat
+import pytest
+
+from course_utils import CheckFailed
+from course_utils._show import panel, saving
+from course_utils._show.shuffles import contributors
+from course_utils._time import recorded
+
+
+@pytest.fixture
+def published(monkeypatch):
+    outputs = []
+    monkeypatch.setattr("course_utils._show.output.display", lambda data, **_: outputs.append(data))
+    return outputs
+
+
+def replay(*names):
+    return recorded.Replay(recorded.read()["groupnorm_silu"], names, ["naive"])
+
+
+def test_every_control_changes_the_picture(published):
+    shown = panel.Panel(replay("in_registers", "$odd_{name$"), 0, "bars")
+    shown.open()
+    assert set(published[0]) == {"text/plain", "image/png", saving.WIDGET_VIEW}
+    pictures = {bytes(shown.image.value)}
+    changes = [
+        (shown.clock, "python"),
+        (shown.view, "roofline"),
+        (shown.shape, 3),
+        (shown.view, "stopwatches"),
+    ]
+    for control, value in changes:
+        control.value = value
+        pictures.add(bytes(shown.image.value))
+    assert len(pictures) == 1 + len(changes)
+
+
+def test_a_failure_raises_from_the_cell_and_shows_as_text_from_a_control(published):
+    class FailingRace:
+        shapes = replay().shapes
+
+        def run(self, shape):
+            if shape > 0:
+                raise CheckFailed("<b>wrong</b>")
+            yield from replay("naive").run(shape)
+
+    with pytest.raises(CheckFailed):
+        panel.Panel(FailingRace(), 1, "bars").open()
+    shown = panel.Panel(FailingRace(), 0, "bars")
+    shown.open()
+    shown.shape.value = 1
+    assert "&lt;b&gt;wrong" in shown.status.value and shown.image.layout.display == "none"
+
+
+def test_the_shuffle_widget_follows_a_lane():
+    offsets = [16, 8, 4, 2, 1]
+    assert contributors(offsets, 5, 0)[0] == set(range(32))
+    assert contributors(offsets, 2, 3) == [{3, 11, 19, 27}, {3, 11}, {3}]
+    assert contributors(offsets, 1, 20) == [{20}, {20}]
+
+
+def test_jupyter_saves_our_panels_as_pictures_and_leaves_other_widgets(tmp_path):
+    server_app = pytest.importorskip("jupyter_server.serverapp")
+    server = server_app.ServerApp(root_dir=str(tmp_path))
+    server.initialize(argv=[], new_httpserver=False)  # finds the extension as an install enables it
+
+    def output(metadata):
+        data = {"image/png": "AAAA", saving.WIDGET_VIEW: {"model_id": "gone"}}
+        return nbformat.v4.new_output("display_data", data, metadata=metadata)
+
+    cell = nbformat.v4.new_code_cell(outputs=[output({saving.MARK: True}), output({})])
+    model = {"type": "notebook", "content": nbformat.v4.new_notebook(cells=[cell])}
+    asyncio.run(server.contents_manager.save(model, "saved.ipynb"))
+    ours, theirs = json.loads((tmp_path / "saved.ipynb").read_text())["cells"][0]["outputs"]
+    assert list(ours["data"]) == ["image/png"] and saving.WIDGET_VIEW in theirs["data"]

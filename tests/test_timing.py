@@ -1,0 +1,164 @@
+"""Timings that would mislead. No test here asserts a speed: the benchmark measures those."""
+
+import dataclasses
+
+import pytest
+import torch
+
+from course_utils import CheckFailed, CourseError, compare, problem
+from course_utils._course.steps import steps_before, steps_by_problem
+from course_utils._run import worker
+from course_utils._time import measure, race, recorded, stopwatch, tables
+from course_utils._time.results import COMPILED, EAGER, FLOOR, Spread, Timing
+from tools.lessons import ROOT
+
+SILU, GROUPNORM = problem("silu"), problem("groupnorm_silu")
+
+SOURCE = """
+#include <course/silu.cuh>
+__global__ void kernel(const float* x, float* out, int n) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) out[i] = course::silu(x[i]);
+}
+void on_default_stream(const float* x, float* out, int n) { kernel<<<n / 256 + 1, 256>>>(x, out, n); }
+void on_side_stream(const float* x, float* out, int n) {
+  static cudaStream_t side;
+  if (!side) cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking);
+  kernel<<<n / 256 + 1, 256, 0, side>>>(x, out, n);
+}
+"""
+
+
+def time_step(step):
+    return worker.call(measure.time_step, SILU, 0, step, "fp32", "yours")
+
+
+@pytest.mark.gpu
+def test_a_launch_with_no_stream_is_on_the_clock_and_both_times_are_reported(cuda):
+    timing = time_step(cuda(SOURCE).on_default_stream)
+    assert all(0 < clock.low <= clock.median <= clock.high for clock in (timing.gpu, timing.python))
+
+
+@pytest.mark.gpu
+def test_a_launch_on_a_side_stream_is_rejected(cuda):
+    with pytest.raises(CheckFailed, match="outside the stream"):
+        time_step(cuda(SOURCE).on_side_stream)
+
+
+@pytest.mark.gpu
+def test_what_was_timed_is_checked():
+    first = []
+
+    def replay(x, out):
+        first.append(first[0] if first else x)
+        out.copy_(torch.nn.functional.silu(first[0]))
+
+    for step in (lambda x: x.sigmoid(), replay):
+        with pytest.raises(CheckFailed, match="so it was not timed"):
+            time_step(step)
+
+
+@pytest.mark.parametrize("nbytes", [1 << 20, 5 << 20, 1 << 30])
+def test_inputs_rotate_through_more_than_the_cache(nbytes):
+    count = stopwatch.input_count(nbytes, l2_bytes=50 << 20)
+    assert count >= 2 and count * nbytes >= 300 << 20
+
+
+class FakeWorker:
+    """Answers for the GPU, so that the order, the cache and the guards can be tested anywhere."""
+
+    def __init__(self, step_microseconds=8):
+        self.timed, self.card, self.step_microseconds = [], "card A", step_microseconds
+
+    def call(self, function, *arguments, seconds=None):
+        if function is measure.card_name:
+            return self.card
+        if function is measure.describe_card:
+            return measure.Card(self.card, "versions", 3000, 50)
+        if function is measure.count_work:
+            return 1000, 1000
+        if function is measure.time_floor:
+            name, role, time = FLOOR, "floor", 5
+        elif function is measure.time_peer:
+            name, role, time = arguments[2], "peer", 20
+        else:
+            name, role, time = "mine", arguments[4], self.step_microseconds
+        self.timed.append(name)
+        return Timing(name, role, Spread(time, time, time))
+
+
+@pytest.fixture
+def fake(monkeypatch, tmp_path):
+    monkeypatch.setenv("FUSED_COURSE_CACHE", str(tmp_path))
+    monkeypatch.setattr(race, "worker", fake := FakeWorker())
+    return fake
+
+
+def test_the_learners_figure_comes_first_and_peers_are_kept_for_each_card(fake):
+    def run(**options):
+        fake.timed.clear()
+        updates = list(race.Race(SILU, [abs], [], "fp32", **options).run(0))
+        assert [t.name for t in updates[0].comparison.timings] == ["mine"]
+        return list(fake.timed)
+
+    everything = ["mine", FLOOR, EAGER, COMPILED]
+    assert run() == everything
+    assert run() == ["mine", FLOOR]
+    assert run(reuse=False) == everything
+    fake.card = "card B"
+    assert run() == everything
+
+
+def test_a_time_under_the_floor_is_rejected(fake):
+    fake.step_microseconds = 1
+    with pytest.raises(CheckFailed, match="off the clock"):
+        list(race.Race(SILU, [abs], [], "fp32").run(0))
+
+
+def test_earlier_steps_are_those_before_the_named_one():
+    assert [step.name for step in steps_before(GROUPNORM, ["more_warps"])] == [
+        "naive",
+        "warp_shuffle",
+    ]
+    assert steps_before(GROUPNORM, ["my_own"]) == steps_by_problem()["groupnorm_silu"]
+
+
+@pytest.mark.simulator
+def test_without_a_gpu_nothing_is_invented(capsys):
+    def naive(x): ...
+    def my_own(x): ...
+
+    shown = compare(GROUPNORM, naive, my_own)
+    assert "RECORDED" in capsys.readouterr().out
+    stored = {timing.name: timing for timing in recorded.read()["groupnorm_silu"][0].timings}
+    assert shown.timings[0] == dataclasses.replace(stored["naive"], role="yours")
+    assert (shown.timings[1].name, shown.timings[1].gpu) == ("my_own", None)
+    assert compare(problem("row_sum"), my_own) is None
+
+
+def test_an_unknown_shape_or_view_is_explained():
+    with pytest.raises(CourseError, match=r"is timed at \(8, 256, 24, 24\)"):
+        compare(SILU, abs, shape=(3,))
+    with pytest.raises(CourseError, match="bars, roofline, stopwatches"):
+        compare(SILU, abs, view="pie")
+
+
+def test_the_recorded_figures_cover_every_step_and_shape():
+    figures = recorded.read()
+    assert recorded.to_json(figures) == recorded.FILE.read_text(encoding="utf-8")
+    for name, steps in steps_by_problem().items():
+        assert [shape.shape for shape in figures[name]] == list(
+            map(str, problem(name).benchmarks())
+        )
+        for shape in figures[name]:
+            assert {t.name for t in shape.timings} == {s.name for s in steps} | {
+                FLOOR,
+                EAGER,
+                COMPILED,
+            }
+
+
+@pytest.mark.parametrize("page", tables.pages(ROOT), ids=lambda page: page.name)
+def test_the_tables_in_the_docs_are_the_recorded_figures(page):
+    text = page.read_text(encoding="utf-8")
+    assert "µs per call" in text and tables.with_tables(text, recorded.read()) == text
