@@ -159,7 +159,7 @@ def test_cuda_as_cpp_sources_gets_one_sentence():
         ("VALUE;", "1", 3),
         ("VALUE; }", "1; }\n#include <no_such.h>", 4),
         ("(out); }", "(out, 2); }", 4),
-        ("<<<1, 1>>>", "<<<1>>>", 4),
+        ("<<<1, 1>>>", "<<<out, 1>>>", 4),
     ],
 )
 def test_a_compile_error_shows_the_cells_own_line_and_little_else(old, new, line):

@@ -17,7 +17,7 @@ from .._problem import Problem
 from .._run.guarded_memory import poison, unwritten
 from .._run.step import Step, bind, name_of
 from .results import COMPILED, EAGER, FLOOR, Card, Timing
-from .stopwatch import Call, Graph, input_count, wall_clock
+from .stopwatch import Call, Graph, input_count, settle, wall_clock
 
 _COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
 
@@ -109,6 +109,7 @@ def time_peer(problem: Problem, shape: int, name: str) -> Timing:
 
 
 def time_floor(bytes_moved: int) -> Timing:
+    settle()
     count = max(1, bytes_moved // 8)  # each float is read and written
     rotation = [torch.randn(count, device="cuda") for _ in range(input_count(4 * count))]
     calls = [functools.partial(torch.mul, x, 2) for x in rotation]
@@ -135,6 +136,7 @@ def _other_clocks(timing: Timing, calls: Sequence[Call]) -> Timing:
 def _draw(
     problem: Problem, shape: int, count: int | None = None
 ) -> tuple[nn.Module, list[list[Any]]]:
+    settle()
     case = problem.benchmarks()[shape]
     torch.manual_seed(shape)
 

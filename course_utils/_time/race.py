@@ -81,7 +81,7 @@ class Race:
                 (name_of(s), functools.partial(step, s, "yours", self.precision))
                 for s in self.yours
             ),
-            # Never stored: the cost of a launch drifts, and ratios are taken against this.
+            # Never stored: it is quick, and every ratio is taken against it.
             (FLOOR, functools.partial(worker.call, measure.time_floor, bytes_moved)),
             (EAGER, kept(peer, EAGER, EAGER)),
             *((entry.name, kept(course_step, entry, entry.fingerprint)) for entry in self.earlier),

@@ -66,6 +66,18 @@ class Graph:
         return _repeat(replay, len(self.outputs))
 
 
+@functools.cache
+def settle() -> None:
+    """Uses up a process's first few graphs, which replay about 0.35 µs a launch faster.
+
+    That was seen on an H100, whatever they held. It would flatter whichever entrant came first.
+    """
+    x = torch.empty(1 << 20, device="cuda")
+    for _ in range(12):
+        Graph([lambda: x * 2] * 64).time()
+        torch.cuda.empty_cache()
+
+
 def wall_clock(calls: Sequence[Call], wait_for_gpu: bool) -> Spread:
     calls = list(calls) * math.ceil(16 / len(calls))
 

@@ -33,7 +33,7 @@ struct AddressOf {
 };
 
 template <class Probe, class Call>
-PendingLaunch<Call> configure(Probe probe, Call call, dim3 grid, dim3 block,
+PendingLaunch<Call> configure(Probe probe, Call call, dim3 grid, dim3 block = 1,
                               size_t shared_bytes = 0, cudaStream_t = nullptr) {
   const void* address = nullptr;
   if constexpr (std::is_invocable_v<Probe, AddressOf>) address = probe(AddressOf{});
