@@ -38,7 +38,7 @@ def check(
         print(verdicts.praise(verdict))
     elif verdict.failure.reason == fails_with:
         print(verdicts.expected_failure(verdict))
-        verdicts.draw_errors(verdict)
+        verdicts.draw_errors(verdict, caption=verdict.failure.evidence)
     else:
         verdicts.draw_errors(verdict)
         raise CheckFailed(verdicts.complaint(verdict, fails_with))

@@ -1,7 +1,11 @@
 """The widgets, and what is left of them in a saved notebook."""
 
-import asyncio
 import json
+import os
+import subprocess
+import sys
+import time
+import urllib.request
 
 import nbformat
 import pytest
@@ -64,17 +68,36 @@ def test_the_shuffle_widget_follows_a_lane():
     assert contributors(offsets, 1, 20) == [{20}, {20}]
 
 
-def test_jupyter_saves_our_panels_as_pictures_and_leaves_other_widgets(tmp_path):
-    server_app = pytest.importorskip("jupyter_server.serverapp")
-    server = server_app.ServerApp(root_dir=str(tmp_path))
-    server.initialize(argv=[], new_httpserver=False)  # finds the extension as an install enables it
+@pytest.fixture
+def lab(tmp_path):
+    """`fused-course lab`, running. Yields its address and its folder."""
+    pytest.importorskip("jupyterlab")
+    folder, runtime = tmp_path / "lessons", tmp_path / "runtime"
+    command = [sys.executable, "-m", "course_utils._cli", "lab", folder, "--no-browser"]
+    command += ["--ip=127.0.0.1", "--IdentityProvider.token=secret"]
+    with subprocess.Popen(
+        command, env={**os.environ, "JUPYTER_RUNTIME_DIR": str(runtime)}
+    ) as server:
+        try:
+            while not any(runtime.glob("jpserver-*-open.html")):
+                assert server.poll() is None
+                time.sleep(0.1)
+            yield json.loads(next(runtime.glob("jpserver-*.json")).read_text())["url"], folder
+        finally:
+            server.terminate()
 
+
+def test_jupyter_saves_our_panels_as_pictures_and_leaves_other_widgets(lab):
     def output(metadata):
         data = {"image/png": "AAAA", saving.WIDGET_VIEW: {"model_id": "gone"}}
         return nbformat.v4.new_output("display_data", data, metadata=metadata)
 
+    url, folder = lab
     cell = nbformat.v4.new_code_cell(outputs=[output({saving.MARK: True}), output({})])
     model = {"type": "notebook", "content": nbformat.v4.new_notebook(cells=[cell])}
-    asyncio.run(server.contents_manager.save(model, "saved.ipynb"))
-    ours, theirs = json.loads((tmp_path / "saved.ipynb").read_text())["cells"][0]["outputs"]
+    request = urllib.request.Request(
+        f"{url}api/contents/saved.ipynb?token=secret", json.dumps(model).encode(), method="PUT"
+    )
+    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60).close()
+    ours, theirs = json.loads((folder / "saved.ipynb").read_text())["cells"][0]["outputs"]
     assert list(ours["data"]) == ["image/png"] and saving.WIDGET_VIEW in theirs["data"]

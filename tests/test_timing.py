@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 import torch
 
-from course_utils import CheckFailed, CourseError, compare, problem
+from course_utils import CheckFailed, CourseError, KernelError, compare, problem
 from course_utils._course.steps import steps_before, steps_by_problem
 from course_utils._run import worker
 from course_utils._time import measure, race, recorded, stopwatch, tables
@@ -21,6 +21,10 @@ __global__ void kernel(const float* x, float* out, int n) {
   if (i < n) out[i] = course::silu(x[i]);
 }
 void on_default_stream(const float* x, float* out, int n) { kernel<<<n / 256 + 1, 256>>>(x, out, n); }
+void waiting(const float* x, float* out, int n) {
+  on_default_stream(x, out, n);
+  cudaDeviceSynchronize();
+}
 void on_side_stream(const float* x, float* out, int n) {
   static cudaStream_t side;
   if (!side) cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking);
@@ -43,6 +47,13 @@ def test_a_launch_with_no_stream_is_on_the_clock_and_both_times_are_reported(cud
 def test_a_launch_on_a_side_stream_is_rejected(cuda):
     with pytest.raises(CheckFailed, match="outside the stream"):
         time_step(cuda(SOURCE).on_side_stream)
+
+
+@pytest.mark.gpu
+def test_a_step_that_waits_for_the_gpu_is_explained_and_the_next_is_timed(cuda):
+    with pytest.raises(KernelError, match="must not wait for the GPU"):
+        time_step(cuda(SOURCE).waiting)
+    assert time_step(cuda(SOURCE).on_default_stream).gpu
 
 
 @pytest.mark.gpu

@@ -31,6 +31,13 @@ def host_compiler() -> str:
     return find(os.environ.get("CXX") or "c++", remedy)
 
 
+def addr2line() -> str:
+    """The compiler's own, which in a conda environment is not on PATH."""
+    command = [host_compiler(), "-print-prog-name=addr2line"]
+    name = subprocess.run(command, capture_output=True, text=True).stdout.strip()
+    return find(name, "install binutils")
+
+
 def require_ninja() -> None:
     find("ninja", "install it with `pip install ninja`")
 

@@ -6,6 +6,7 @@ import math
 from .._errors import KernelError
 
 _CUDA_ERROR, _REFUSED = 1, 2  # Status in binding.h
+FAILED_CAPTURE = "capture"  # a reason that costs the worker: PyTorch's allocator does not recover
 
 _CRASHES = {
     "illegal memory access": ("out of bounds", "A kernel used an address outside its memory."),

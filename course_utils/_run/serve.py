@@ -18,7 +18,7 @@ from .._backend import backend
 from .._errors import CourseError, KernelError
 from .._simulator.compilation import runtime_library
 from . import worker
-from .launch_errors import explain_crash
+from .launch_errors import FAILED_CAPTURE, explain_crash
 
 
 def _end_with_the_notebook() -> None:
@@ -59,9 +59,10 @@ def _answer(request: bytes) -> bytes:
             "In the worker process:\n" + "".join(traceback.format_tb(raised.__traceback__)[-3:])
         )
         error = raised
-    crash = _dead_context()
+    is_spoiled = isinstance(error, KernelError) and error.reason == FAILED_CAPTURE
+    crash = None if is_spoiled else _dead_context()
     ctypes.CDLL(None).fflush(None)  # a kernel's printf waits in C's buffer
-    return bytes(cloudpickle.dumps((result, crash or error, crash is None)))
+    return bytes(cloudpickle.dumps((result, crash or error, not (crash or is_spoiled))))
 
 
 def main() -> None:

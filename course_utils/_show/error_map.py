@@ -14,7 +14,7 @@ from .output import BLUE, in_notebook, literal, publish
 _LEAST_SHOWN = 0.1
 
 
-def draw_error_map(errors: ErrorMap, case: str, evidence: str) -> Figure:
+def draw_error_map(errors: ErrorMap, case: str, caption: str) -> Figure:
     figure = Figure(figsize=(8, 1.7 if errors.rows == 1 else 3), layout="constrained")
     axes = figure.subplots()
     ratios = np.maximum(errors.ratios, _LEAST_SHOWN)
@@ -29,7 +29,7 @@ def draw_error_map(errors: ErrorMap, case: str, evidence: str) -> Figure:
     figure.colorbar(image, label="error ÷ allowed", aspect=12, pad=0.02)
     legend = "; blue is unwritten, NaN or infinite" if np.isnan(ratios).any() else ""
     figure.suptitle(literal(f"Errors on {case}{legend}"), fontsize=10, x=0.01, ha="left")
-    axes.set_title(literal(textwrap.fill(evidence, 110)), fontsize=8, loc="left")
+    axes.set_title(literal(textwrap.fill(caption, 110)), fontsize=8, loc="left")
     axes.set(xlabel=errors.column_label, ylabel=errors.row_label.replace(", ", ",\n"))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
@@ -38,6 +38,6 @@ def draw_error_map(errors: ErrorMap, case: str, evidence: str) -> Figure:
     return figure
 
 
-def show_error_map(errors: ErrorMap, case: str, evidence: str) -> None:
+def show_error_map(errors: ErrorMap, case: str, caption: str) -> None:
     if in_notebook():
-        publish(f"[a map of the errors on {case}]", draw_error_map(errors, case, evidence))
+        publish(f"[a map of the errors on {case}]", draw_error_map(errors, case, caption))

@@ -27,4 +27,7 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
 
 
 def _load_jupyter_server_extension(server: Any) -> None:
-    server.contents_manager.register_pre_save_hook(_before_save)
+    # Once all extensions have loaded, since some, such as jupytext, replace the contents manager.
+    server.io_loop.add_callback(
+        lambda: server.contents_manager.register_pre_save_hook(_before_save)
+    )

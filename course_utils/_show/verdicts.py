@@ -34,13 +34,11 @@ def complaint(verdict: Verdict, intended_reason: str | None) -> str:
     return "\n".join(_wrapped(part) for part in parts if part)
 
 
-def draw_errors(verdict: Verdict) -> None:
+def draw_errors(verdict: Verdict, caption: str = "") -> None:
     if verdict.failure and verdict.failure.error_map and "IPython" in sys.modules:
         from .error_map import show_error_map  # matplotlib takes a second to import
 
-        show_error_map(
-            verdict.failure.error_map, verdict.outcomes[-1].case, verdict.failure.evidence
-        )
+        show_error_map(verdict.failure.error_map, verdict.outcomes[-1].case, caption)
 
 
 def _wrapped(text: str) -> str:

@@ -17,6 +17,10 @@ _HERE = Path(__file__).parent
 INCLUDE = _HERE / "include"
 # Fortified builds replace memcpy and _longjmp with checked versions that know nothing of fibers.
 _COMMON_FLAGS = ["-fvisibility=hidden", "-U_FORTIFY_SOURCE", "-fno-strict-aliasing"]
+# Without the first, g++ splits the load of a float4 in four and hides its alignment.
+_GCC_FLAGS = ["-fno-tree-sra", "--param=tsan-instrument-func-entry-exit=0"]
+# Otherwise clang does not report a load that a store to the same place follows.
+_CLANG_FLAGS = ["-mllvm", "-tsan-instrument-read-before-write"]
 
 
 def identity() -> str:
@@ -51,8 +55,7 @@ def compile_flags(cuda_flags: tuple[str, ...]) -> list[str]:
         "-g1",
         "-fsanitize=thread,bounds,integer-divide-by-zero",
         "-fno-threadsafe-statics",
-        # Without the first, g++ splits the load of a float4 in four and hides its alignment.
-        *([] if is_clang else ["-fno-tree-sra", "--param=tsan-instrument-func-entry-exit=0"]),
+        *(_CLANG_FLAGS if is_clang else _GCC_FLAGS),
         *(shlex.quote(flag) for flag in joined if flag.startswith(("-D", "-U", "-I"))),
     ]
 

@@ -88,8 +88,7 @@ def _source_lines(return_addresses: list[int], library: Path, sources: dict[str,
             offsets.append(hex(address - 1 - loaded.base))
     if not offsets:
         return []
-    addr2line = toolchain.find("addr2line", "install binutils")
-    command = [addr2line, "--inlines", "--exe", str(library), *offsets]
+    command = [toolchain.addr2line(), "--inlines", "--exe", str(library), *offsets]
     listing = subprocess.run(command, capture_output=True, text=True).stdout
     places = [
         (name, int(number))

@@ -15,6 +15,7 @@ from .._check.tolerance import standard_for, true_float32
 from .._errors import CheckFailed, KernelError
 from .._problem import Problem
 from .._run.guarded_memory import poison, unwritten
+from .._run.launch_errors import FAILED_CAPTURE
 from .._run.step import Step, bind, name_of
 from .results import COMPILED, EAGER, FLOOR, Card, Timing
 from .stopwatch import Call, Graph, input_count, settle, wall_clock
@@ -64,6 +65,7 @@ def time_step(problem: Problem, shape: int, step: Step, precision: str, role: st
 
     out = torch.empty_like(like)
     poison(out)
+    torch.cuda.synchronize()
     try:
         first = calls[0](out)
     except KernelError as error:
@@ -73,7 +75,14 @@ def time_step(problem: Problem, shape: int, step: Step, precision: str, role: st
     torch.cuda.synchronize()
     verify(first, rotation[0])
 
-    graph = Graph(calls)
+    try:
+        graph = Graph(calls)
+    except RuntimeError:
+        raise KernelError(
+            f"{name} cannot be recorded in a CUDA graph, which is how it is timed. A step must "
+            "not wait for the GPU (cudaDeviceSynchronize, .item()) or call cudaMalloc.",
+            FAILED_CAPTURE,
+        ) from None
     for output in graph.outputs:
         poison(output)
     gpu = graph.time()
