@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from typing import Any
+from typing import Any, NoReturn
 
 from ._build.signatures import host_functions
 from ._errors import BuildError
@@ -10,12 +10,25 @@ from ._inline import load_inline
 from ._run.launcher import Launcher
 
 
+class _Unbuilt:
+    """Holds a launcher's place, and explains itself to whatever tries to use it."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        raise BuildError(f"The cell with {self._name} did not compile. Mend it, and run it again.")
+
+    __name__ = property(__call__)
+    __reduce__ = variant = __call__
+
+
 def run_cuda_cell(flags: str, body: str, namespace: dict[str, Any]) -> None:
     """Builds the cell, and puts its launchers into the namespace under their own names."""
     # If this build fails, a check must not go on to pass the launcher of an earlier one.
     for name, _, _ in host_functions(body):
-        if isinstance(namespace.get(name), Launcher):
-            del namespace[name]
+        if name not in namespace or type(namespace[name]) is Launcher:
+            namespace[name] = _Unbuilt(name)
     words = shlex.split(flags)
     if words and not words[0].startswith("-"):
         raise BuildError(

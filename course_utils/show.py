@@ -8,10 +8,16 @@ from ._show.shuffles import step_through_shuffles
 
 __all__ = ["source", "step_through_shuffles"]
 
+_MOST_UNFOLDED_LINES = 60
+
 
 def source(name: str) -> None:
     """Shows one of the files that a cell can include, such as "course/reduce.cuh"."""
     files = {str(path.relative_to(HEADERS)): path for path in sorted(HEADERS.rglob("*.cu*"))}
     if name not in files:
         raise CourseError(f"There is no {name!r}. The course has {', '.join(files)}.")
-    display_markdown(f"```cpp\n{files[name].read_text(encoding='utf-8')}```", raw=True)
+    text = files[name].read_text(encoding="utf-8")
+    listing = f"```cpp\n{text}```"
+    if text.count("\n") > _MOST_UNFOLDED_LINES:
+        listing = f"<details><summary>{name}</summary>\n\n{listing}\n\n</details>"
+    display_markdown(listing, raw=True)

@@ -67,6 +67,7 @@ def case(
 CASES = [
     case("groups of 24", (2, 6, 3, 4), 3),
     case("groups of one", (5, 32, 1, 1), 32),
+    case("one group of many channels", (1, 520, 2, 2), 1),
     case("odd sizes", (3, 15, 7, 9), 3),
     case(
         "nearly constant",
@@ -155,6 +156,16 @@ MISTAKES = [
         "sum for variance",
         "The sum of squared distances has not been divided by n.",
         variant(variance=lambda centred: (centred**2).sum(-1, keepdim=True)),
+    ),
+    Mistake(
+        "own squares",
+        "Each thread's variance comes from its own values alone. Sum the squares over the block.",
+        variant(variance=lambda centred: centred**2 / centred.shape[-1]),
+    ),
+    Mistake(
+        "no spread",
+        "The variance here is 0. If parts are merged, the distance between their means counts too.",
+        variant(variance=torch.zeros_like),
     ),
     Mistake(
         "no statistics",

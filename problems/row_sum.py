@@ -1,5 +1,6 @@
 """The sum of each row of a matrix: a reduction with nothing else around it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -33,13 +34,21 @@ def digits(shape: tuple[int, ...]) -> Tensor:
     return torch.randint(1, 10, shape).float()
 
 
+def case(name: str, shape: tuple[int, int], values: Callable[..., Tensor] = digits) -> Case:
+    hint = (
+        "Is every value counted exactly once? Is there a barrier between each write to shared "
+        "memory and the reads of it, and between those reads and the next write?"
+    )
+    return Case(name=name, shape=shape, values=values, hint=hint)
+
+
 CASES = [
-    Case(name="eight digits a row", shape=(3, 8), values=digits),
-    Case(name="one warp", shape=(4, 32), values=digits),
-    Case(name="one column", shape=(130, 1), values=digits),
-    Case(name="one block", shape=(4, 256), values=digits),
-    Case(name="odd sizes", shape=(17, 1001), values=torch.rand),
-    Case(name="full size", shape=(256, 4608), values=torch.rand),
+    case("eight digits a row", (3, 8)),
+    case("one warp", (4, 32)),
+    case("one column", (130, 1)),
+    case("one block", (4, 256)),
+    case("odd sizes", (17, 1001), torch.rand),
+    case("full size", (256, 4608), torch.rand),
 ]
 
 MISTAKES = [
@@ -54,8 +63,8 @@ MISTAKES = [
         lambda _, x: x[:, ::2].sum(1),
     ),
     Mistake(
-        "first warp",
-        "This is the sum of what the first warp holds: the other warps' sums never reach it.",
-        lambda _, x: x[:, :32].sum(1),
+        "last lane alone",
+        "The thread that writes the result has only its own values: the others' never reach it.",
+        lambda _, x: 32 * x[:, 31::32].sum(1),
     ),
 ]

@@ -7,7 +7,7 @@ import time
 import pytest
 import torch
 
-from course_utils import BuildError, CourseError, _backend, load_inline
+from course_utils import BuildError, CourseError, _backend, check, load_inline, problem
 from course_utils._build import toolchain
 from course_utils._cell import run_cuda_cell
 
@@ -171,6 +171,11 @@ def test_a_compile_error_shows_the_cells_own_line_and_little_else(old, new, line
     assert len(message) < 700 and os.sep * 2 not in message and "-isystem" not in message
 
 
+def test_pythons_power_operator_gets_a_hint(cuda):
+    with pytest.raises(BuildError, match=r"no \*\* operator"):
+        cuda("float square(float d) { return d**2; }")
+
+
 def test_a_verbose_build_keeps_the_compilers_text(cuda):
     with pytest.raises(BuildError, match="line 2:.*VALUE"):
         cuda(FILL, verbose=True)
@@ -182,7 +187,8 @@ def test_a_failed_cell_takes_its_old_launcher_away():
     assert list(namespace) == ["fill"]
     with pytest.raises(BuildError):
         run_cuda_cell("", FILL, namespace)
-    assert not namespace
+    with pytest.raises(BuildError, match="The cell with fill did not compile"):
+        check(problem("silu"), namespace["fill"])
 
 
 @pytest.mark.parametrize(

@@ -179,6 +179,8 @@ def test_refusing_passes_only_where_allowed_and_never_for_every_case(cuda):
 
 
 def test_misuse_is_explained():
+    with pytest.raises(CourseError, match="<lambda> raised ZeroDivisionError on line 2: "):
+        check(SILU, eval("\nlambda x: 1 / 0", {}))
     with pytest.raises(
         CourseError, match="parameter called size, but silu offers only x, n and out"
     ):

@@ -126,12 +126,14 @@ def test_a_time_under_the_floor_is_rejected(fake):
         list(race.Race(SILU, [abs], [], "fp32").run(0))
 
 
-def test_earlier_steps_are_those_before_the_named_one():
-    assert [step.name for step in steps_before(GROUPNORM, ["more_warps"])] == [
-        "naive",
-        "warp_shuffle",
-    ]
-    assert steps_before(GROUPNORM, ["my_own"]) == steps_by_problem()["groupnorm_silu"]
+def test_earlier_steps_are_those_that_the_notebook_has_come_to(monkeypatch):
+    def before(name):
+        return [step.name for step in steps_before(GROUPNORM, [name])]
+
+    monkeypatch.setattr("course_utils._course.steps._reached", {})
+    assert before("my_own")[-1] == "production"
+    assert before("more_warps") == ["naive", "warp_shuffle"]
+    assert before("my_own") == ["naive", "warp_shuffle", "more_warps"]
 
 
 @pytest.mark.simulator

@@ -41,6 +41,8 @@ def explain(output: str, sources: list[Source], simulated: bool) -> str:
     report = ["This did not compile.", *(entry[:400] for entry in shown[:_MOST_ERRORS])]
     if len(shown) > _MOST_ERRORS:
         report.append(f"... and {len(shown) - _MOST_ERRORS} more, which may follow from these.")
+    if any(re.search(r"[\w)\]]\s*\*\*\s*\d", place) for place in errors):
+        report.append("C++ has no ** operator. Write a square as d * d.")
     if simulated and (_CUDA_ONLY.search("\n".join(errors.values())) or "Assembler messages" in output):
         report.append("If that is valid CUDA, the simulator lacks it, and the cell needs a GPU.")
     return "\n\n".join(report)

@@ -39,8 +39,8 @@ def diagnose(
         return Failure("unwritten", f"{amount} written to the output.", _count(missing), picture)
     if (strange := ~output.isfinite()).any():
         explanation = (
-            "The output holds NaN or infinity. Look for 0/0, an overflow, the root of a negative "
-            "number, or a read of memory that nothing has written."
+            "The output holds NaN or infinity. Look for a read of memory that nothing has written "
+            "yet (is a barrier missing?), 0/0, an overflow, or the root of a negative number."
         )
         return Failure("not finite", explanation, _count(strange), picture)
 

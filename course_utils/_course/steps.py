@@ -58,8 +58,18 @@ def steps_by_problem() -> dict[str, list[CourseStep]]:
     return steps
 
 
+_reached: dict[str, int] = {}  # for each problem, how many steps this process has come to
+
+
 def steps_before(problem: Problem, names: Sequence[str]) -> list[CourseStep]:
-    """Those that come before the last of these names; all, if the course has none of them."""
-    steps = steps_by_problem().get(problem.name, []) if problem.is_the_courses else []
-    end = max((i for i, step in enumerate(steps) if step.name in names), default=len(steps))
-    return [step for step in steps[:end] if step.name not in names]
+    """Those that come before the last of these names.
+
+    A learner's own names get the steps that the notebook has come to, so that no later lesson is
+    given away; or all of them, if it has named none.
+    """
+    if not problem.is_the_courses:
+        return []
+    steps = steps_by_problem().get(problem.name, [])
+    if places := [place for place, step in enumerate(steps, 1) if step.name in names]:
+        _reached[problem.name] = places[-1]
+    return [step for step in steps[: _reached.get(problem.name)] if step.name not in names]

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -45,12 +46,24 @@ def bind(
                 f"{', '.join(offered)} and out."
             )
     given = {name: value for name, value in offered.items() if name in wanted}
-    if "out" not in wanted:
-        return lambda out=None: step(**given)
 
-    def run(out: Tensor | None = None) -> Tensor:
-        out = torch.empty_like(like) if out is None else out
-        step(**given, out=out)
-        return out
+    def run(out: Tensor | None = None) -> Any:
+        try:
+            if "out" not in wanted:
+                return step(**given)
+            out = torch.empty_like(like) if out is None else out
+            step(**given, out=out)
+            return out
+        except CourseError:
+            raise
+        except Exception as error:
+            raise _error_in_step(step, error) from None
 
     return run
+
+
+def _error_in_step(step: Step, error: Exception) -> CourseError:
+    """Just the learner's line: the rest of the traceback would be the course's own."""
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" on line {frames[1].lineno}" if len(frames) > 1 else ""
+    return CourseError(f"{name_of(step)} raised {type(error).__name__}{place}: {error}")

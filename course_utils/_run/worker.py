@@ -78,7 +78,8 @@ class _Worker:
             self._collect_output()
         raise KernelError(
             f"Still running after {seconds:g} seconds, so it was stopped. Is there a loop that "
-            "never ends? If it is only slow, raise FUSED_COURSE_TIMEOUT.",
+            "never ends, or one in which many threads repeat the same work? (The limit is the "
+            "environment variable FUSED_COURSE_TIMEOUT.)",
             "time-out",
         )
 

@@ -49,6 +49,7 @@ def bars(comparison: Comparison, clock: str) -> Figure:
         ]
         _columns(axes, y, cells, INK, bold=row.role == "yours")
     _label_rows(axes, [_label(row) for row in rows], [row.role == "yours" for row in rows])
+    _cut_long_bars(axes, rows, spreads)
     _mark_floor(axes, comparison)
     axes.set_xlabel(
         f"{'GPU time per call' if clock == 'gpu' else 'time per call from Python'} (µs)", size=9
@@ -97,7 +98,7 @@ def roofline(comparison: Comparison, clock: str) -> Figure:
             textcoords="axes fraction",
             size=8,
             weight="bold" if row.role == "yours" else "normal",
-            arrowprops={"arrowstyle": "-", "color": colour, "linewidth": 0.6, "relpos": (0, 0.5)},
+            arrowprops={"arrowstyle": "-", "color": colour, "linestyle": ":", "relpos": (0, 0.5)},
         )
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
@@ -162,6 +163,18 @@ def _label_rows(axes: Axes, labels: list[str], bold: list[bool]) -> None:
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.set_xlim(left=0)
     axes.tick_params(axis="y", length=0)
+
+
+def _cut_long_bars(axes: Axes, rows: list[Timing], spreads: list[Spread | None]) -> None:
+    """So that one very slow step does not squeeze the interesting ones into slivers."""
+    medians = {y: spread.median for y, spread in enumerate(spreads) if spread}
+    yours = [median for y, median in medians.items() if rows[y].role == "yours"]
+    if not yours or max(medians.values()) < 6 * max(yours):
+        return
+    end = 4 * max(yours)
+    axes.set_xlim(right=end)
+    for y in (y for y, median in medians.items() if median > end):
+        axes.text(0.99 * end, y, "▸▸", ha="right", va="center", color="white", size=10)
 
 
 def _mark_floor(axes: Axes, comparison: Comparison) -> None:
