@@ -34,7 +34,7 @@ def flops(model: Model, x: Tensor) -> int:
 
 
 CASES = [
-    Case(name="ten values", shape=(10,)),
+    Case(name="less than a block", shape=(10,)),
     Case(name="one whole block", shape=(256,)),
     Case(name="a ragged last block", shape=(1000,)),
     Case(

@@ -178,7 +178,9 @@ def test_refusing_passes_only_where_allowed_and_never_for_every_case(cuda):
     assert reason(SILU, up_to(0), may_refuse=True) == "refused"
 
 
-def test_misuse_is_explained():
+def test_misuse_is_explained(cuda):
+    with pytest.raises(CourseError, match="parameter called in_, but silu offers only"):
+        check(SILU, cuda("void step(const float* in, float* out) {}").step)
     with pytest.raises(CourseError, match="<lambda> raised ZeroDivisionError on line 2: "):
         check(SILU, eval("\nlambda x: 1 / 0", {}))
     with pytest.raises(

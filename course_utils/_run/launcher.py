@@ -5,13 +5,14 @@ import ctypes
 import dataclasses
 import functools
 import inspect
+import keyword
 from typing import Any
 
 import torch
 
 from .._backend import backend
 from .._build.builder import Build, build
-from .._build.signatures import STREAM, Signature
+from .._build.signatures import STREAM, Parameter, Signature
 from .._errors import CourseError
 from .._simulator import runtime as simulator
 from .arguments import converter
@@ -51,13 +52,12 @@ class Launcher:
 
     @property
     def __signature__(self) -> inspect.Signature:
-        kind, empty = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.empty
-        return inspect.Signature(
-            [
-                inspect.Parameter(p.name, kind, default=empty if p.default is None else p.default)
-                for p in self._parameters
-            ]
-        )
+        def described(parameter: Parameter) -> inspect.Parameter:
+            name = parameter.name + "_" * keyword.iskeyword(parameter.name)  # `in` is legal C++
+            default = inspect.Parameter.empty if parameter.default is None else parameter.default
+            return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+
+        return inspect.Signature(list(map(described, self._parameters)))
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         values = self._bind(positional, named)

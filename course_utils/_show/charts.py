@@ -29,15 +29,7 @@ def bars(comparison: Comparison, clock: str) -> Figure:
     )
     for y, (row, spread) in enumerate(zip(rows, spreads, strict=True)):
         if spread is None:
-            axes.text(
-                0.01,
-                y,
-                row.note,
-                transform=axes.get_yaxis_transform(),
-                va="center",
-                size=8,
-                color=MUTED,
-            )
+            _columns(axes, y, [row.note], MUTED, step=0.6)
             continue
         _bar(axes, y, spread, _COLOURS[row.role])
         rate = comparison.flops / 1e6 if is_compute_bound else comparison.bytes_moved / 1e3
@@ -94,7 +86,7 @@ def roofline(comparison: Comparison, clock: str) -> Figure:
         axes.annotate(
             literal(f"{row.name}: {rate:.2f}"),
             (intensity, rate),
-            (0.55, 0.68 - place * min(0.07, 0.68 / len(rows))),
+            (0.5, 0.03 + 0.05 * (len(rows) - 1 - place)),
             textcoords="axes fraction",
             size=8,
             weight="bold" if row.role == "yours" else "normal",

@@ -18,7 +18,14 @@ inline int card_attribute(cudaDeviceAttr attribute) {
   return value;
 }
 
-inline bool has_clusters() { return card_attribute(cudaDevAttrComputeCapabilityMajor) >= 9; }
+inline bool has_clusters() {
+#ifdef __CUDA_ARCH_LIST__
+  // A new card can run code that was compiled for older ones only, without these instructions.
+  constexpr int compiled_for[] = {__CUDA_ARCH_LIST__};
+  if (compiled_for[sizeof compiled_for / sizeof(int) - 1] < 900) return false;
+#endif
+  return card_attribute(cudaDevAttrComputeCapabilityMajor) >= 9;
+}
 
 // <<<blocks, threads, 0, stream>>> in clusters of `cluster_blocks`. With `early`, the blocks may
 // start before the previous kernel has finished, so the kernel must call wait_for_previous_kernel()
