@@ -25,7 +25,13 @@ from .sources import Recipe, Source, gather, numbered
 
 _PYTORCH_NAME = re.compile(r"\b(torch|at|c10|py|pybind11)::|\b(TORCH|PYBIND11)_[A-Z]")
 _PYTORCH_HEADER = re.compile(r"^\s*#\s*include\s*.(torch|ATen|c10|pybind11)/", re.MULTILINE)
-_COMPILER_VARIABLES = ("CC", "CPATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+_COMPILER_VARIABLES = (
+    "CC",
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,9 @@ def uses_pytorch(source: Source) -> bool:
     return bool(_PYTORCH_HEADER.search(source.text) or _PYTORCH_NAME.search(code_only(source.text)))
 
 
-def find_launchers(recipe: Recipe, sources: list[Source]) -> tuple[list[Signature], BuildError | None]:
+def find_launchers(
+    recipe: Recipe, sources: list[Source]
+) -> tuple[list[Signature], BuildError | None]:
     """The launchers to bind, in the CUDA source and the .cu files that it includes."""
     texts = [recipe.cuda, *(source.text for source in sources if source.name.endswith(".cu"))]
     found: dict[str, Signature] = {}
@@ -67,7 +75,9 @@ def find_launchers(recipe: Recipe, sources: list[Source]) -> tuple[list[Signatur
             if recipe.functions is None or name in recipe.functions:
                 signature = read_signature(name, *rest)
                 if found.setdefault(name, signature) != signature:
-                    raise BuildError(f"Two launchers are called {name}; Python needs one name each.")
+                    raise BuildError(
+                        f"Two launchers are called {name}; Python needs one name each."
+                    )
     except BuildError as error:
         return [], error
     missing = [name for name in recipe.functions or () if name not in found]
@@ -82,7 +92,9 @@ def find_launchers(recipe: Recipe, sources: list[Source]) -> tuple[list[Signatur
 def _refuse_misplaced_cuda(recipe: Recipe) -> None:
     telltale = r"<<<|\bthreadIdx\b" if recipe.cuda else r"<<<|\b(threadIdx|__global__)\b"
     if re.search(telltale, code_only(recipe.cpp)):
-        raise BuildError("cpp_sources holds CUDA code: kernels and launches belong in cuda_sources.")
+        raise BuildError(
+            "cpp_sources holds CUDA code: kernels and launches belong in cuda_sources."
+        )
 
 
 def _key(recipe: Recipe, sources: list[Source], launchers: list[Signature] | None) -> str:
@@ -105,7 +117,7 @@ def gpu_flags(architecture: str | None) -> list[str]:
     return [
         f"-gencode=arch=compute_{architecture},code=sm_{architecture}",
         "-lineinfo",
-        # Otherwise the loader would let every edit of a cell share the first one's static variables.
+        # Otherwise the loader lets every edit of a cell share the first one's static variables.
         "-Xcompiler=-fvisibility=hidden,-O2",
     ]
 

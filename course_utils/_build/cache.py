@@ -17,7 +17,9 @@ def digest(*ingredients: object) -> str:
 @functools.cache
 def folder_digest(folder: Path) -> str:
     """For the package's own C++, which does not change while a process runs."""
-    files = sorted(path for path in folder.rglob("*") if path.suffix in (".h", ".cpp", ".cuh", ".cu"))
+    files = sorted(
+        path for path in folder.rglob("*") if path.suffix in (".h", ".cpp", ".cuh", ".cu")
+    )
     return digest([(path.name, path.read_bytes()) for path in files])
 
 

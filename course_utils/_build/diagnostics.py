@@ -7,9 +7,13 @@ from .sources import Source, quote_line
 
 _MOST_ERRORS = 3
 # g++ and clang write "cell:7:12: error: ...", and nvcc "cell(7): error: ...".
-_ERROR = re.compile(r"^(.+?)(?::(\d+)(?::\d+)?|\((\d+)\)): (?:fatal |catastrophic )?error\S*: (.*)", re.M)
+_ERROR = re.compile(
+    r"^(.+?)(?::(\d+)(?::\d+)?|\((\d+)\)): (?:fatal |catastrophic )?error\S*: (.*)", re.M
+)
 _MENTION = re.compile(r"(?:^|from )(\S+?)[:(](\d+)|line (\d+) of (\S+)", re.M)
-_TOOL_ERROR = re.compile(r"^(?!ninja:|FAILED|\[\d|collect2).*\b(?:error|Error|fatal|cannot find)\b.*", re.M)
+_TOOL_ERROR = re.compile(
+    r"^(?!ninja:|FAILED|\[\d|collect2).*\b(?:error|Error|fatal|cannot find)\b.*", re.M
+)
 _CUDA_ONLY = re.compile(
     r"[‘'](__\w+|cu[a-zA-Z]\w+|half\w*|atomic\w+|cooperative_groups|nvcuda)[’'].* "
     r"(?:declared|name a type)|undeclared identifier '(?:__|cuda)|"
@@ -37,12 +41,16 @@ def explain(output: str, sources: list[Source], simulated: bool) -> str:
     if errors:
         shown = [f"{place}\n    {error}".strip() for place, error in errors.items()]
     else:
-        shown = _TOOL_ERROR.findall(output.partition("\n")[2]) or output.splitlines()[-_MOST_ERRORS:]
+        shown = (
+            _TOOL_ERROR.findall(output.partition("\n")[2]) or output.splitlines()[-_MOST_ERRORS:]
+        )
     report = ["This did not compile.", *(entry[:400] for entry in shown[:_MOST_ERRORS])]
     if len(shown) > _MOST_ERRORS:
         report.append(f"... and {len(shown) - _MOST_ERRORS} more, which may follow from these.")
     if any(re.search(r"[\w)\]]\s*\*\*\s*\d", place) for place in errors):
         report.append("C++ has no ** operator. Write a square as d * d.")
-    if simulated and (_CUDA_ONLY.search("\n".join(errors.values())) or "Assembler messages" in output):
+    if simulated and (
+        _CUDA_ONLY.search("\n".join(errors.values())) or "Assembler messages" in output
+    ):
         report.append("If that is valid CUDA, the simulator lacks it, and the cell needs a GPU.")
     return "\n\n".join(report)

@@ -37,7 +37,9 @@ _TYPES: dict[str, tuple[Any, torch.dtype | None]] = {
     "__nv_bfloat16": (None, torch.bfloat16),
     "void": (None, None),
 }
-_HEAD = re.compile(r"\s*(?:extern\s+|inline\s+|__host__\s+)*(\w[\w\s]*?)\s+(\w+)\s*\((.*)\)\s*", re.S)
+_HEAD = re.compile(
+    r"\s*(?:extern\s+|inline\s+|__host__\s+)*(\w[\w\s]*?)\s+(\w+)\s*\((.*)\)\s*", re.S
+)
 _NOT_A_LAUNCHER = re.compile(r"\b(__global__|__device__|static|template|constexpr|operator)\b")
 _PARAMETER = re.compile(r"(\w[\w ]*?) ?(\*| ) ?(\w+)")
 
