@@ -21,17 +21,18 @@ def _blank(match: re.Match[str]) -> str:
     return re.sub(r"[^\n]", " ", match[0])
 
 
+def _without_comments_and_literals(text: str) -> str:
+    return _COMMENT_OR_LITERAL.sub(lambda match: match["number"] or _blank(match), text)
+
+
 def code_only(text: str) -> str:
     """The text with its comments, strings and line continuations turned into spaces."""
-    return _COMMENT_OR_LITERAL.sub(lambda match: match["number"] or _blank(match), text).replace(
-        "\\\n", " \n"
-    )
+    return _without_comments_and_literals(text).replace("\\\n", " \n")
 
 
 def without_directives(text: str) -> str:
     """As code_only, and without the preprocessor's lines."""
-    code = _COMMENT_OR_LITERAL.sub(lambda match: match["number"] or _blank(match), text)
-    return _DIRECTIVE.sub(_blank, code)
+    return _DIRECTIVE.sub(_blank, _without_comments_and_literals(text))
 
 
 def partner(code: str, position: int) -> int | None:

@@ -89,7 +89,7 @@ class Race:
         ]
 
     def _stored(self, key: object, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        path = cache_directory() / "timings" / f"{digest(_setup(), key)}.json"
+        path = cache_directory() / "timings" / f"{digest(self._setup, key)}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not (self.reuse and path.exists()):
@@ -98,10 +98,13 @@ class Race:
                 partial.replace(path)
             return dict(json.loads(path.read_text()))
 
-
-def _setup() -> str:
-    timer = [Path(__file__).with_name(name).read_bytes() for name in ("measure.py", "stopwatch.py")]
-    return digest(worker.call(measure.card_name), torch.__version__, timer)
+    @functools.cached_property
+    def _setup(self) -> str:
+        """What a stored figure depends on, besides its entrant."""
+        timer = [
+            Path(__file__).with_name(name).read_bytes() for name in ("measure.py", "stopwatch.py")
+        ]
+        return digest(worker.call(measure.card_name), torch.__version__, timer)
 
 
 def _reject_the_impossible(comparison: Comparison) -> None:
