@@ -4,6 +4,7 @@ A kernel travels one way through this package, and each stop is a folder:
 
     CUDA text → _build → _run (on the GPU or the _simulator) → _check → _time → _show
 
+_count and _profile look inside a step, and _files reads the Python files that users bring.
 Importing it in IPython also adds the %%cuda cell magic.
 """
 
@@ -14,11 +15,14 @@ from typing import TYPE_CHECKING, Any
 from ._errors import BuildError, CheckFailed, CourseError, KernelError
 
 if TYPE_CHECKING:
+    from ._count.budget import Budget
     from ._inline import load_inline
+    from ._inspection import count, profile, sanitize
     from ._lesson import check, compare
     from ._problem import Case, Mistake, problem
 
 __all__ = [
+    "Budget",
     "BuildError",
     "Case",
     "CheckFailed",
@@ -27,8 +31,11 @@ __all__ = [
     "Mistake",
     "check",
     "compare",
+    "count",
     "load_inline",
     "problem",
+    "profile",
+    "sanitize",
 ]
 
 # Loaded on first use, so that the command line and the Jupyter server need not wait for PyTorch.
@@ -36,6 +43,10 @@ _HOMES = {
     "load_inline": "._inline",
     "check": "._lesson",
     "compare": "._lesson",
+    "count": "._inspection",
+    "profile": "._inspection",
+    "sanitize": "._inspection",
+    "Budget": "._count.budget",
     "problem": "._problem",
     "Case": "._problem",
     "Mistake": "._problem",

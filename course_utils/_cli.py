@@ -1,6 +1,7 @@
 """The fused-course command."""
 
 import argparse
+import ast
 import os
 import sys
 from pathlib import Path
@@ -31,7 +32,46 @@ def _parser() -> argparse.ArgumentParser:
     bench.add_argument(
         "--output", metavar="FILE", type=Path, help="record here, not in the course's own file"
     )
+
+    check = commands.add_parser(
+        "check",
+        help="check a file that defines ModelNew, and time it if there is a GPU",
+        description="Exits with 0 if it is right, 1 if it is wrong, 2 if it could not be judged.",
+    )
+    check.add_argument(
+        "problem",
+        metavar="PROBLEM",
+        help="a course problem, or a file with Model, get_inputs and get_init_inputs",
+    )
+    check.add_argument("file", metavar="FILE", type=Path)
+    check.add_argument(
+        "--size",
+        metavar="NAME=VALUE",
+        type=_size,
+        action="append",
+        default=[],
+        help="override a top-level variable of the problem, such as batch_size=2; may be repeated",
+    )
+    check.add_argument("--no-timing", action="store_true", help="only check it")
+    check.add_argument("--json", action="store_true", help="print JSON instead of sentences")
     return parser
+
+
+def _size(text: str) -> tuple[str, object]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip(), ast.literal_eval(value.strip())
+    except (SyntaxError, ValueError):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like n=64 or shape=(4,8)") from None
+
+
+def _check(options: argparse.Namespace) -> int:
+    from ._files.check_file import check_file
+    from ._show.file_report import EXIT_STATUS, as_json, as_text
+
+    report = check_file(options.problem, options.file, dict(options.size), not options.no_timing)
+    print(as_json(report) if options.json else as_text(report))
+    return EXIT_STATUS[report.result]
 
 
 def _lab(workspace: Path, jupyter_options: list[str]) -> None:
@@ -52,6 +92,8 @@ def main() -> None:
             _lab(options.dir, others)
         elif others:
             parser.error(f"unrecognized arguments: {' '.join(others)}")
+        elif options.command == "check":
+            sys.exit(_check(options))
         else:
             from ._course.benchmark import benchmark  # imports PyTorch, which `lab` can do without
 

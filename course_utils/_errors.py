@@ -23,3 +23,7 @@ class KernelError(CourseError):
 
 class CheckFailed(CourseError):
     """A step's result is wrong, or it did not fail as the lesson said it would."""
+
+
+# Reasons that say nothing about whether a kernel is right.
+UNSUPPORTED, TOO_MUCH_WORK = "unsupported", "too much work"

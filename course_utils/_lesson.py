@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from ._backend import backend
 from ._check.judge import judge
 from ._check.verdict import Verdict
+from ._count.beside import count_beside
+from ._count.budget import Budget
 from ._course.steps import steps_before
 from ._errors import CheckFailed, CourseError
-from ._problem import Problem
+from ._problem import Problem, require_problem
 from ._run.step import Step, name_of
 from ._show import verdicts
 from ._time import recorded
@@ -22,20 +24,24 @@ def check(
     precision: str | None = None,
     may_refuse: bool = False,
     fails_with: str | None = None,
+    budget: Budget | None = None,
 ) -> Verdict:
     """Checks the step against float64 on the problem's cases; raises CheckFailed if it is wrong.
 
     precision: "fp32" or "tf32"; by default, the problem's.
     may_refuse: lets the step turn inputs down with `course::require`.
     fails_with: for a step that is broken on purpose, the reason for which it must fail.
+    budget: limits on its counts, which it must also keep.
     """
-    verdict = judge(_loaded(problem), step, precision, may_refuse)
+    verdict = judge(require_problem(problem), step, precision, may_refuse, budget)
     if verdict.failure is None:
         if fails_with is not None:
             raise CheckFailed(
                 f"{verdict.step} was meant to fail with {fails_with!r}, but it passes."
             )
-        print(verdicts.praise(verdict))
+        print(verdicts.praise(verdict, has_budget=budget is not None and not verdict.notes))
+        for note in verdict.notes:
+            print(verdicts.wrapped(note))
     elif verdict.failure.reason == fails_with:
         print(verdicts.expected_failure(verdict))
         verdicts.draw_errors(verdict, caption=verdict.failure.evidence)
@@ -54,17 +60,17 @@ def compare(
 ) -> Comparison | None:
     """Shows the steps' times beside the course's earlier steps, PyTorch and the floor.
 
-    Without a GPU it shows the recorded figures of the course's own solutions instead, and returns
-    None if there are none.
+    Without a GPU it shows the steps' counts, under the recorded figures of the course's own
+    solutions. It returns None if there are no such figures.
 
     shape: which of the problem's benchmark shapes the panel opens with; by default, the first.
     view: what it opens with: "bars", "roofline" or "stopwatches".
     """
-    from ._show import panel  # matplotlib and ipywidgets take a second to import
+    from ._show import count_tables, panel  # matplotlib and ipywidgets take a second to import
 
     if view not in panel.VIEWS:
         raise CourseError(f"view is {view!r}; it must be one of {', '.join(panel.VIEWS)}.")
-    precision = _loaded(problem).precision(precision)
+    precision = require_problem(problem).precision(precision)
     shapes = [tuple(case.shape) for case in problem.benchmarks()]
     if shape is not None and tuple(shape) not in shapes:
         raise CourseError(
@@ -76,17 +82,10 @@ def compare(
     if backend().is_gpu:
         return panel.show(Race(problem, steps, earlier, precision), opening, view)
     figures = recorded.read().get(problem.name) if problem.is_the_courses else None
+    counts = count_tables.totals(count_beside(problem, steps, earlier), names)
     if not figures:
         print(f"Nothing was timed: that takes a GPU, and {problem.name} has no recorded figures.")
+        panel.show_counts(counts)
         return None
-    return panel.show(
-        recorded.Replay(figures, names, [step.name for step in earlier]), opening, view
-    )
-
-
-def _loaded(problem: Problem) -> Problem:
-    if not isinstance(problem, Problem):
-        raise CourseError(
-            "The first argument must be a problem, such as problem('groupnorm_silu')."
-        )
-    return problem
+    replay = recorded.Replay(figures, names, [step.name for step in earlier])
+    return panel.show(replay, opening, view, counts)

@@ -20,5 +20,6 @@ def register() -> None:
 
     # Pay for the slow starts now, while the learner reads, and not in the first cell of CUDA.
     worker.start()
+    worker.start(simulated=True)
     with toolchain.cpp_extension():
         pass

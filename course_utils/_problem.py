@@ -1,24 +1,29 @@
 """A problem: a PyTorch model to match, and the cases to match it on. docs/api.md has the format."""
 
+import contextlib
 import functools
-import hashlib
 import inspect
 import math
 import os
-import sys
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
 from ._errors import CourseError
+from ._files.execute import Sizes, describe, execute, variables
+from ._files.hard_values import HARD_VALUES, changed
+from ._files.outline import Outline, input_shape, outline
+from ._files.pretend_cuda import Diverted
 from ._settings import CONTENT
 
 PROBLEMS = CONTENT / "problems"
+_NOT_SIZES = ("CASES", "BENCHMARKS", "MISTAKES", "PRECISION")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +39,18 @@ class Case:
     def __str__(self) -> str:
         size = "×".join(map(str, self.shape))
         return f"{self.name} ({size})" if self.name else size
+
+
+class DerivedCase(Case):
+    """Made up by the course, and so left out if the model itself cannot take it."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a model was made, so that another can be made in the same way."""
+
+    init: tuple[Any, ...]
+    seed: Tensor  # the state of the random number generator
 
 
 @dataclass(frozen=True)
@@ -52,39 +69,87 @@ class Problem:
     name: str
     path: Path = field(repr=False)
     source: bytes = field(repr=False)  # so that the worker sees what the notebook saw
+    sizes: Sizes = field(default=(), repr=False)
 
     @property
     def _file(self) -> types.ModuleType:
-        return _execute(self.path, self.source)
+        return _execute(self.path, self.source, self.sizes)
 
     @property
     def is_the_courses(self) -> bool:
         return self.path.parent == PROBLEMS
 
+    @property
+    def has_own_cases(self) -> bool:
+        return bool(getattr(self._file, "CASES", None))
+
     def cases(self) -> list[Case]:
         """Smallest first."""
-        cases = getattr(self._file, "CASES", None) or [self._full_size()]
-        return sorted(cases, key=lambda case: math.prod(case.shape))
+        if self.has_own_cases:
+            return sorted(self._file.CASES, key=lambda case: math.prod(case.shape))
+        given = self._full_size()
+
+        def derived(name: str) -> Case:
+            change, hint = HARD_VALUES[name]
+            return DerivedCase(
+                name=name,
+                shape=given.shape,
+                init=given.init,
+                values=lambda _: changed(self.inputs(given), change),
+                hint=hint,
+            )
+
+        return [given, *map(derived, HARD_VALUES)]
 
     def benchmarks(self) -> list[Case]:
         return getattr(self._file, "BENCHMARKS", None) or [self._full_size()]
 
+    @functools.cache  # noqa: B019 (there are few problems, and their modules are kept anyway)
     def _full_size(self) -> Case:
-        file = self._file
-        shape, init = tuple(file.get_inputs()[0].shape), tuple(file.get_init_inputs())
-        return Case(shape=shape, init=init, values=lambda _: file.get_inputs())
+        with self._blame("get_init_inputs"), Diverted("cpu"):
+            init = tuple(self._file.get_init_inputs())
+        with self._blame("get_inputs"):
+            return Case(shape=input_shape(self._file), init=init, values=self._given_inputs)
+
+    def _given_inputs(self, _: object) -> Any:
+        with Diverted("cpu"):
+            return self._file.get_inputs()
+
+    @functools.cache  # noqa: B019
+    def outline(self) -> Outline:
+        """Of the full size."""
+        with self._blame("Model"):
+            return outline(self._file)
+
+    def values_in(self, case: Case) -> int:
+        return math.prod(case.shape) if self.has_own_cases else self.outline().values
+
+    @contextlib.contextmanager
+    def _blame(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            message = f"{what} in {self.path.name} raised {describe(error, self.path)}"
+            raise CourseError(message) from error
 
     def mistakes(self) -> list[Mistake]:
         return getattr(self._file, "MISTAKES", [])
 
     def precision(self, chosen: str | None) -> str:
-        precision: str = chosen or getattr(self._file, "PRECISION", "fp32")
+        """By default PyTorch's own, which is TF32 in convolutions and matrix products."""
+        precision: str = chosen or getattr(self._file, "PRECISION", "")
+        precision = precision or ("tf32" if self.outline().multiplications else "fp32")
         if precision not in ("fp32", "tf32"):
             raise CourseError(f"The precision class is {precision!r}; it must be 'fp32' or 'tf32'.")
         return precision
 
     def model(self, case: Case) -> nn.Module:
-        model: nn.Module = self._file.Model(*case.init).eval().requires_grad_(False)
+        seed = torch.get_rng_state()
+        with Diverted("cpu"):
+            model: nn.Module = self._file.Model(*case.init).requires_grad_(False)
+        vars(model)["_course_origin"] = Origin(case.init, seed)
+        # KernelBench leaves a model in training mode, where BatchNorm uses the batch's statistics.
+        set_mode(model, any(isinstance(m, nn.modules.batchnorm._NormBase) for m in model.modules()))
         for parameter in model.parameters():
             # Left at 1 and 0, a norm's weight and bias could be ignored and nobody would know.
             is_constant = parameter.numel() > 0 and parameter.min() == parameter.max()
@@ -96,15 +161,26 @@ class Problem:
         drawn = case.values(case.shape)
         return [drawn] if isinstance(drawn, Tensor) else list(drawn)
 
-    def input_names(self) -> list[str]:
-        return list(inspect.signature(self._file.Model.forward).parameters)[1:]
+    def shortest_init(self, init: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Without those arguments beyond get_init_inputs' that only repeat a default."""
+        defaults = [p.default for p in inspect.signature(self._file.Model).parameters.values()]
+        while len(self._full_size().init) < len(init) <= len(defaults):
+            if init[-1] != defaults[len(init) - 1]:
+                break
+            init = init[:-1]
+        return init
+
+    def named_inputs(self, inputs: list[Any]) -> dict[str, Any]:
+        names = list(inspect.signature(self._file.Model.forward).parameters)[1:]
+        names += [f"input{number}" for number in range(len(names), len(inputs))]
+        return dict(zip(names, inputs, strict=False))
 
     def arguments(self, model: nn.Module, inputs: list[Any]) -> dict[str, Any]:
         """What a step may ask for by name, besides `out`."""
         if hasattr(self._file, "arguments"):
             return dict(self._file.arguments(model, *inputs))
         parameters = {key.replace(".", "_"): value for key, value in model.state_dict().items()}
-        return dict(zip(self.input_names(), inputs, strict=False)) | parameters
+        return self.named_inputs(inputs) | parameters
 
     def residual(self, inputs: list[Any]) -> Tensor | None:
         """The part of the output that is only passed through, and would hide errors in the rest."""
@@ -112,36 +188,70 @@ class Problem:
 
     def work(self, model: nn.Module, inputs: list[Any], output: Tensor) -> tuple[int, int]:
         """The fewest bytes moved, and the floating-point operations."""
-        tensors = [t for t in (*inputs, *model.parameters(), output) if isinstance(t, Tensor)]
+        tensors = [
+            t for t in (*tree_leaves(inputs), *model.parameters(), output) if isinstance(t, Tensor)
+        ]
         count_bytes = getattr(self._file, "bytes_moved", lambda *_: sum(t.nbytes for t in tensors))
         count_flops = getattr(self._file, "flops", lambda *_: output.numel())
         return count_bytes(model, *inputs), count_flops(model, *inputs)
 
 
-def problem(name_or_path: str | os.PathLike[str]) -> Problem:
-    """One of the course's problems by name, or any problem file by its path."""
+def problem(
+    name_or_path: str | os.PathLike[str], *, sizes: Mapping[str, Any] | None = None
+) -> Problem:
+    """One of the course's problems by name, or any problem file by its path.
+
+    sizes: new values for some of the file's top-level variables, such as {"batch_size": 2}.
+    """
     known = {path.stem: path for path in sorted(PROBLEMS.glob("*.py"))}
     path = known.get(str(name_or_path), Path(name_or_path).expanduser()).resolve()
     if not path.is_file():
         raise CourseError(
             f"{str(name_or_path)!r} is neither a file nor one of the problems: {', '.join(known)}."
         )
-    loaded = Problem(path.stem, path, path.read_bytes())
+    source = path.read_bytes()
+    settable = [name for name in variables(path, source) if name not in _NOT_SIZES]
+    if unknown := [name for name in sizes or () if name not in settable]:
+        raise CourseError(
+            f"{path.name} has no top-level variable {unknown[0]}. "
+            f"It has {', '.join(settable) or 'none that is a size'}."
+        )
+    overrides = tuple((name, repr(value)) for name, value in (sizes or {}).items())
+    loaded = Problem(path.stem, path, source, overrides)
     needed = ("Model", "get_inputs", "get_init_inputs")
     if missing := [name for name in needed if not hasattr(loaded._file, name)]:
         raise CourseError(f"{path.name} is no problem file: it lacks {' and '.join(missing)}.")
     return loaded
 
 
-@functools.cache
-def _execute(path: Path, source: bytes) -> types.ModuleType:
-    module = types.ModuleType(f"_course_problem_{hashlib.sha256(source).hexdigest()[:12]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # torch.compile looks a model's module up by name
-    try:
-        exec(compile(source, path, "exec"), vars(module))
-    except Exception as error:
+def require_problem(given: Problem) -> Problem:
+    if not isinstance(given, Problem):
         raise CourseError(
-            f"{path.name} could not be loaded: {type(error).__name__}: {error}"
-        ) from error
-    return module
+            "The first argument must be a problem, such as problem('groupnorm_silu')."
+        )
+    return given
+
+
+def origin_of(model: nn.Module) -> Origin:
+    origin: Origin = vars(model)["_course_origin"]
+    return origin
+
+
+def construct(model_class: type[nn.Module], init: tuple[Any, ...], seed: Tensor) -> nn.Module:
+    with torch.random.fork_rng(devices=[]):
+        torch.set_rng_state(seed)
+        return model_class(*init).requires_grad_(False)
+
+
+def set_mode(model: nn.Module, training: bool) -> nn.Module:
+    """Dropout is always off: no kernel could match its random numbers."""
+    for module in model.train(training).modules():
+        if isinstance(module, nn.modules.dropout._DropoutNd):
+            module.eval()
+    return model
+
+
+@functools.cache
+def _execute(path: Path, source: bytes, sizes: Sizes) -> types.ModuleType:
+    with Diverted("cpu"):
+        return execute(path, source, sizes)

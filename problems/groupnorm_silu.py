@@ -64,6 +64,8 @@ def case(
     return Case(name=name, shape=shape, init=(shape[1], groups, eps), values=values, hint=hint)
 
 
+PRECISION = "fp32"
+
 CASES = [
     case("groups of 24", (2, 6, 3, 4), 3),
     case("groups of one", (5, 32, 1, 1), 32),

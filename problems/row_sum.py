@@ -42,6 +42,8 @@ def case(name: str, shape: tuple[int, int], values: Callable[..., Tensor] = digi
     return Case(name=name, shape=shape, values=values, hint=hint)
 
 
+PRECISION = "fp32"
+
 CASES = [
     case("eight digits a row", (3, 8)),
     case("one warp", (4, 32)),

@@ -33,6 +33,8 @@ def flops(model: Model, x: Tensor) -> int:
     return 4 * x.numel()  # negate, exponentiate, add, divide
 
 
+PRECISION = "fp32"
+
 CASES = [
     Case(name="less than a block", shape=(10,)),
     Case(name="one whole block", shape=(256,)),

@@ -16,6 +16,7 @@ struct Report {
   dim3 grid, block;
   size_t shared_bytes;
   bool has_configuration;
+  unsigned launches, on_default_stream;
   char message[400];
 };
 
@@ -37,14 +38,20 @@ static int fail(Report* to, Status status, const char* message) {
 COURSE_EXPORT void course_begin(Report* to, cudaStream_t stream) {
   report = to;
   current_stream = stream;
+#ifdef __CUDACC__
   cudaGetLastError();
+#else
+  sim::launch_log() = {};
+#endif
 }
 
 COURSE_EXPORT int course_end(Report* to) {
   const cudaError_t error = cudaGetLastError();
 #ifndef __CUDACC__
-  const sim::Configuration& refused = sim::refused_configuration();
-  note_launch(refused.grid, refused.block, refused.shared_bytes);
+  const sim::LaunchLog& log = sim::launch_log();
+  note_launch(log.first_refused.grid, log.first_refused.block, log.first_refused.shared_bytes);
+  to->launches = log.launches;
+  to->on_default_stream = log.on_default_stream;
 #endif
   report = nullptr;
   return error == cudaSuccess ? kFine : fail(to, kCudaError, cudaGetErrorString(error));
@@ -66,17 +73,30 @@ int call(Report* to, cudaStream_t stream, Launcher launcher) {
 }
 
 #ifdef __CUDACC__
+static cudaStream_t redirected(cudaStream_t stream) {
+  if (!report) return stream;
+  report->launches++;
+  report->on_default_stream += !stream;
+  return stream ? stream : current_stream;
+}
+
 // nvcc turns <<<...>>> into a call of __cudaPushCallConfiguration, which the linker's --wrap
 // brings here.
 extern "C" unsigned __real___cudaPushCallConfiguration(dim3, dim3, size_t, cudaStream_t);
 
 extern "C" unsigned __wrap___cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
                                                        cudaStream_t stream) {
-  if (report) {
-    if (cudaPeekAtLastError() == cudaSuccess) note_launch(grid, block, shared_bytes);
-    if (!stream) stream = current_stream;
-  }
-  return __real___cudaPushCallConfiguration(grid, block, shared_bytes, stream);
+  if (report && cudaPeekAtLastError() == cudaSuccess) note_launch(grid, block, shared_bytes);
+  return __real___cudaPushCallConfiguration(grid, block, shared_bytes, redirected(stream));
+}
+
+extern "C" cudaError_t __real_cudaLaunchKernelExC(const cudaLaunchConfig_t*, const void*, void**);
+
+extern "C" cudaError_t __wrap_cudaLaunchKernelExC(const cudaLaunchConfig_t* given,
+                                                  const void* kernel, void** arguments) {
+  cudaLaunchConfig_t config = *given;
+  config.stream = redirected(config.stream);
+  return __real_cudaLaunchKernelExC(&config, kernel, arguments);
 }
 #endif
 

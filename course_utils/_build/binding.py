@@ -5,6 +5,7 @@ from pathlib import Path
 from .signatures import STREAM, Parameter, Signature
 
 HEADER = Path(__file__).with_name("binding.h")
+WRAPPED = ("__cudaPushCallConfiguration", "cudaLaunchKernelExC")  # by the header, on a GPU
 
 
 def binding_code(signatures: list[Signature]) -> str:

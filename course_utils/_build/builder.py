@@ -16,15 +16,16 @@ from .._errors import BuildError
 from .._settings import HEADERS, PACKAGE, cache_directory
 from .._simulator import compilation as simulator
 from . import toolchain
-from .binding import binding_code
+from .binding import WRAPPED, binding_code
 from .cache import cached_library, digest, folder_digest
 from .cpp_text import code_only
-from .diagnostics import explain
+from .diagnostics import SIMULATOR_LACKS_IT, explain
 from .signatures import Signature, host_functions, read_signature
 from .sources import Recipe, Source, gather, numbered
 
 _PYTORCH_NAME = re.compile(r"\b(torch|at|c10|py|pybind11)::|\b(TORCH|PYBIND11)_[A-Z]")
 _PYTORCH_HEADER = re.compile(r"^\s*#\s*include\s*.(torch|ATen|c10|pybind11)/", re.MULTILINE)
+_CLASH = re.compile("redefinition|redeclar|default argument|conflict|ambiguous|multiple def")
 _COMPILER_VARIABLES = (
     "CC",
     "CPATH",
@@ -38,8 +39,9 @@ _COMPILER_VARIABLES = (
 class Build:
     recipe: Recipe
     library: Path
-    sources: dict[str, str]  # by the names that its debug information uses
+    sources: dict[str, Source]  # by the names that its debug information uses
     launchers: tuple[Signature, ...] | None  # None for a classic PyTorch extension
+    is_for_gpu: bool
 
 
 def build(recipe: Recipe, verbose: bool = False) -> Build:
@@ -49,15 +51,25 @@ def build(recipe: Recipe, verbose: bool = False) -> Build:
     launchers, unbindable = find_launchers(recipe, sources) if is_plain else (None, None)
 
     def build_in(folder: Path) -> None:
-        arguments = _arguments(recipe, sources, launchers, folder)
-        _call_pytorch(arguments, sources, verbose)
+        def attempt(apart: bool) -> None:
+            _call_pytorch(_arguments(recipe, sources, launchers, folder, apart), sources, verbose)
+
+        try:
+            attempt(apart=False)
+        except BuildError as error:
+            # The simulator compiles both sources as one file, which halves the work. Only if
+            # they then clash are they compiled apart, as on a GPU.
+            if backend().is_gpu or not (recipe.cpp and recipe.cuda and _CLASH.search(str(error))):
+                raise
+            attempt(apart=True)
 
     root = Path(recipe.cache) if recipe.cache else cache_directory() / "builds"
     library = cached_library(root, _key(recipe, sources, launchers), build_in)
     if unbindable:  # only now, since a compile error is the better explanation where there is one
         raise unbindable
-    texts = {source.name: source.text for source in sources}
-    return Build(recipe, library, texts, None if launchers is None else tuple(launchers))
+    by_name = {source.name: source for source in sources}
+    bound = None if launchers is None else tuple(launchers)
+    return Build(recipe, library, by_name, bound, backend().is_gpu)
 
 
 def uses_pytorch(source: Source) -> bool:
@@ -123,7 +135,11 @@ def gpu_flags(architecture: str | None) -> list[str]:
 
 
 def _arguments(
-    recipe: Recipe, sources: list[Source], launchers: list[Signature] | None, folder: Path
+    recipe: Recipe,
+    sources: list[Source],
+    launchers: list[Signature] | None,
+    folder: Path,
+    apart: bool,
 ) -> dict[str, Any]:
     cuda, cpp = sources[:2]
     arguments: dict[str, Any] = {
@@ -145,25 +161,34 @@ def _arguments(
     if backend().is_gpu:
         arguments["cuda_sources"] = [numbered(cuda), binding]
         arguments["extra_cuda_cflags"] = [*gpu_flags(backend().architecture), *recipe.cuda_cflags]
-        arguments["extra_ldflags"].append("-Wl,--wrap=__cudaPushCallConfiguration")
+        arguments["extra_ldflags"] += [f"-Wl,--wrap={name}" for name in WRAPPED]
         return arguments
 
-    if launchers is None and not arguments.get("is_python_module", True):
-        raise BuildError("The simulator cannot run kernels that are registered as torch.ops.")
+    if any(re.search(r"\bTORCH_LIBRARY", code_only(source.text)) for source in sources):
+        raise BuildError(f"These kernels are registered as torch.ops. {SIMULATOR_LACKS_IT}")
     cuda_text, cpp_text = simulator.translate(sources, folder)
     arguments["cpp_sources"] = [cuda_text, binding, cpp_text]
     arguments["with_cuda"] = False
     arguments["extra_include_paths"].insert(0, str(simulator.INCLUDE))
     arguments["extra_cflags"] += simulator.compile_flags(recipe.cuda_cflags)
-    arguments["extra_ldflags"] += map(shlex.quote, simulator.link_flags(recipe.cuda_cflags))
+    link_flags = simulator.link_flags(recipe.cuda_cflags)
+    if apart:
+        flags = [f"-DTORCH_EXTENSION_NAME={recipe.name}", *arguments["extra_cflags"]]
+        flags += [shlex.quote(f"-I{path}") for path in arguments["extra_include_paths"]]
+        link_flags.insert(0, simulator.compile_apart(cuda_text + binding, flags, folder, sources))
+        arguments["cpp_sources"] = [cpp_text]
+    arguments["extra_ldflags"] = [
+        *(flag for flag in recipe.ldflags if not flag.startswith("-lcu")),
+        *map(shlex.quote, link_flags),
+    ]
     return arguments
 
 
 def _call_pytorch(arguments: dict[str, Any], sources: list[Source], verbose: bool) -> None:
     toolchain.require_ninja()
-    with toolchain.cpp_extension() as extension:
+    with toolchain.cpp_extension():
         try:
-            extension.load_inline(**arguments, verbose=verbose)
+            toolchain.pytorch_load_inline()(**arguments, verbose=verbose)
         except RuntimeError as error:
             # With verbose=True, PyTorch prints the compiler's text and keeps none. Ask again.
             output = toolchain.rerun_ninja(arguments["build_directory"]) if verbose else str(error)

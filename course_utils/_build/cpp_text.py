@@ -2,6 +2,8 @@
 
 import re
 
+Replacement = tuple[int, int, str]  # start, end, new text
+
 _COMMENT_OR_LITERAL = re.compile(
     r"""
       //(?:\\\n|[^\n])*
@@ -14,7 +16,7 @@ _COMMENT_OR_LITERAL = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
-_PARTNER = {"(": ")", "[": "]", "{": "}", ")": "(", "]": "[", ">": "<"}
+_PARTNER = {"(": ")", "[": "]", "{": "}", ")": "(", "]": "[", "}": "{", ">": "<"}
 
 
 def _blank(match: re.Match[str]) -> str:
@@ -65,9 +67,10 @@ def split_declarators(code: str, start: int) -> list[tuple[int, int]]:
     return [*spans, (start, index)]
 
 
-def edit(text: str, replacements: list[tuple[int, int, str]]) -> str:
+def edit(text: str, replacements: list[Replacement]) -> str:
     """Replace spans of the text, and put back the line breaks that they held."""
-    for start, end, new in sorted(replacements, reverse=True):
-        breaks = "".join(re.findall(r"\\?\n", text[start:end]))
-        text = text[:start] + new + breaks + text[end:]
-    return text
+    pieces, done = [], 0
+    for start, end, new in sorted(replacements, key=lambda replacement: replacement[:2]):
+        pieces += [text[done:start], new, *re.findall(r"\\?\n", text[start:end])]
+        done = max(done, end)
+    return "".join([*pieces, text[done:]])

@@ -3,8 +3,11 @@
 import re
 from pathlib import Path
 
-from .sources import Source, quote_line
+from .sources import Source
 
+SIMULATOR_LACKS_IT = (
+    "If that is valid CUDA, the simulator lacks it, and it could not be judged without a GPU."
+)
 _MOST_ERRORS = 3
 # g++ and clang write "cell:7:12: error: ...", and nvcc "cell(7): error: ...".
 _ERROR = re.compile(
@@ -17,13 +20,14 @@ _TOOL_ERROR = re.compile(
 _CUDA_ONLY = re.compile(
     r"[‘'](__\w+|cu[a-zA-Z]\w+|half\w*|atomic\w+|cooperative_groups|nvcuda)[’'].* "
     r"(?:declared|name a type)|undeclared identifier '(?:__|cuda)|"
-    r"(?:cuda\w*|mma|cub/\S+|cooperative_groups\S*|thrust/\S+|c10/cuda\S+|ATen/cuda\S+)"
-    r"(?:\.h|\.cuh)?'?:? (?:No such file|file not found)|\basm\b|Assembler messages"
+    r"(?:cuda\w*|mma|cub/\S+|cu[a-z]+(?:_v2|Lt)?\.h|cuda/\S+|cut(?:e|lass)/\S+|THC/\S+|cooperative_groups\S*|thrust/\S+|c10/cuda\S+|ATen/cuda\S+)"
+    r"(?:\.h|\.cuh)?'?:? (?:No such file|file not found)|the simulator lacks|"
+    r"(?:cooperative_groups|cuda|wmma|cg)[’']"
 )
 
 
 def explain(output: str, sources: list[Source], simulated: bool) -> str:
-    texts = {source.name: source.text for source in sources}
+    texts = {source.name: source for source in sources}
     names = {source.path or Path(source.name): source.name for source in sources}
 
     def own_name(file: str) -> str | None:
@@ -36,7 +40,8 @@ def explain(output: str, sources: list[Source], simulated: bool) -> str:
             mentions = ((m[1] or m[4], int(m[2] or m[3])) for m in _MENTION.finditer(output))
             name, line = next(((own_name(f), n) for f, n in mentions if own_name(f)), (None, 0))
         if name is not None or not errors:
-            errors.setdefault(quote_line(texts, name, line) if name else "", match[4])
+            error = re.sub(r"call to .sim_inline_ptx.*: ", "", match[4])
+            errors.setdefault(texts[name].quote(line) if name else "", error)
 
     if errors:
         shown = [f"{place}\n    {error}".strip() for place, error in errors.items()]
@@ -49,8 +54,6 @@ def explain(output: str, sources: list[Source], simulated: bool) -> str:
         report.append(f"... and {len(shown) - _MOST_ERRORS} more, which may follow from these.")
     if any(re.search(r"[\w)\]]\s*\*\*\s*\d", place) for place in errors):
         report.append("C++ has no ** operator. Write a square as d * d.")
-    if simulated and (
-        _CUDA_ONLY.search("\n".join(errors.values())) or "Assembler messages" in output
-    ):
-        report.append("If that is valid CUDA, the simulator lacks it, and the cell needs a GPU.")
+    if simulated and _CUDA_ONLY.search("\n".join(errors.values())):
+        report.append(SIMULATOR_LACKS_IT)
     return "\n\n".join(report)

@@ -1,7 +1,9 @@
 """The texts that go into a build: the given sources and every header of theirs that can change."""
 
+import difflib
 import re
 import shlex
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +11,9 @@ from .._settings import HEADERS
 from .cpp_text import code_only
 
 _INCLUDE = re.compile(r"""^[ \t]*(\#)[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>|\w+)""", re.MULTILINE)
+
+# The name and text of the Python file whose strings are being built, so that reports use its lines.
+written_in: ContextVar[tuple[str, str] | None] = ContextVar("written_in", default=None)
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Recipe:
     include_paths: tuple[str, ...] = ()
     cache: str | None = None
     options: dict[str, object] = field(default_factory=dict)  # passed on to PyTorch as they are
+    file: tuple[str, str] | None = field(default_factory=written_in.get)
 
     def header_folders(self) -> list[Path]:
         flags = " ".join(self.cflags + self.cuda_cflags)
@@ -40,11 +46,34 @@ class Source:
     path: Path | None = None
     includes: list[tuple[int, int, "Source"]] = field(default_factory=list)  # span of each's name
     has_computed_include: bool = False
+    file: tuple[str, str] | None = None  # as in Recipe
+
+    def place(self, number: int) -> str:
+        """'line 7', after the file's name unless it is the cell."""
+        if self.file:
+            ours, theirs = ([s.strip() for s in t.split("\n")] for t in (self.text, self.file[1]))
+            runs = difflib.SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
+            for start, start_in_file, length in runs:
+                if start < number <= start + length:
+                    return f"{self.file[0]}, line {number - start + start_in_file}"
+        name = "cuda_sources" if self.file and self.name == "cell" else self.name
+        return f"line {number}" if name == "cell" else f"{name}, line {number}"
+
+    def line(self, number: int) -> str:
+        lines = self.text.split("\n")
+        return lines[number - 1].strip() if 0 < number <= len(lines) else ""
+
+    def quote(self, number: int) -> str:
+        """'line 7:  out[i] = x[i];'"""
+        return ":  ".join(filter(None, [self.place(number), self.line(number)]))
 
 
 def gather(recipe: Recipe) -> list[Source]:
     """The CUDA source, the C++ source, and then their headers, found as a compiler finds them."""
-    sources = [Source("cell", recipe.cuda), Source("cpp_sources", recipe.cpp)]
+    sources = [
+        Source("cell", recipe.cuda, file=recipe.file),
+        Source("cpp_sources", recipe.cpp, file=recipe.file),
+    ]
     headers: dict[Path, Source] = {}
     folders = recipe.header_folders()
     for source in sources:  # grows as headers turn up
@@ -76,10 +105,3 @@ def _short_name(path: Path, spelling: str) -> str:
 def numbered(source: Source, text: str | None = None) -> str:
     """The text, marked so that compilers count its lines from 1 and use its name."""
     return f'#line 1 "{source.name}"\n{source.text if text is None else text}\n'
-
-
-def quote_line(sources: dict[str, str], name: str, number: int) -> str:
-    """'line 7:  out[i] = x[i];', with the file's name unless it is the cell."""
-    lines = sources[name].split("\n")
-    place = f"line {number}" if name == "cell" else f"{name}, line {number}"
-    return f"{place}:  {lines[number - 1].strip()}" if 0 < number <= len(lines) else place

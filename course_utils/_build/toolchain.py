@@ -8,9 +8,10 @@ import re
 import shutil
 import subprocess
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from .._errors import CourseError
 
@@ -54,6 +55,11 @@ def nvcc() -> str | None:
     return shutil.which(Path(home, "bin", "nvcc")) if home else None
 
 
+def nvcc_anywhere() -> str | None:
+    """A CPU build of PyTorch looks for none."""
+    return nvcc() or shutil.which("nvcc")
+
+
 def nvcc_release() -> int | None:
     path = nvcc()
     release = re.search(r"release (\d+)", version_text(path)) if path else None
@@ -71,6 +77,19 @@ def cpp_extension() -> Iterator[ModuleType]:
         yield extension
     finally:
         logger.disabled = was_disabled
+
+
+def pytorch_includes() -> list[str]:
+    with cpp_extension() as extension:
+        folders = [*extension.include_paths(), sysconfig.get_path("include")]
+    return [word for folder in folders for word in ("-isystem", folder)]
+
+
+@functools.cache
+def pytorch_load_inline() -> Callable[..., Any]:
+    """The real one, also while a user's file is being shown the course's in its place."""
+    with cpp_extension() as extension:
+        return extension.load_inline  # type: ignore[no-any-return]
 
 
 def rerun_ninja(folder: str) -> str:

@@ -2,37 +2,102 @@
 
 import dataclasses
 
-from .._errors import KernelError
+from .._backend import backend
+from .._build.diagnostics import SIMULATOR_LACKS_IT
+from .._count.budget import Budget, overspending
+from .._count.counting import count_step
+from .._errors import TOO_MUCH_WORK, UNSUPPORTED, BuildError, KernelError
 from .._problem import Case, Problem
 from .._run import worker
 from .._run.step import Step, name_of
-from .trial import try_case
+from .._simulator.faults import Fault
+from .._simulator.limits import refuse_if_too_large
+from .trial import rehearse, try_case
 from .verdict import Failure, Outcome, Verdict
 
+_SMALL_CASE_VALUES = 2**18  # on a GPU host these go through the simulator too, as does the first
 _STOPPED = {
     "out of bounds": "It touches memory outside an array.",
+    "race": "It has a race: the result depends on which thread runs first.",
+    "unwritten read": "It reads shared memory that holds nothing yet.",
+    "divergence": "Threads that should meet do not all arrive.",
+    "misaligned": "It loads or stores a vector at a misaligned address.",
     "refused": "It refuses this input.",
     "launch": "A launch failed.",
     "time-out": "It did not finish.",
+    TOO_MUCH_WORK: "It is too much work for the simulator.",
+    UNSUPPORTED: "It uses something that the simulator lacks.",
 }
 
 
 def judge(
-    problem: Problem, step: Step, precision: str | None = None, may_refuse: bool = False
+    problem: Problem,
+    step: Step,
+    precision: str | None = None,
+    may_refuse: bool = False,
+    budget: Budget | None = None,
 ) -> Verdict:
     name, precision = name_of(step), problem.precision(precision)
     outcomes: list[Outcome] = []
+    notes: list[str] = []
+    was_rehearsed = False
+
+    def verdict(failure: Failure | None) -> Verdict:
+        return Verdict(name, precision, tuple(outcomes), failure, tuple(notes))
+
     for number, case in enumerate(problem.cases()):
         try:
+            if not backend().is_gpu:
+                refuse_if_too_large(problem, case)
+            elif not notes and (not was_rehearsed or problem.values_in(case) <= _SMALL_CASE_VALUES):
+                notes += _rehearse(problem, step, number, case)
             outcome = worker.call(try_case, problem, step, number, precision)
         except KernelError as error:
-            explanation = _STOPPED.get(error.reason, "It was stopped.")
-            outcome = Outcome(str(case), failure=Failure(error.reason, explanation, str(error)))
+            outcome = Outcome(str(case), failure=_stopped_by(error))
+        if outcome is None:
+            continue
         outcomes.append(outcome)
+        was_rehearsed |= outcome.failure is None
         if outcome.failure and not (may_refuse and outcome.failure.reason == "refused"):
-            return Verdict(name, precision, tuple(outcomes), _with_hint(outcome.failure, case))
-    refused_all = all(outcome.failure for outcome in outcomes)
-    return Verdict(name, precision, tuple(outcomes), outcomes[-1].failure if refused_all else None)
+            return verdict(_with_hint(outcome.failure, case))
+    if all(outcome.failure for outcome in outcomes):
+        return verdict(outcomes[-1].failure)
+
+    if budget and notes:
+        notes.append("Nor was the budget.")
+    elif budget:
+        counts = count_step(problem, step)
+        if excess := overspending(budget, counts):
+            explanation = "Its answers are right, but it is over budget."
+            failure = Failure("budget", explanation, excess, is_from_simulator=True)
+            outcomes.append(Outcome(counts.case, failure=failure))
+            return verdict(failure)
+    return verdict(None)
+
+
+def _rehearse(problem: Problem, step: Step, number: int, case: Case) -> list[str]:
+    """Raises the fault that the simulator finds, or returns a note if it could not look."""
+    try:
+        refuse_if_too_large(problem, case)
+        worker.call(rehearse, problem, step, number, simulated=True)
+    except BuildError as error:
+        return [f"Races were not checked: the simulator cannot build this.\n{_first_error(error)}"]
+    except Exception as error:  # such as Python around the launcher that insists on a GPU
+        if isinstance(error, Fault) and not _stopped_by(error).is_inconclusive:
+            raise
+        if getattr(error, "reason", "") != "refused":  # the GPU will refuse it too
+            return [f"Races were not checked: the simulator could not run this. {error}"]
+    return []
+
+
+def _first_error(error: BuildError) -> str:
+    parts = str(error).replace(SIMULATOR_LACKS_IT, "").split("\n\n")
+    return "\n".join(f"    {line.strip()}" for line in parts[len(parts) > 1].splitlines())
+
+
+def _stopped_by(error: KernelError) -> Failure:
+    explanation = _STOPPED.get(error.reason, "It was stopped.")
+    return Failure(error.reason, explanation, str(error), None, isinstance(error, Fault))
 
 
 def _with_hint(failure: Failure, case: Case) -> Failure:

@@ -8,25 +8,14 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from .._errors import CourseError
+from .._files.outline import PRODUCT_OPERANDS, Watcher
 
 FACTORS = {"fp32": 4, "tf32": 2}  # times the error of that class's reference
 FLOOR_ULPS = 4  # for inputs on which the reference happens to be exact
 WORST_ELEMENT_SLACK = 4  # one element may be this much further out than the whole
-
-_aten = torch.ops.aten
-_PRODUCT_OPERANDS = {
-    _aten.convolution: (0, 1),
-    _aten.mm: (0, 1),
-    _aten.bmm: (0, 1),
-    _aten.mv: (0, 1),
-    _aten.addmm: (1, 2),
-    _aten.addmv: (1, 2),
-    _aten.baddbmm: (1, 2),
-}
 
 
 @dataclass(frozen=True)
@@ -37,6 +26,8 @@ class Standard:
     size: float  # the norm that errors are relative to
     limit: float  # on the norm of the error
     element_limit: float
+    dtype: torch.dtype  # of the model's own output
+    stricter: "Standard | None"  # fp32's, if this is tf32's
 
     def admits(self, output: Tensor) -> bool:
         error = output.double() - self.exact
@@ -51,11 +42,11 @@ def standard_for(
     exact = exact_model(*exact_inputs)
     if not isinstance(exact, Tensor) or exact.numel() == 0 or not exact.isfinite().all():
         raise CourseError("The problem's Model must return one tensor of finite values.")
+    exact = exact.double()  # it may hold indices
     added = exact if residual is None else exact - residual.double()
 
-    floor = FLOOR_ULPS * torch.finfo(torch.float32).eps
-    size = added.norm().item()
-    limit, element_limit = floor * size, floor * added.abs().max().item()
+    size, largest = added.norm().item(), added.abs().max().item()
+    standard, limit, element_limit = None, 0.0, 0.0
     for name in dict.fromkeys(["fp32", precision]):  # tf32 is never the stricter class
         rounding: Any = _RoundedOperands if name == "tf32" else contextlib.nullcontext
         with true_float32(), rounding():
@@ -63,9 +54,23 @@ def standard_for(
         error = reference.double() - exact
         if not error.isfinite().all():
             raise CourseError("The problem's Model overflows in float32 on one of its own cases.")
-        limit = max(limit, FACTORS[name] * error.norm().item())
-        element_limit = max(element_limit, FACTORS[name] * error.abs().max().item())
-    return Standard(exact, size or 1.0, limit, WORST_ELEMENT_SLACK * element_limit)
+        floor = (
+            FLOOR_ULPS * torch.finfo(reference.dtype).eps if reference.is_floating_point() else 0
+        )
+        limit = max(limit, floor * size, FACTORS[name] * error.norm().item())
+        element_limit = max(
+            element_limit, floor * largest, FACTORS[name] * error.abs().max().item()
+        )
+        standard = Standard(
+            exact,
+            size or 1.0,
+            limit,
+            WORST_ELEMENT_SLACK * element_limit,
+            reference.dtype,
+            standard,
+        )
+    assert standard is not None
+    return standard
 
 
 def in_float64(model: nn.Module, inputs: list[Any]) -> tuple[nn.Module, list[Any]]:
@@ -77,6 +82,8 @@ def in_float64(model: nn.Module, inputs: list[Any]) -> tuple[nn.Module, list[Any
 
 def round_to_tf32(values: Tensor) -> Tensor:
     """To 10 bits of mantissa; to nearest, with ties away from zero as `cvt.rna` does."""
+    if values.dtype != torch.float32:
+        return values
     return ((values.view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32)
 
 
@@ -91,10 +98,10 @@ def true_float32() -> Iterator[None]:
         cudnn.allow_tf32, matmul.allow_tf32 = before
 
 
-class _RoundedOperands(TorchDispatchMode):
+class _RoundedOperands(Watcher):
     """TF32 on any device. A CPU has none, and cuDNN skips it on small shapes."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        operands = _PRODUCT_OPERANDS.get(func.overloadpacket, ())
+        operands = PRODUCT_OPERANDS.get(func.overloadpacket, ())
         args = [round_to_tf32(arg) if i in operands else arg for i, arg in enumerate(args)]
         return func(*args, **(kwargs or {}))

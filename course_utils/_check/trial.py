@@ -1,6 +1,6 @@
 """Runs a step on one case. This is the part of a check that happens in the worker."""
 
-import copy
+import dataclasses
 from typing import Any
 
 import torch
@@ -8,72 +8,85 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from .._backend import backend
-from .._problem import Problem
+from .._files.model_file import ModelFile
+from .._problem import Case, DerivedCase, Problem
+from .._run import worker
 from .._run.direct_call import same_bits
-from .._run.guarded_memory import GuardedMemory, poison
-from .._run.step import Step, bind
+from .._run.step import Step
+from .._simulator.observation import observing
 from .diagnosis import diagnose, wrong_kind
-from .tolerance import standard_for
+from .stage import Stage
+from .tolerance import Standard, standard_for
 from .verdict import Failure, Outcome
 
+Trial = tuple[nn.Module, list[Any], Standard]
 
-def try_case(problem: Problem, step: Step, number: int, precision: str, seed: int = 0) -> Outcome:
-    """Two trials with different values at the same addresses, so a stored answer cannot pass."""
-    case, device = problem.cases()[number], backend().device
+
+def try_case(
+    problem: Problem, step: Step, number: int, precision: str, seed: int = 0
+) -> Outcome | None:
+    """Two trials with different values. None for a derived case that the model cannot take."""
+    case = problem.cases()[number]
     torch.manual_seed(1000 * seed + number)
-    trials = [(problem.model(case), problem.inputs(case)) for _ in range(2)]
+    try:
+        with worker.off_the_clock():
+            trials = _draw(problem, case, precision, isinstance(step, ModelFile))
+    except (RuntimeError, ValueError):
+        if isinstance(case, DerivedCase):
+            return None
+        raise
+
     outcomes: list[Outcome] = []
-
-    with GuardedMemory() as memory:
-        its_model, its_inputs = _guarded_copy(memory, problem, *trials[0])
-        its_tensors = _tensors(problem, its_model, its_inputs)
-        for model, inputs in trials:
-            model, inputs = model.to(device), tree_map_only(Tensor, lambda t: t.to(device), inputs)
-            standard = standard_for(model, inputs, problem.residual(inputs), precision)
-            tensors = _tensors(problem, model, inputs)
-            for name, tensor in tensors.items():
-                its_tensors[name].copy_(tensor)
-            if not outcomes:
-                out = memory.empty_like(standard.exact.float().contiguous(), "out")
-            poison(out)
-
-            run = bind(step, problem, its_model, its_inputs, out)
-            with memory.watching():
-                output = run(out)
-
-            failure = _changed_input(tensors, its_tensors) or wrong_kind(output, out)
+    with Stage(problem, step) as stage, observing() as observed:
+        for model, inputs, standard in trials:
+            output = stage.run(model, inputs, standard.exact.to(standard.dtype))
+            failure = _changed_input(stage, model, inputs) or wrong_kind(output, stage.out)
             if failure:
                 return Outcome(str(case), failure=failure)
             if not standard.admits(output):
+                if observed.remark and not output.isfinite().all():
+                    raise observed.remark
                 failure = diagnose(output, standard, problem.mistakes(), model, inputs)
-            error = (output - standard.exact).norm().item()
+            error, limit = (output - standard.exact).norm().item(), standard.limit
+            meets_fp32 = (standard.stricter or standard).admits(output)
             outcomes.append(
-                Outcome(str(case), error / standard.size, standard.limit / standard.size, failure)
+                Outcome(
+                    str(case), error / standard.size, limit / standard.size, failure, meets_fp32
+                )
             )
             if failure:
                 return _with_staleness_noted(outcomes)
-    return max(outcomes, key=lambda outcome: outcome.error)
+    worst = max(outcomes, key=lambda outcome: outcome.error)
+    return dataclasses.replace(worst, meets_fp32=all(outcome.meets_fp32 for outcome in outcomes))
 
 
-def _tensors(problem: Problem, model: nn.Module, inputs: list[Any]) -> dict[str, Tensor]:
-    named = dict(zip(problem.input_names(), inputs, strict=False)) | model.state_dict()
-    return {name: value for name, value in named.items() if isinstance(value, Tensor)}
+def rehearse(problem: Problem, step: Step, number: int) -> None:
+    """On a GPU host's simulator: raises any fault, and leaves the numbers to the GPU."""
+    case = problem.cases()[number]
+    torch.manual_seed(number)
+    model, inputs = problem.model(case), problem.inputs(case)
+    like = model(*tree_map_only(Tensor, torch.clone, inputs))
+    with Stage(problem, step) as stage, observing() as observed:
+        output = stage.run(model, inputs, like)
+        if observed.remark and isinstance(output, Tensor) and not output.isfinite().all():
+            raise observed.remark
 
 
-def _guarded_copy(
-    memory: GuardedMemory, problem: Problem, model: nn.Module, inputs: list[Any]
-) -> tuple[nn.Module, list[Any]]:
-    originals = _tensors(problem, model, inputs)
-    copies = {name: memory.copy_of(tensor, name) for name, tensor in originals.items()}
-    its_model = copy.deepcopy(model)
-    its_model.load_state_dict({name: copies[name] for name in model.state_dict()}, assign=True)
-    names = problem.input_names()
-    return its_model, [copies.get(name, value) for name, value in zip(names, inputs, strict=False)]
+def _draw(problem: Problem, case: Case, precision: str, one_model: bool) -> list[Trial]:
+    """A ModelNew keeps its parameters between trials, since it may have repacked them."""
+    trials: list[Trial] = []
+    for _ in range(2):
+        model = trials[0][0] if trials and one_model else problem.model(case).to(backend().device)
+        inputs = tree_map_only(Tensor, lambda t: t.to(backend().device), problem.inputs(case))
+        trials.append(
+            (model, inputs, standard_for(model, inputs, problem.residual(inputs), precision))
+        )
+    return trials
 
 
-def _changed_input(before: dict[str, Tensor], after: dict[str, Tensor]) -> Failure | None:
-    for name, tensor in before.items():
-        if not same_bits(tensor, after[name]):
+def _changed_input(stage: Stage, model: nn.Module, inputs: list[Any]) -> Failure | None:
+    for name, tensor in stage.originals(model, inputs).items():
+        if not same_bits(tensor, stage.tensors[name]):
             return Failure("input changed", f"It overwrites {name}, which it may only read.")
     return None
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from .._errors import TOO_MUCH_WORK, UNSUPPORTED
+
 
 @dataclass(frozen=True)
 class ErrorMap:
@@ -23,6 +25,11 @@ class Failure:
     explanation: str  # the same words on every machine
     evidence: str = ""  # figures, lines and threads
     error_map: ErrorMap | None = field(default=None, repr=False, compare=False)
+    is_from_simulator: bool = field(default=False, repr=False)  # so its evidence is the same too
+
+    @property
+    def is_inconclusive(self) -> bool:
+        return self.reason in (UNSUPPORTED, TOO_MUCH_WORK)
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Outcome:
     error: float = float("nan")  # relative to the norm of the exact answer
     limit: float = float("nan")
     failure: Failure | None = None
+    meets_fp32: bool = field(default=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,7 @@ class Verdict:
     precision: str
     outcomes: tuple[Outcome, ...]  # smallest case first, up to the first failure
     failure: Failure | None = None
+    notes: tuple[str, ...] = ()  # what was not checked, and why
 
     @property
     def passed(self) -> bool:

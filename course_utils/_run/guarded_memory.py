@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from .._backend import backend
 from .._errors import KernelError
+from .._files.outline import Watcher
 from .._simulator import runtime as simulator
 
 _BAND_BYTES = 1 << 16
@@ -72,9 +72,8 @@ class GuardedMemory(contextlib.ExitStack):
         if count == 0:
             return torch.empty(0, dtype=torch.uint8, device=backend().device)
         if not backend().is_gpu:
-            payload = simulator.isolated_bytes(count)
-            self.enter_context(simulator.on_device(name, payload.data_ptr(), count, element_bytes))
-            self.callback(payload.data_ptr)  # keeps it mapped for as long as kernels may touch it
+            payload = simulator.allocate(count, name, element_bytes)
+            self.callback(payload.data_ptr)  # as PyTorch's own cache does, outlives the tensor
             return payload
         # NaNs, so that a stray read spoils the result; and different ones for each tensor, so that
         # copying one band over another shows too.
@@ -83,7 +82,7 @@ class GuardedMemory(contextlib.ExitStack):
             torch.uint8
         )
         whole = torch.cat([band, band.new_empty(count), band])
-        self._banded.append(_Banded(name, element_bytes, whole, band))
+        self._banded.append(_Banded(name or "tensor", element_bytes, whole, band))
         return whole[_BAND_BYTES:-_BAND_BYTES]
 
 
@@ -105,16 +104,12 @@ def _inspect(banded: _Banded) -> None:
             raise KernelError(message, "out of bounds")
 
 
-class _Relocating(TorchDispatchMode):
+class _Relocating(Watcher):
     """Moves each new tensor into guarded memory, whether Python or C++ asked for it."""
 
     def __init__(self, memory: GuardedMemory) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._memory = memory
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # skipping it takes importing it, which takes seconds
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
@@ -126,8 +121,9 @@ class _Relocating(TorchDispatchMode):
             self._memory.empty_like if is_empty else self._memory.copy_of
         )
         device = backend().device
-        return tree_map_only(
-            torch.Tensor,
-            lambda new: move(new, "tensor") if new.device.type == device else new,
-            result,
-        )
+        with torch._C.DisableTorchFunction():
+            return tree_map_only(
+                torch.Tensor,
+                lambda new: move(new, "") if new.device.type == device else new,
+                result,
+            )

@@ -21,6 +21,8 @@ class Report(ctypes.Structure):
         ("block", ctypes.c_uint * 3),
         ("shared_bytes", ctypes.c_size_t),
         ("has_configuration", ctypes.c_bool),
+        ("launches", ctypes.c_uint),
+        ("on_default_stream", ctypes.c_uint),
         ("message", ctypes.c_char * 400),
     )
 

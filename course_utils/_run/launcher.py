@@ -15,9 +15,11 @@ from .._build.builder import Build, build
 from .._build.signatures import STREAM, Parameter, Signature
 from .._errors import CourseError
 from .._simulator import runtime as simulator
+from .._simulator.observation import after_call
 from .arguments import converter
 from .direct_call import call_in_worker, needs_worker
 from .launch_errors import Report, explain_status
+from .rebuilding import for_this_backend
 
 
 def current_stream() -> int:
@@ -29,7 +31,7 @@ class Launcher:
     """Takes a tensor for each pointer and a number for each number. The stream is filled in."""
 
     def __init__(self, built: Build, signature: Signature, name: str | None = None) -> None:
-        self._build, self._signature = built, signature
+        self._build, self._signature = for_this_backend(built), signature
         self._parameters = [p for p in signature.parameters if p.type != STREAM]
         self.__name__ = name or signature.name
         # Worked out once, since a call from Python should cost little more than a small kernel.
@@ -98,7 +100,7 @@ class Launcher:
             try:
                 return self._launch(raw)
             finally:
-                simulator.raise_any_fault(self._build.library, self._build.sources)
+                after_call(self._build)
 
     def _misplaced(self, tensors: dict[str, torch.Tensor], where: str) -> CourseError:
         places = ", ".join(f"{name} is on {tensor.device}" for name, tensor in tensors.items())

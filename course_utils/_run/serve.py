@@ -71,6 +71,7 @@ def main() -> None:
     worker.is_worker = True
     _warm_up()
     with Connection(int(sys.argv[1])) as connection, contextlib.suppress(EOFError):
+        worker.notebook = connection
         connection.send(True)
         while True:
             connection.send_bytes(_answer(connection.recv_bytes()))

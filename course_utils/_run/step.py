@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from .._errors import CourseError
+from .._files.model_file import ModelFile
 from .._problem import Problem
 from .extension import ExtensionFunction
 
@@ -31,6 +32,9 @@ def bind(
     """A function that runs the step and returns its output: `out` if given, or a new tensor."""
     if isinstance(step, ExtensionFunction):  # C++ keeps no names, so it is called as the model is
         return lambda out=None: step(*inputs)
+    if isinstance(step, ModelFile):
+        forward = step(problem, model, inputs)
+        return lambda out=None: forward()
 
     offered = problem.arguments(model, inputs)
     wanted = inspect.signature(step).parameters

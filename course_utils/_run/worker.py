@@ -2,6 +2,8 @@
 
 A kernel can crash its process, poison its CUDA context or never end. Any of these costs only the
 worker, and a new one starts at once so that it is warm by the time the learner has mended the cell.
+
+A GPU host has a second worker, which runs the simulator.
 """
 
 import atexit
@@ -13,8 +15,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from multiprocessing.connection import Pipe, wait
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -28,25 +30,46 @@ Result = TypeVar("Result")
 _MOST_OUTPUT_BYTES = 8000
 _START_SECONDS = 300
 
-is_worker = False  # true in the worker itself
+_BUILD_SECONDS = 900
+_BUILDING, _BUILT = b"building", b"built"
+
+is_worker = False  # true where kernels run
+notebook: Connection | None = None  # in the worker, the way back
+
+
+@contextlib.contextmanager
+def off_the_clock() -> Iterator[None]:
+    """In the worker, for a build or a reference: its time does not count against the time-out."""
+    if notebook:
+        notebook.send_bytes(_BUILDING)
+    try:
+        yield
+    finally:
+        if notebook:
+            notebook.send_bytes(_BUILT)
+
+
+def environment(on_gpu: bool) -> dict[str, str]:
+    """For a process that is to run this one's steps."""
+    return {
+        **os.environ,
+        **({} if on_gpu else {"CUDA_VISIBLE_DEVICES": ""}),
+        "FUSED_COURSE_BACKEND": "gpu" if on_gpu else "simulator",
+        "FUSED_COURSE_CACHE": str(cache_directory()),
+        "PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path),
+    }
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, on_gpu: bool) -> None:
         self.connection, theirs = Pipe()
-        environment = {
-            **os.environ,
-            "FUSED_COURSE_BACKEND": "gpu" if backend().is_gpu else "simulator",
-            "FUSED_COURSE_CACHE": str(cache_directory()),
-            "PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path),
-        }
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", "course_utils._run.serve", str(theirs.fileno())],
             stdin=subprocess.PIPE,  # never written: the worker ends when it closes
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             pass_fds=[theirs.fileno()],
-            env=environment,
+            env=environment(on_gpu),
             start_new_session=True,  # out of reach of the Interrupt meant for the notebook
         )
         theirs.close()
@@ -56,7 +79,7 @@ class _Worker:
         self.printed = b""
         self.is_ready = False
 
-    def ask(self, request: bytes, seconds: float) -> Any:
+    def ask(self, request: bytes, seconds: float, quietly: bool) -> Any:
         try:
             if not self.is_ready:
                 self.is_ready = self._receive(_START_SECONDS)
@@ -68,13 +91,16 @@ class _Worker:
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             raise KernelError(f"The process that runs kernels crashed ({cause}).") from None
         finally:
-            self._relay_output()
+            self._relay_output(quietly)
 
     def _receive(self, seconds: float) -> Any:
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
             if self.connection in wait([self.connection, self.output], left):
-                return pickle.loads(self.connection.recv_bytes())
+                message = self.connection.recv_bytes()
+                if message not in (_BUILDING, _BUILT):
+                    return pickle.loads(message)
+                deadline = time.monotonic() + (_BUILD_SECONDS if message == _BUILDING else seconds)
             self._collect_output()
         raise KernelError(
             f"Still running after {seconds:g} seconds, so it was stopped. Is there a loop that "
@@ -88,13 +114,13 @@ class _Worker:
             self.printed += os.read(self.output, 1 << 20)
             self.printed = self.printed[: _MOST_OUTPUT_BYTES + 1]
 
-    def _relay_output(self) -> None:
+    def _relay_output(self, quietly: bool) -> None:
         self._collect_output()
         text = self.printed[:_MOST_OUTPUT_BYTES].decode(errors="replace")
         if len(self.printed) > _MOST_OUTPUT_BYTES:
             text += "\n[the rest of what it printed is left out]\n"
         self.printed = b""
-        if text:
+        if text and not quietly:
             print(text, end="", flush=True)
 
     def stop(self) -> None:
@@ -102,42 +128,47 @@ class _Worker:
             os.killpg(self.process.pid, signal.SIGKILL)
 
 
-_worker: _Worker | None = None
-_one_at_a_time = threading.RLock()
+_workers: dict[bool, _Worker] = {}  # by whether it is on the GPU
+_one_at_a_time = {False: threading.RLock(), True: threading.RLock()}
 
 
-def start() -> _Worker:
+def start(simulated: bool = False) -> _Worker:
     """Returns at once; the worker warms up in the background."""
-    global _worker
-    if _worker is not None and _worker.process.poll() is not None:
-        stop()
-    if _worker is None:
-        _worker = _Worker()
-    return _worker
+    on_gpu = backend().is_gpu and not simulated
+    if on_gpu in _workers and _workers[on_gpu].process.poll() is not None:
+        _workers.pop(on_gpu).stop()
+    if on_gpu not in _workers:
+        _workers[on_gpu] = _Worker(on_gpu)
+    return _workers[on_gpu]
 
 
 @atexit.register
 def stop() -> None:
-    global _worker
-    if _worker is not None:
-        _worker.stop()
-        _worker = None
+    while _workers:
+        _workers.popitem()[1].stop()
 
 
 def call(
-    function: Callable[..., Result], *arguments: object, seconds: float | None = None
+    function: Callable[..., Result],
+    *arguments: object,
+    seconds: float | None = None,
+    simulated: bool = False,
 ) -> Result:
-    """`function(*arguments)` in the worker. What it prints or raises comes back here."""
+    """`function(*arguments)` in the worker. What it prints or raises comes back here.
+
+    `simulated` is for a second run of what has run or will run anyway, so it prints nothing.
+    """
     seconds = seconds or timeout_seconds()
     request = cloudpickle.dumps((function, arguments))
-    with _one_at_a_time:
-        is_healthy = False
+    on_gpu = backend().is_gpu and not simulated
+    with _one_at_a_time[on_gpu]:
+        worker, is_healthy = start(simulated), False
         try:
-            result, error, is_healthy = start().ask(request, seconds)
+            result, error, is_healthy = worker.ask(request, seconds, quietly=simulated)
         finally:  # Interrupt comes through here too
             if not is_healthy:
-                stop()
-                start()
+                _workers.pop(on_gpu).stop()
+                start(simulated)
     if error is not None:
         raise error
     return result  # type: ignore[no-any-return]

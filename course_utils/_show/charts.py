@@ -7,9 +7,8 @@ from matplotlib.ticker import FuncFormatter
 
 from .._time.results import RECORDED_NOTICE, Comparison, Spread, Timing
 from .._time.tables import in_display_order, microseconds
-from .output import BLUE, GREY, INK, MUTED, ORANGE, literal
+from .output import BLUE, GREY, INK, MUTED, ORANGE, RUST, WIDTH, literal
 
-_WIDTH = 8.4
 _COLOURS = {"yours": ORANGE, "step": BLUE, "peer": GREY, "floor": INK}
 _STOPWATCHES = {
     "unsynchronised": "wall clock, not waiting for the GPU",
@@ -109,7 +108,7 @@ def _frame(
 ) -> tuple[Figure, Axes]:
     top, bottom = 0.8, 0.5
     height = plot_inches + top + bottom
-    figure = Figure(figsize=(_WIDTH, height))
+    figure = Figure(figsize=(WIDTH, height))
     axes = figure.add_axes((left, bottom / height, right - left, plot_inches / height))
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=8.5)
@@ -119,7 +118,7 @@ def _frame(
     source, colour = f"Measured on {comparison.card.name}; {comparison.card.versions}", MUTED
     if comparison.recorded_on:
         source = f"{RECORDED_NOTICE} Card: {comparison.card.name}."
-        colour = "#a84300"
+        colour = RUST
     figure.text(0.01, 1 - 0.42 / height, source, size=9, color=colour)
     return figure, axes
 

@@ -8,6 +8,7 @@ import base64
 import io
 from typing import Any
 
+import ipywidgets as widgets
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
@@ -15,6 +16,8 @@ from matplotlib.figure import Figure
 from .saving import MARK, WIDGET_VIEW
 
 INK, MUTED, BLUE, ORANGE, GREY = "#1f2328", "#656d76", "#4477aa", "#ee7733", "#b4b9c0"
+RUST = "#a84300"
+WIDTH = 8.4  # inches
 _CSS_PIXELS_PER_INCH, _OVERSAMPLING = 96, 1.5
 
 
@@ -32,6 +35,11 @@ def png(figure: Figure) -> bytes:
 
 def css_width(figure: Figure) -> int:
     return round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH)
+
+
+def image_of(figure: Figure) -> Any:
+    layout = {"width": f"{css_width(figure)}px", "max_width": "100%", "height": "auto"}
+    return widgets.Image(value=png(figure), format="png", layout=layout)
 
 
 def literal(text: str) -> str:

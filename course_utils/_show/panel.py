@@ -1,7 +1,7 @@
 """The timing panel: a picture, the controls that change it, and progress while it fills in."""
 
 import html
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import ipywidgets as widgets
@@ -14,24 +14,35 @@ from .._time.recorded import Replay
 from .._time.results import COMPILED, RECORDED_NOTICE, Comparison
 from .._time.tables import table
 from . import charts
-from .output import css_width, in_notebook, png, publish
+from .count_tables import Row, append_rows
+from .output import WIDTH, css_width, in_notebook, png, publish
 
 VIEWS = {"bars": charts.bars, "roofline": charts.roofline, "stopwatches": charts.stopwatches}
 
 
-def show(race: Race | Replay, shape: int, view: str) -> Comparison:
+def show(race: Race | Replay, shape: int, view: str, counts: Sequence[Row] = ()) -> Comparison:
     if in_notebook():
-        return Panel(race, shape, view).open()
+        return Panel(race, shape, view, counts).open()
     comparison = list(race.run(shape))[-1].comparison
     if comparison.recorded_on:
         print(RECORDED_NOTICE, end="\n\n")
     print(table([comparison]))
+    show_counts(counts)
     return comparison
 
 
+def show_counts(counts: Sequence[Row]) -> None:
+    if in_notebook():
+        publish("[counts]", append_rows(Figure(figsize=(WIDTH, 0.01)), counts))
+    elif counts:
+        print("\n".join(row.text for row in counts))
+
+
 class Panel:
-    def __init__(self, race: Race | Replay, shape: int, view: str) -> None:
-        self._race = race
+    def __init__(
+        self, race: Race | Replay, shape: int, view: str, counts: Sequence[Row] = ()
+    ) -> None:
+        self._race, self._counts = race, counts
         self._finished: dict[int, Comparison] = {}
         self._output: Any = None
 
@@ -87,6 +98,8 @@ class Panel:
 
     def _draw(self, comparison: Comparison, save: bool = False) -> None:
         figure: Figure = VIEWS[self.view.value](comparison, self.clock.value)
+        if self._counts:
+            append_rows(figure, self._counts)
         self.image.value, self.image.layout.width = png(figure), f"{css_width(figure)}px"
         self.image.layout.display = None
         self._say(backend().why_simulated)

@@ -8,7 +8,7 @@ from matplotlib.patches import Rectangle
 from torch import Tensor
 
 from .._errors import CourseError
-from .output import BLUE, GREY, INK, MUTED, ORANGE, css_width, png, publish
+from .output import BLUE, GREY, INK, MUTED, ORANGE, image_of, png, publish
 
 _LANES = 32
 _ROW_PITCH = 2.6
@@ -22,8 +22,7 @@ def step_through_shuffles(trace: Tensor, offsets: Sequence[int]) -> None:
     step = widgets.IntSlider(len(offsets), 0, len(offsets), description="Shuffles")
     lane = widgets.IntSlider(0, 0, _LANES - 1, description="Follow lane")
     figure = draw_shuffles(values, offsets, step.value, lane.value)
-    layout = {"width": f"{css_width(figure)}px", "max_width": "100%", "height": "auto"}
-    image = widgets.Image(value=png(figure), format="png", layout=layout)
+    image = image_of(figure)
 
     def redraw(_: object) -> None:
         image.value = png(draw_shuffles(values, offsets, step.value, lane.value))

@@ -6,32 +6,36 @@ import textwrap
 from .._check.verdict import Verdict
 
 
-def praise(verdict: Verdict) -> str:
+def praise(verdict: Verdict, has_budget: bool = False) -> str:
     total = len(verdict.outcomes)
     refused = sum(outcome.failure is not None for outcome in verdict.outcomes)
     cases = f"all {total} cases" if total > 1 else "the one case"
     if refused:
         cases = f"the {total - refused} cases that it accepts, and refuses {refused}"
-    return f"✓ {verdict.step} is right ({verdict.precision}) on {cases}."
+    return f"✓ {verdict.step} is right ({verdict.precision}) on {cases}.{' It is within budget.' * has_budget}"
 
 
 def expected_failure(verdict: Verdict) -> str:
     assert verdict.failure is not None
     heading = f"✗ As intended, {verdict.step} fails on {verdict.outcomes[-1].case}."
-    return f"{heading}\n{_wrapped(verdict.failure.explanation)}"
+    evidence = verdict.failure.evidence if verdict.failure.is_from_simulator else ""
+    return "\n".join(
+        wrapped(part) for part in (heading, verdict.failure.explanation, evidence) if part
+    )
 
 
 def complaint(verdict: Verdict, intended_reason: str | None) -> str:
     assert verdict.failure is not None
     passed = sum(outcome.failure is None for outcome in verdict.outcomes)
-    heading = f"{verdict.step} fails on {verdict.outcomes[-1].case}"
-    heading += f", after passing {passed} smaller case{'s' * (passed > 1)}." if passed else "."
+    finding = "could not be judged" if verdict.failure.is_inconclusive else "fails"
+    heading = f"{verdict.step} {finding} on {verdict.outcomes[-1].case}"
+    heading += f", after passing {passed} case{'s' * (passed > 1)}." if passed else "."
     parts = [heading, verdict.failure.explanation, verdict.failure.evidence]
     if intended_reason is not None:
         parts.append(
             f"It was meant to fail with {intended_reason!r}, not {verdict.failure.reason!r}."
         )
-    return "\n".join(_wrapped(part) for part in parts if part)
+    return "\n".join(wrapped(part) for part in parts if part)
 
 
 def draw_errors(verdict: Verdict, caption: str = "") -> None:
@@ -41,7 +45,7 @@ def draw_errors(verdict: Verdict, caption: str = "") -> None:
         show_error_map(verdict.failure.error_map, verdict.outcomes[-1].case, caption)
 
 
-def _wrapped(text: str) -> str:
+def wrapped(text: str) -> str:
     """Indented lines are quoted source, and stay whole."""
     return "\n".join(
         line if line.startswith(" ") else textwrap.fill(line, 96) for line in text.splitlines()

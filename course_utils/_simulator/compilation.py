@@ -8,6 +8,7 @@ from pathlib import Path
 from .._build import toolchain
 from .._build.cache import cached_library, digest, folder_digest
 from .._build.cpp_text import edit
+from .._build.diagnostics import explain
 from .._build.sources import Source, numbered
 from .._errors import BuildError
 from .._settings import cache_directory
@@ -17,10 +18,16 @@ _HERE = Path(__file__).parent
 INCLUDE = _HERE / "include"
 # Fortified builds replace memcpy and _longjmp with checked versions that know nothing of fibers.
 _COMMON_FLAGS = ["-fvisibility=hidden", "-U_FORTIFY_SOURCE", "-fno-strict-aliasing"]
-# Without the first, g++ splits the load of a float4 in four and hides its alignment.
-_GCC_FLAGS = ["-fno-tree-sra", "--param=tsan-instrument-func-entry-exit=0"]
-# Otherwise clang does not report a load that a store to the same place follows.
-_CLANG_FLAGS = ["-mllvm", "-tsan-instrument-read-before-write"]
+_GCC_FLAGS = [
+    "-fno-tree-sra",  # or g++ splits the load of a float4 in four, and hides its alignment
+    "-fno-thread-jumps",  # or it copies a load, and lanes that make it together are counted apart
+    "--param=tsan-instrument-func-entry-exit=0",
+    "--param=tsan-distinguish-volatile=1",
+]
+_CLANG_FLAGS = [
+    *("-mllvm", "-tsan-instrument-read-before-write"),  # or it hides a load that a store follows
+    *("-mllvm", "-tsan-distinguish-volatile"),
+]
 
 
 def identity() -> str:
@@ -53,7 +60,7 @@ def compile_flags(cuda_flags: tuple[str, ...]) -> list[str]:
         "-O1",
         "-gdwarf-4",
         "-g1",
-        "-fsanitize=thread,bounds,integer-divide-by-zero",
+        "-fsanitize=thread,bounds,object-size,integer-divide-by-zero",
         "-fno-threadsafe-statics",
         *(_CLANG_FLAGS if is_clang else _GCC_FLAGS),
         *(shlex.quote(flag) for flag in joined if flag.startswith(("-D", "-U", "-I"))),
@@ -67,6 +74,17 @@ def link_flags(cuda_flags: tuple[str, ...]) -> list[str]:
     return [str(runtime_library()), *(f"-Wl,--wrap={name}" for name in wrapped)]
 
 
+def compile_apart(text: str, flags: list[str], folder: Path, sources: list[Source]) -> str:
+    """An object file, for CUDA text that cannot share a translation unit with its C++."""
+    (folder / "cuda.cpp").write_text(f"#include <torch/types.h>\n{text}", encoding="utf-8")
+    command = [toolchain.host_compiler(), "-std=c++20", "-fPIC", *shlex.split(" ".join(flags))]
+    command += [*toolchain.pytorch_includes(), "-c", "cuda.cpp"]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if result.returncode:
+        raise BuildError(explain(result.stderr, sources, simulated=True))
+    return str(folder / "cuda.o")
+
+
 def runtime_library() -> Path:
     return cached_library(cache_directory() / "simulator", _runtime_key(), _build_runtime)
 
@@ -77,7 +95,9 @@ def _runtime_key() -> str:
 
 @functools.cache
 def _python_digest() -> str:
-    return digest([(_HERE / name).read_bytes() for name in ("rewrite.py", "compilation.py")])
+    return digest(
+        [path.read_bytes() for path in (*sorted(_HERE.glob("rewrite*.py")), Path(__file__))]
+    )
 
 
 def _build_runtime(folder: Path) -> None:

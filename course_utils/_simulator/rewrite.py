@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from .._build.cpp_text import code_only, edit, partner, split_declarators
-
-Replacement = tuple[int, int, str]
+from .._build.cpp_text import Replacement, code_only, edit, partner, split_declarators
+from .rewrite_bodies import kernels, loops
+from .rewrite_devices import device_names
 
 _ALIGNMENT = r"(?:__align__|alignas)\s*\((?:[^()]|\([^()]*\))*\)"
 _SHARED = re.compile(
@@ -17,9 +17,19 @@ _KEYWORDS = ("else", "return", "do")
 
 
 def rewrite(text: str) -> str:
-    code = code_only(text)
-    passes = (_launches, _shared_arrays, _launch_bounds, _device_tests)
-    return edit(text, [replacement for find in passes for replacement in find(code)])
+    text = edit(text, list(device_names(text)))
+    passes = (
+        _assembly,
+        _compiler_macros,
+        _launches,
+        _shared_arrays,
+        _launch_bounds,
+        kernels,
+        loops,
+    )
+    for find in passes:
+        text = edit(text, list(find(code_only(text))))
+    return text
 
 
 def _launches(code: str) -> Iterator[Replacement]:
@@ -31,6 +41,9 @@ def _launches(code: str) -> Iterator[Replacement]:
             yield start, start, "sim::configure(SIM_KERNEL("
             yield *opening.span(), "), "
             yield *closing.span(), ")"
+            end = partner(code, code.index("(", closing.end())) or closing.end()
+            for null in re.compile(r"\bNULL\b").finditer(code, closing.end(), end):
+                yield *null.span(), "nullptr"  # passed on through a template, NULL is a number
 
 
 def _start_of_kernel(code: str, end: int) -> int | None:
@@ -89,7 +102,13 @@ def _launch_bounds(code: str) -> Iterator[Replacement]:
             yield body.start(), body.end(), f"{{ sim::check_launch_bounds({bounds});"
 
 
-def _device_tests(code: str) -> Iterator[Replacement]:
-    """The simulated card's tensors are CPU tensors."""
-    for match in re.finditer(r"(?<=\.)is_cuda(?=\s*\(\s*\))", code):
-        yield *match.span(), "is_cpu"
+def _assembly(code: str) -> Iterator[Replacement]:
+    """PTX must not reach the host's assembler, which might make something of it."""
+    for match in re.finditer(r"\b(?:asm|__asm|__asm__)\b[\w\s]*\(", code):
+        if end := partner(code, match.end() - 1):
+            yield match.start(), end + 1, "sim_inline_ptx()"
+
+
+def _compiler_macros(code: str) -> Iterator[Replacement]:
+    for match in re.finditer(r"\b__(CUDA_ARCH|CUDACC)__\b", code):
+        yield *match.span(), f"SIM_{match[1]}"

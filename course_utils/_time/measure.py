@@ -18,7 +18,7 @@ from .._run.guarded_memory import poison, unwritten
 from .._run.launch_errors import FAILED_CAPTURE
 from .._run.step import Step, bind, name_of
 from .results import COMPILED, EAGER, FLOOR, Card, Timing
-from .stopwatch import Call, Graph, input_count, settle, wall_clock
+from .stopwatch import Call, Clock, Graph, input_count, settle, wall_clock
 
 _COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
 
@@ -47,7 +47,9 @@ def count_work(problem: Problem, shape: int) -> tuple[int, int]:
     return problem.work(model, rotation[0], model(*rotation[0]))
 
 
-def time_step(problem: Problem, shape: int, step: Step, precision: str, role: str) -> Timing:
+def time_step(
+    problem: Problem, shape: int, step: Step, precision: str, role: str, clock: Clock = Graph
+) -> Timing:
     name = name_of(step)
     model, rotation = _draw(problem, shape)
     like = model(*rotation[0]).contiguous()
@@ -76,7 +78,7 @@ def time_step(problem: Problem, shape: int, step: Step, precision: str, role: st
     verify(first, rotation[0])
 
     try:
-        graph = Graph(calls)
+        graph = clock(calls)
     except RuntimeError:
         raise KernelError(
             f"{name} cannot be recorded in a CUDA graph, which is how it is timed. A step must "
@@ -93,15 +95,15 @@ def time_step(problem: Problem, shape: int, step: Step, precision: str, role: st
         )
     verify(graph.outputs[-1], rotation[-1])
     del graph
-    return _other_clocks(Timing(name, role, gpu), calls)
+    return _other_clocks(Timing(name, role, gpu), calls, clock)
 
 
-def time_peer(problem: Problem, shape: int, name: str) -> Timing:
+def time_peer(problem: Problem, shape: int, name: str, clock: Clock = Graph) -> Timing:
     model, rotation = _draw(problem, shape)
 
     def time_model(forward: Any, note: str = "") -> Timing:
         calls = [functools.partial(forward, *inputs) for inputs in rotation]
-        return _other_clocks(Timing(name, "peer", Graph(calls).time(), note=note), calls)
+        return _other_clocks(Timing(name, "peer", clock(calls).time(), note=note), calls, clock)
 
     if name == EAGER:
         return time_model(model)
@@ -117,15 +119,15 @@ def time_peer(problem: Problem, shape: int, name: str) -> Timing:
     return min(timings, key=lambda timing: timing.gpu.median if timing.gpu else math.inf)
 
 
-def time_floor(bytes_moved: int) -> Timing:
+def time_floor(bytes_moved: int, clock: Clock = Graph) -> Timing:
     settle()
     count = max(1, bytes_moved // 8)  # each float is read and written
     rotation = [torch.randn(count, device="cuda") for _ in range(input_count(4 * count))]
     calls = [functools.partial(torch.mul, x, 2) for x in rotation]
-    return _other_clocks(Timing(FLOOR, "floor", Graph(calls).time()), calls)
+    return _other_clocks(Timing(FLOOR, "floor", clock(calls).time()), calls, clock)
 
 
-def _other_clocks(timing: Timing, calls: Sequence[Call]) -> Timing:
+def _other_clocks(timing: Timing, calls: Sequence[Call], clock: Clock) -> Timing:
     kept = calls[0]()
 
     def again() -> Tensor:
@@ -136,7 +138,7 @@ def _other_clocks(timing: Timing, calls: Sequence[Call]) -> Timing:
         timing,
         python=wall_clock(calls, wait_for_gpu=True),
         unsynchronised=wall_clock(calls, wait_for_gpu=False),
-        one_input=Graph([again] * len(calls)).time(),
+        one_input=clock([again] * len(calls)).time(),
     )
     torch.cuda.empty_cache()  # the graphs' pools
     return timing

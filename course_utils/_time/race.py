@@ -20,6 +20,7 @@ from .._run.step import Step, name_of
 from .._settings import cache_directory
 from . import measure
 from .results import COMPILED, EAGER, FLOOR, Card, Comparison, Timing
+from .stopwatch import Events, Graph
 
 _PEER_SECONDS = 1800  # torch.compile's autotuning is slow, and is not the learner's fault
 # A kernel can edge past a copy by reading more than it writes, but not by this much.
@@ -41,6 +42,7 @@ class Race:
     earlier: Sequence[CourseStep]
     precision: str
     reuse: bool = True  # figures that this card has given before, for all but `yours`
+    by_events: bool = False  # and not in a graph
 
     def shapes(self) -> list[str]:
         return [str(case) for case in self.problem.benchmarks()]
@@ -59,19 +61,21 @@ class Race:
             yield Progress(comparison, done, len(entrants), next_up)
 
     def _entrants(self, shape: int, bytes_moved: int) -> list[tuple[str, Callable[[], Timing]]]:
-        problem = self.problem
+        problem, clock = self.problem, Events if self.by_events else Graph
 
         def step(function: Step, role: str, precision: str) -> Timing:
-            return worker.call(measure.time_step, problem, shape, function, precision, role)
+            return worker.call(measure.time_step, problem, shape, function, precision, role, clock)
 
         def course_step(entry: CourseStep) -> Timing:
             return step(entry.load(), "step", problem.precision(None))
 
         def peer(name: str) -> Timing:
-            return worker.call(measure.time_peer, problem, shape, name, seconds=_PEER_SECONDS)
+            return worker.call(
+                measure.time_peer, problem, shape, name, clock, seconds=_PEER_SECONDS
+            )
 
         def kept(time_it: Callable[[Any], Timing], entrant: Any, key: str) -> Callable[[], Timing]:
-            full_key = (problem.source, shape, key)
+            full_key = (problem.source, problem.sizes, shape, self.by_events, key)
             return lambda: Timing.from_json(
                 self._stored(full_key, lambda: dataclasses.asdict(time_it(entrant)))
             )
@@ -82,7 +86,7 @@ class Race:
                 for s in self.yours
             ),
             # Never stored: it is quick, and every ratio is taken against it.
-            (FLOOR, functools.partial(worker.call, measure.time_floor, bytes_moved)),
+            (FLOOR, functools.partial(worker.call, measure.time_floor, bytes_moved, clock)),
             (EAGER, kept(peer, EAGER, EAGER)),
             *((entry.name, kept(course_step, entry, entry.fingerprint)) for entry in self.earlier),
             (COMPILED, kept(peer, COMPILED, COMPILED)),

@@ -55,15 +55,34 @@ class Graph:
         torch.cuda.synchronize()
 
     def time(self) -> Spread:
-        def replay() -> float:
-            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-            start.record()
-            self._graph.replay()
-            end.record()
-            end.synchronize()
-            return float(start.elapsed_time(end)) / 1e3
+        return _repeat(lambda: _between_events(self._graph.replay), len(self.outputs))
 
-        return _repeat(replay, len(self.outputs))
+
+class Events:
+    """For calls that a graph cannot hold. Where Python is the slower, this measures Python."""
+
+    def __init__(self, calls: Sequence[Call]) -> None:
+        self._calls = calls
+        self._call_all()
+
+    def _call_all(self) -> None:
+        self.outputs = [call() for call in self._calls]
+
+    def time(self) -> Spread:
+        self._call_all()  # two rounds' outputs are alive at once, and their memory is now cached
+        return _repeat(lambda: _between_events(self._call_all), len(self.outputs))
+
+
+Clock = type[Graph] | type[Events]
+
+
+def _between_events(work: Callable[[], None]) -> float:
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    work()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end)) / 1e3
 
 
 @functools.cache

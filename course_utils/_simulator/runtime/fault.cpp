@@ -9,44 +9,56 @@
 namespace sim {
 namespace {
 
-// Mirrored by _Fault in runtime.py.
+// Mirrored by _Fault in faults.py.
 struct Fault {
-  const char* kind;
+  const char* kind;  // null if there is none
   char message[512];
-  bool in_kernel;
-  uint3 thread, block;
+  Witness witnesses[2];
   int depth;
   void* return_addresses[32];
-} first;
+} first_fault, first_remark, collected;
 
-bool pending;
+void record(Fault& fault, const char* kind, const std::string& message, Witness a, Witness b) {
+  if (fault.kind) return;
+  fault = {kind, {}, {a, b}};
+  snprintf(fault.message, sizeof fault.message, "%s", message.c_str());
+  if (!a.code) fault.depth = backtrace(fault.return_addresses, 32);
+}
+
+const Fault* take(Fault& fault) {
+  collected = fault;
+  fault.kind = nullptr;
+  return collected.kind ? &collected : nullptr;
+}
 
 }  // namespace
 
-void fault(const char* kind, const char* format, ...) {
-  if (!pending) {
-    pending = true;
-    first.kind = kind;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(first.message, sizeof first.message, format, arguments);
-    va_end(arguments);
-    first.depth = backtrace(first.return_addresses, 32);
-    first.in_kernel = current != nullptr;
-    if (current) {
-      first.thread = current->index;
-      first.block = current->block->index;
-    }
-  }
+std::string text(const char* format, ...) {
+  char buffer[512];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(buffer, sizeof buffer, format, arguments);
+  va_end(arguments);
+  return buffer;
+}
+
+void fault(const char* kind, const std::string& message) { fault(kind, message, {}); }
+
+void fault(const char* kind, const std::string& message, Witness first, Witness second) {
+  record(first_fault, kind, message, first, second);
   if (current) current->fiber->suspend();
 }
 
-bool has_fault() { return pending; }
-
-extern "C" __attribute__((visibility("default"))) const void* sim_take_fault() {
-  if (!pending) return nullptr;
-  pending = false;
-  return &first;
+void remark(const char* kind, const std::string& message, uintptr_t code) {
+  record(first_remark, kind, message, {code}, {});
 }
+
+bool has_fault() { return first_fault.kind; }
+bool has_remark() { return first_remark.kind; }
+
+#pragma GCC visibility push(default)
+extern "C" const void* sim_take_fault() { return take(first_fault); }
+extern "C" const void* sim_take_remark() { return take(first_remark); }
+#pragma GCC visibility pop
 
 }  // namespace sim

@@ -1,7 +1,8 @@
 // Global memory: the tensors that Python has announced, and what cudaMalloc has handed out.
 #include <sys/mman.h>
 
-#include <vector>
+#include <algorithm>
+#include <map>
 
 #include "fault.h"
 #include "memory.h"
@@ -12,23 +13,20 @@ namespace {
 // The empty space on both sides of an allocation; MARGIN_BYTES in runtime.py is its twin.
 constexpr size_t kMarginBytes = 256 << 20;
 
-// Searched from the back, so that a launcher's name for a tensor is the one reported.
-std::vector<Array> tensors;
-std::vector<Array> allocations;
+// By ticket, and searched newest first, so that a launcher's name for a tensor is the one reported.
+std::map<uint64_t, Array, std::greater<>> arrays;
+uint64_t last_ticket;
 
-size_t distance(const Array& array, uintptr_t address) {
+size_t gap(const Array& array, uintptr_t address) {
   if (address < array.begin) return array.begin - address;
   return address < array.begin + array.bytes ? 0 : address - (array.begin + array.bytes);
 }
 
 }  // namespace
 
-const Array* global_array_holding(const Access& access) {
-  for (size_t i = tensors.size(); i-- > 0;) {
-    if (tensors[i].holds(access)) return &tensors[i];
-  }
-  for (const Array& allocation : allocations) {
-    if (allocation.holds(access)) return &allocation;
+const Array* global_array_holding(uintptr_t address, size_t bytes) {
+  for (const auto& [ticket, array] : arrays) {
+    if (array.holds(address, bytes)) return &array;
   }
   return nullptr;
 }
@@ -36,37 +34,42 @@ const Array* global_array_holding(const Access& access) {
 const Array* nearest_global_array(uintptr_t address) {
   const Array* nearest = nullptr;
   size_t least = kMarginBytes;
-  for (const auto* arrays : {&allocations, &tensors}) {
-    for (const Array& array : *arrays) {
-      if (distance(array, address) > least) continue;
-      least = distance(array, address);
-      nearest = &array;
-    }
+  for (const auto& [ticket, array] : arrays) {
+    if (gap(array, address) >= least) continue;
+    least = gap(array, address);
+    nearest = &array;
   }
   return nearest;
 }
 
-bool is_global_range(const char* operation, const void* address, size_t bytes) {
-  const Access access = {reinterpret_cast<uintptr_t>(address), bytes, true};
-  if (bytes == 0 || global_array_holding(access)) return true;
-  const Array* array = nearest_global_array(access.address);
-  fault("out of bounds", "%s of %zu bytes does not fit in %s", operation, bytes,
-        array ? array->name : "the GPU's memory");
+void name_parameter(const char* name, const volatile void* pointer) {
+  for (auto& [ticket, array] : arrays) {
+    if (array.is_anonymous && array.begin == reinterpret_cast<uintptr_t>(pointer))
+      array.name = name;
+  }
+}
+
+bool is_global_range(const char* operation, const void* pointer, size_t bytes) {
+  const uintptr_t address = reinterpret_cast<uintptr_t>(pointer);
+  if (bytes == 0 || global_array_holding(address, bytes)) return true;
+  const Array* array = nearest_global_array(address);
+  fault("overrun", text("%s of %zu bytes does not fit in %s", operation, bytes,
+                        array ? array->name.c_str() : "the GPU's memory"));
   return false;
 }
 
-void* allocate_global(size_t bytes) {
+void* allocate_global(size_t bytes, size_t element_bytes) {
   const uintptr_t begin = reserve(bytes + 2 * kMarginBytes) + kMarginBytes;
   poison(begin, bytes);
-  allocations.push_back({"cudaMalloc's buffer", begin, bytes, 1});
+  arrays[++last_ticket] = {"cudaMalloc's buffer", begin, bytes, element_bytes, true, true};
   return reinterpret_cast<void*>(begin);
 }
 
 void free_global(void* address) {
-  for (auto array = allocations.begin(); array != allocations.end(); ++array) {
-    if (array->begin != reinterpret_cast<uintptr_t>(address)) continue;
-    munmap(static_cast<char*>(address) - kMarginBytes, array->bytes + 2 * kMarginBytes);
-    allocations.erase(array);
+  for (const auto& [ticket, array] : arrays) {
+    if (!array.is_from_malloc || array.begin != reinterpret_cast<uintptr_t>(address)) continue;
+    munmap(static_cast<char*>(address) - kMarginBytes, array.bytes + 2 * kMarginBytes);
+    arrays.erase(uint64_t(ticket));
     return;
   }
 }
@@ -74,11 +77,14 @@ void free_global(void* address) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-void sim_push_tensor(const char* name, uintptr_t begin, size_t bytes, size_t element_bytes) {
-  tensors.push_back({name, begin, bytes, element_bytes});
+// An empty name is left for a kernel's parameter to fill in.
+uint64_t sim_add_tensor(const char* name, uintptr_t begin, size_t bytes, size_t element_bytes) {
+  arrays[++last_ticket] = {*name ? name : "tensor", begin, bytes, element_bytes, !*name};
+  return last_ticket;
 }
 
-void sim_pop_tensor() { tensors.pop_back(); }
+void sim_remove_tensor(uint64_t ticket) { arrays.erase(ticket); }
+bool sim_has_tensor(uintptr_t begin, size_t bytes) { return global_array_holding(begin, bytes); }
 }
 #pragma GCC visibility pop
 

@@ -4,25 +4,42 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "counters.h"
 #include "fault.h"
 #include "memory.h"
 #include "threads.h"
 
 namespace {
 
-void touch(const volatile void* address, size_t bytes, bool is_write, bool aligned = false) {
-  if (bytes > 0) sim::check({reinterpret_cast<uintptr_t>(address), bytes, is_write}, aligned);
+using sim::Operation;
+
+void touch(const volatile void* at, size_t bytes, Operation operation, uintptr_t code) {
+  if (bytes > 0) sim::check({reinterpret_cast<uintptr_t>(at), bytes, operation, code}, false);
 }
 
-// The layouts that -fsanitize=bounds passes.
+void* move(void* to, const void* from, size_t bytes, uintptr_t code) {
+  touch(from, bytes, Operation::kRead, code);
+  touch(to, bytes, Operation::kWrite, code);
+  return memmove(to, from, bytes);
+}
+
+void* fill(void* to, int byte, size_t bytes, uintptr_t code) {
+  touch(to, bytes, Operation::kWrite, code);
+  return memset(to, byte, bytes);
+}
+
+// The layouts that the undefined-behaviour sanitizer passes.
 struct TypeDescription {
   uint16_t kind, signed_and_width;
   char name[1];
 };
 
-struct BoundsSite {
+struct SourceSite {
   const char* file;
   uint32_t line, column;
+};
+
+struct BoundsSite : SourceSite {
   const TypeDescription* array;
   const TypeDescription* index;
 };
@@ -37,58 +54,71 @@ long long signed_index(const TypeDescription& type, uintptr_t bits) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-#define ACCESS_HOOKS(n)                                            \
-  void __tsan_read##n(void* at) { touch(at, n, false, true); }     \
-  void __tsan_write##n(void* at) { touch(at, n, true, true); }     \
-  void __tsan_unaligned_read##n(void* at) { touch(at, n, false); } \
-  void __tsan_unaligned_write##n(void* at) { touch(at, n, true); }
+#define ACCESS_HOOKS(prefix, n, load, store)                                                   \
+  void __tsan_##prefix##read##n(uintptr_t at) {                                                \
+    if (n == 1 && at - uintptr_t(sim::sim_loop_marks) < sim::kLoopMarks) {                     \
+      return sim::pass_loop_mark(at - uintptr_t(sim::sim_loop_marks));                         \
+    }                                                                                          \
+    sim::check({at, n, Operation::load, CALLER}, true);                                        \
+  }                                                                                            \
+  void __tsan_##prefix##write##n(uintptr_t at) {                                               \
+    sim::check({at, n, Operation::store, CALLER}, true);                                       \
+  }                                                                                            \
+  void __tsan_unaligned_##prefix##read##n(void* at) { touch(at, n, Operation::load, CALLER); } \
+  void __tsan_unaligned_##prefix##write##n(void* at) { touch(at, n, Operation::store, CALLER); }
 
-ACCESS_HOOKS(1)
-ACCESS_HOOKS(2)
-ACCESS_HOOKS(4)
-ACCESS_HOOKS(8)
-ACCESS_HOOKS(16)
+#define HOOKS_OF_WIDTH(n)          \
+  ACCESS_HOOKS(, n, kRead, kWrite) \
+  ACCESS_HOOKS(volatile_, n, kVolatileRead, kVolatileWrite)
 
-void __tsan_read_range(void* at, size_t bytes) { touch(at, bytes, false); }
-void __tsan_write_range(void* at, size_t bytes) { touch(at, bytes, true); }
+HOOKS_OF_WIDTH(1)
+HOOKS_OF_WIDTH(2)
+HOOKS_OF_WIDTH(4)
+HOOKS_OF_WIDTH(8)
+HOOKS_OF_WIDTH(16)
+
+void __tsan_read_range(void* at, size_t bytes) { touch(at, bytes, Operation::kRead, CALLER); }
+void __tsan_write_range(void* at, size_t bytes) { touch(at, bytes, Operation::kWrite, CALLER); }
 void __tsan_init() {}
 void __tsan_func_entry(void*) {}
 void __tsan_func_exit() {}
 void __tsan_vptr_read(void*) {}
 void __tsan_vptr_update(void*, void*) {}
 
-void* __tsan_memmove(void* to, const void* from, size_t bytes) {
-  touch(from, bytes, false);
-  touch(to, bytes, true);
-  return memmove(to, from, bytes);
-}
-
-void* __tsan_memset(void* to, int byte, size_t bytes) {
-  touch(to, bytes, true);
-  return memset(to, byte, bytes);
-}
-
-void* __tsan_memcpy(void* to, const void* from, size_t n) { return __tsan_memmove(to, from, n); }
+void* __tsan_memmove(void* to, const void* from, size_t n) { return move(to, from, n, CALLER); }
+void* __tsan_memcpy(void* to, const void* from, size_t n) { return move(to, from, n, CALLER); }
+void* __tsan_memset(void* to, int byte, size_t bytes) { return fill(to, byte, bytes, CALLER); }
 
 // The linker's --wrap sends a cell's calls of these library functions here.
-void* __wrap_memcpy(void* to, const void* from, size_t n) { return __tsan_memmove(to, from, n); }
-void* __wrap_memset(void* to, int byte, size_t bytes) { return __tsan_memset(to, byte, bytes); }
+void* __wrap_memcpy(void* to, const void* from, size_t n) { return move(to, from, n, CALLER); }
+void* __wrap_memset(void* to, int byte, size_t bytes) { return fill(to, byte, bytes, CALLER); }
 
 void __wrap___assert_fail(const char* condition, const char* file, unsigned line, const char*) {
-  if (sim::current) sim::fault("assert", "fails the assertion `%s`", condition);
+  if (sim::current) sim::fault("assert", sim::who() + " fails the assertion `" + condition + "`");
   fprintf(stderr, "%s:%u: assertion `%s` failed\n", file, line, condition);
   abort();
 }
 
-// Host code may index past a declared bound on purpose, as Python's own headers do.
+// Host code may index past a declared bound on purpose, as Python's own headers do. The array's
+// name is not passed, so faults.py reads it from the source, at the place between the braces.
 void __ubsan_handle_out_of_bounds(const BoundsSite* site, uintptr_t index) {
   if (!sim::current) return;
-  sim::fault("out of bounds", "uses index %lld in an array of type %s",
-             signed_index(*site->index, index), site->array->name);
+  const char* bound = strchr(site->array->name, '[');
+  sim::fault("overrun", sim::text("%s uses {%s:%u:%u}[%lld], but it has %lld elements",
+                                  sim::who().c_str(), site->file, site->line, site->column,
+                                  signed_index(*site->index, index), bound ? atoll(bound + 1) : 0));
+}
+
+// A local array that is reached through a pointer. Those in shared memory have a better check.
+void __ubsan_handle_type_mismatch_v1(const SourceSite* site, uintptr_t address) {
+  if (!sim::current || !sim::current->fiber->owns(address)) return;
+  sim::fault("overrun",
+             sim::text("%s goes past the end of the local array that {%s:%u:%u} points to",
+                       sim::who().c_str(), site->file, site->line, site->column));
 }
 
 void __ubsan_handle_divrem_overflow(void*, uintptr_t, uintptr_t) {
-  if (sim::current) sim::fault("division by zero", "divides an integer by zero");
+  if (sim::current) sim::fault("division by zero", sim::who() + " divides an integer by zero");
 }
 
 // PyTorch's headers count references with atomics, which the instrumentation also redirects.

@@ -1,19 +1,19 @@
 // A launch: refused if a GPU would refuse it, and otherwise run cluster by cluster.
 #include <map>
 
+#include "counters.h"
 #include "fault.h"
 #include "memory.h"
 #include "threads.h"
 
 namespace sim {
+
+const char* kernel_name;
+
 namespace {
 
-bool refused;
-Configuration first_refused;
+LaunchLog launches;
 std::map<const void*, size_t> dynamic_shared_allowed;
-unsigned threads_per_block;
-
-uint64_t volume(dim3 size) { return uint64_t(size.x) * size.y * size.z; }
 
 bool within(dim3 size, dim3 limit) {
   return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
@@ -40,39 +40,47 @@ bool is_legal(const Configuration& launch, size_t dynamic_limit) {
 
 }  // namespace
 
-bool& launch_was_refused() { return refused; }
-const Configuration& refused_configuration() { return first_refused; }
+LaunchLog& launch_log() { return launches; }
+
 void allow_dynamic_shared(const void* kernel, size_t bytes) {
   dynamic_shared_allowed[kernel] = bytes;
 }
 
 void check_launch_bounds(unsigned max_threads, unsigned, unsigned) {
-  if (threads_per_block <= max_threads) return;
-  fault("launch", "is one of %u in its block, but __launch_bounds__ promises at most %u",
-        threads_per_block, max_threads);
+  if (cluster.threads_per_block <= max_threads) return;
+  fault("launch bounds", text("A block has %u threads, but __launch_bounds__ promises at most %u",
+                              cluster.threads_per_block, max_threads));
+}
+
+bool begin_kernel(const char* name) {
+  kernel_name = name;
+  return current->number == 0;
 }
 
 void launch(const Kernel& kernel, const Configuration& configuration) {
-  if (current) fault("launch", "launches a kernel, which the simulator does not support");
+  if (current) fault("unsupported", "A kernel launches another kernel");
   const size_t opted_in = opted_in_bytes(kernel);
   if (!is_legal(configuration, opted_in ? opted_in : kDefaultSharedBytes)) {
-    if (!refused) first_refused = configuration;
-    refused = true;
+    if (!launches.was_refused) launches.first_refused = configuration;
+    launches.was_refused = true;
     return;
   }
-  threads_per_block = volume(configuration.block);
+  launches.launches++;
+  launches.on_default_stream += configuration.on_default_stream;
+
+  const uint64_t clusters = volume(configuration.grid) / volume(configuration.cluster);
+  kernel_name = "kernel";
+  begin_work(clusters, volume(configuration.cluster) * volume(configuration.block));
+  begin_numbering(configuration);
+  begin_order_of_launch();
   begin_memory_checks(kernel);
   begin_shared(configuration.shared_bytes, opted_in ? kMaxSharedBytes : kDefaultSharedBytes);
-
-  const dim3 grid = configuration.grid, step = configuration.cluster;
-  for (unsigned z = 0; z < grid.z; z += step.z) {
-    for (unsigned y = 0; y < grid.y; y += step.y) {
-      for (unsigned x = 0; x < grid.x; x += step.x) {
-        if (has_fault()) return;
-        run_cluster(kernel, configuration, {x, y, z});
-      }
-    }
+  for (unsigned number = 0; number < clusters && !has_fault(); number++) {
+    run_cluster(kernel, configuration, number);
+    finish_work_of_cluster();
   }
+  finish_counting_launch(configuration);
+  forget_sites();
 }
 
 }  // namespace sim

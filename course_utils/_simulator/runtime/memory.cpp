@@ -6,18 +6,29 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include <deque>
+#include <map>
+
+#include "counters.h"
 #include "fault.h"
+#include "races.h"
 #include "threads.h"
 
 namespace sim {
 namespace {
 
-// A thread that has loaded this often may be spinning on a flag that another one will set.
-constexpr unsigned kLoadsPerTurn = 1 << 16;
-unsigned loads;
-
 Array kernel_arguments;
 Array cell_image;  // holds __device__ and __constant__ variables, and strings
+
+std::deque<Site> sites;
+std::multimap<uintptr_t, const Site*> sites_by_code;
+std::map<uintptr_t, History> histories;  // by the array's address
+
+// Nearly every access is to the array that its instruction touched last time.
+constexpr size_t kRecentSites = 2048;
+const Site* recent_sites[kRecentSites];
+
+const Site*& recent_site(uintptr_t code) { return recent_sites[code / 4 % kRecentSites]; }
 
 int find_cell_image(dl_phdr_info* library, size_t, void* code) {
   const uintptr_t begin = library->dlpi_addr;
@@ -27,28 +38,100 @@ int find_cell_image(dl_phdr_info* library, size_t, void* code) {
     if (segment.p_type == PT_LOAD) bytes = segment.p_vaddr + segment.p_memsz;
   }
   cell_image = {"", begin, bytes, 1};
-  return cell_image.holds({reinterpret_cast<uintptr_t>(code), 1, false});
+  return cell_image.holds(reinterpret_cast<uintptr_t>(code), 1);
 }
 
-const char* verb(const Access& access) { return access.is_write ? "writes" : "reads"; }
-
 void report_stray(const Access& access) {
-  if (is_built_in_variable(access.address)) return;  // threadIdx.x, passed by reference
   if (const Array* array = nearest_global_array(access.address)) {
     return report_overrun(access, *array);
   }
-  fault("out of bounds", "%s address %#zx, which is not in the GPU's memory", verb(access),
-        size_t(access.address));
+  fault("stray", text("%s %s address %#zx, which is not in the GPU's memory", who().c_str(),
+                      verb(access.operation), size_t(access.address)));
 }
 
+// A tensor that the step made itself may be meant for the CPU, and the two look alike here.
 void check_host(const Access& access) {
-  if (const Array* array = global_array_holding(access)) {
-    fault("host access", "The launcher %s %s, which is in the GPU's memory: only a kernel can",
-          verb(access), array->name);
+  const Array* array = global_array_holding(access.address, access.bytes);
+  if (!array || (array->is_anonymous && !array->is_from_malloc)) return;
+  fault("host access", text("The launcher %s %s, which is in the GPU's memory",
+                            verb(access.operation), array->name.c_str()));
+}
+
+bool fits(const Site* site, const Access& access) {
+  return site && site->code == access.code && site->operation == access.operation &&
+         site->array.holds(access.address, access.bytes);
+}
+
+Site describe(const Access& access) {
+  Site site = {access.code, access.operation, Space::kUnchecked, -1};
+  if (cell_image.holds(access.address, access.bytes)) {
+    site.array = cell_image;
+  } else if (kernel_arguments.holds(access.address, access.bytes)) {
+    site.array = kernel_arguments;
+  } else if (is_built_in_variable(access.address)) {  // threadIdx.x, passed by reference
+    site.array = {"", access.address, access.bytes, 1};
+  } else if (const SharedArray shared = shared_array_of(access); shared.array) {
+    site.space = Space::kShared;
+    site.remote_rank = shared.remote_rank;
+    site.array = *shared.array;
+    site.history =
+        &histories.try_emplace(site.array.begin, site.array.bytes, cluster_size()).first->second;
+    site.array.begin = shared.begin;
+  } else if (const Array* array = global_array_holding(access.address, access.bytes)) {
+    site.space = Space::kGlobal;
+    site.array = *array;
+    site.history = &histories.try_emplace(array->begin, array->bytes, 1).first->second;
+    site.history->cover(array->bytes);
+  } else {
+    report_stray(access);
   }
+  return site;
+}
+
+__attribute__((noinline)) const Site* find_site(Access access) {
+  for (auto [it, end] = sites_by_code.equal_range(access.code); it != end; ++it) {
+    if (fits(it->second, access)) return it->second;
+  }
+  if ((sites.size() + 1) >> kSiteBits) {
+    fault("unsupported", "This kernel has more than 16,000 different loads and stores");
+  }
+  sites.push_back(describe(access));
+  sites.back().number = sites.size();
+  return sites_by_code.emplace(access.code, &sites.back())->second;
+}
+
+__attribute__((cold)) void report_misaligned(Access access, const Array& array) {
+  fault("misaligned",
+        text("%s %s %zu bytes at once from %s on, at an address that is no multiple of %zu",
+             who().c_str(), verb(access.operation), access.bytes,
+             array.element_at(access.address - array.begin).c_str(), access.bytes));
+}
+
+__attribute__((cold)) void report_exited(const Site& site) {
+  fault("exited block", text("%s touches %s in block %d of its cluster, which has exited",
+                             who().c_str(), site.array.name.c_str(), site.remote_rank));
 }
 
 }  // namespace
+
+std::string Array::element_at(long long offset) const {
+  const long long size = element_bytes;
+  if (bytes == element_bytes && offset == 0) return name;
+  return text("%s[%lld]", name.c_str(), (offset - (offset < 0 ? size - 1 : 0)) / size);
+}
+
+const char* verb(Operation operation) {
+  switch (operation) {
+    case Operation::kRead:
+    case Operation::kVolatileRead:
+      return "reads";
+    case Operation::kWrite:
+    case Operation::kVolatileWrite:
+      return "writes";
+    default:
+      return "atomically updates";
+  }
+}
 
 uintptr_t reserve(size_t bytes) {
   void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
@@ -71,31 +154,47 @@ void driver_copy(void* to, const void* from, size_t bytes) { memmove(to, from, b
 void begin_memory_checks(const Kernel& kernel) {
   kernel_arguments = {"", reinterpret_cast<uintptr_t>(kernel.arguments), kernel.argument_bytes, 1};
   dl_iterate_phdr(find_cell_image, reinterpret_cast<void*>(kernel.run));
-  loads = 0;
+}
+
+const Site& site_numbered(unsigned number) { return sites[number - 1]; }
+
+void forget_sites() {
+  for (const Site& site : sites) recent_site(site.code) = nullptr;
+  sites.clear();
+  sites_by_code.clear();
+  histories.clear();
 }
 
 void report_overrun(const Access& access, const Array& array) {
-  const long long size = array.element_bytes, offset = access.address - array.begin;
+  const long long offset = access.address - array.begin;
   // Of a vector that straddles the end, name the first element outside.
   const long long stray = offset >= 0 && size_t(offset) < array.bytes ? array.bytes : offset;
-  const long long index = (stray - (stray < 0 ? size - 1 : 0)) / size;
-  fault("out of bounds", "%s %s[%lld], but %s has %zu %s", verb(access), array.name, index,
-        array.name, size_t(array.bytes / size), size == 1 ? "bytes" : "elements");
+  const size_t count = array.bytes / array.element_bytes;
+  fault(&array == dynamic_shared_array() ? "dynamic overrun" : "overrun",
+        text("%s %s %s, but %s has %zu element%s", who().c_str(), verb(access.operation),
+             array.element_at(stray).c_str(), array.name.c_str(), count, count == 1 ? "" : "s"));
 }
 
-void check(const Access& access, bool must_be_aligned) {
+__attribute__((always_inline)) inline void check(const Access& access, bool must_be_aligned) {
   if (!current) return check_host(access);
   if (current->fiber->owns(access.address)) return;
-  if (!access.is_write && ++loads % kLoadsPerTurn == 0) let_others_run();
-  if (cell_image.holds(access) || kernel_arguments.holds(access)) return;
+  take_step();
+  const Site*& recent = recent_site(access.code);
+  if (!fits(recent, access)) recent = find_site(access);
+  const Site& site = *recent;
+  if (site.space == Space::kUnchecked) return;
 
-  const Array* array = check_shared(access);
-  if (!array) array = global_array_holding(access);
-  if (!array) return report_stray(access);
-  if (must_be_aligned && (access.address & (access.bytes - 1))) {
-    fault("misaligned", "%s %zu bytes of %s at once, at an address that is no multiple of %zu",
-          verb(access), access.bytes, array->name, access.bytes);
-  }
+  if (must_be_aligned && (access.address & (access.bytes - 1)))
+    report_misaligned(access, site.array);
+  if (site.remote_rank >= 0 && cluster.blocks[site.remote_rank].live == 0) report_exited(site);
+  check_order(site, access.address - site.array.begin, access.bytes);
+  if (sim_is_counting)
+    trace(site, access.address - site.array.begin, access.bytes, must_be_aligned);
+}
+
+void begin_atomic(Operation operation, const void* address, void* old, size_t bytes) {
+  check({reinterpret_cast<uintptr_t>(address), bytes, operation, CALLER}, true);
+  memcpy(old, address, bytes);
 }
 
 }  // namespace sim

@@ -3,6 +3,8 @@
 
 #include <sim/runtime.h>
 
+#include <string>
+
 namespace sim {
 
 // What a GPU leaves undefined reads as NaN here, in every floating-point type.
@@ -11,18 +13,39 @@ constexpr uint64_t kUndefined = 0x7ff87ff87ff87ff8;
 struct Access {
   uintptr_t address;
   size_t bytes;
-  bool is_write;
+  Operation operation;
+  uintptr_t code;  // the instruction that follows it, in the cell
 };
 
 struct Array {
-  const char* name;
+  std::string name;
   uintptr_t begin;
   size_t bytes, element_bytes;
+  bool is_anonymous = false;  // so it goes by the name of the kernel's parameter
+  bool is_from_malloc = false;
 
-  bool holds(const Access& access) const {
-    return access.address - begin < bytes && access.bytes <= bytes - (access.address - begin);
+  bool holds(uintptr_t address, size_t count) const {
+    return address - begin < bytes && count <= bytes - (address - begin);
   }
+  std::string element_at(long long offset) const;  // "x[3]"
 };
+
+enum class Space : uint8_t { kGlobal, kShared, kUnchecked };
+
+class History;
+
+// One instruction's accesses to one array, during one launch.
+struct Site {
+  uintptr_t code;
+  Operation operation;
+  Space space;
+  int remote_rank;  // of the block whose shared memory this is, or -1 for the thread's own
+  Array array;
+  History* history;
+  unsigned number;  // from 1
+};
+
+constexpr int kSiteBits = 14;
 
 // memory.cpp
 uintptr_t reserve(size_t bytes);
@@ -30,15 +53,24 @@ void poison(uintptr_t address, size_t bytes);
 void begin_memory_checks(const Kernel& kernel);
 void check(const Access& access, bool must_be_aligned);
 void report_overrun(const Access& access, const Array& array);
+const char* verb(Operation operation);
+const Site& site_numbered(unsigned number);
+void forget_sites();
 
 // global_memory.cpp
-const Array* global_array_holding(const Access& access);
+const Array* global_array_holding(uintptr_t address, size_t bytes);
 const Array* nearest_global_array(uintptr_t address);
 
 // shared_memory.cpp
+struct SharedArray {
+  const Array* array;  // null if the address is not shared memory
+  int remote_rank;
+  uintptr_t begin;  // as the access sees it
+};
+SharedArray shared_array_of(const Access& access);
+const Array* dynamic_shared_array();
 void begin_shared(size_t dynamic_bytes, size_t limit_bytes);
 void poison_shared();
 void bring_in_shared(unsigned rank);
-const Array* check_shared(const Access& access);  // null if the address is not shared memory
 
 }  // namespace sim

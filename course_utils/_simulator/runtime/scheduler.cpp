@@ -1,9 +1,9 @@
-// Runs a cluster's threads, one at a time, until all have exited.
-//
-// Each warp runs as far ahead as it can before the next one starts. That is a legal schedule and
-// a harsh one: code that lacks a barrier seldom gets away with it.
+// Runs a cluster's threads, one at a time, until all have exited. Each warp runs as far ahead as it
+// can before the next one starts.
+#include "counters.h"
 #include "fault.h"
 #include "memory.h"
+#include "races.h"
 #include "threads.h"
 
 // Cells see these as constants.
@@ -24,33 +24,27 @@ const Kernel* running_kernel;
 bool deadlocked;
 bool turn_given_up;
 
-uint3 position_of(unsigned number, dim3 size) {
-  return {number % size.x, number / size.x % size.y, number / (size.x * size.y)};
-}
-
 void thread_body() {
   running_kernel->run(running_kernel->arguments);
   current->state = State::kExited;
   leave_meetings(*current);
 }
 
-void create_block(Block& block, unsigned rank, uint3 index, dim3 size) {
-  const unsigned count = size.x * size.y * size.z;
-  block.index = index;
-  block.rank = rank;
-  block.live = count;
-  block.waiting = block.votes = 0;
+void create_block(Block& block, unsigned rank, dim3 size) {
+  const unsigned count = cluster.threads_per_block, first = cluster.first_thread + rank * count;
+  block = {block_position(first / count), rank, std::move(block.threads), std::move(block.warps),
+           count};
   block.threads.resize(count);
   block.warps.resize((count + 31) / 32);
-  for (unsigned first = 0; first < count; first += 32) {
-    const int width = count - first < 32 ? count - first : 32;
-    block.warps[first / 32] = {&block.threads[first], width, ~0u >> (32 - width)};
+  for (unsigned i = 0; i < count; i += 32) {
+    const int width = count - i < 32 ? count - i : 32;
+    block.warps[i / 32] = {&block.threads[i], width, ~0u >> (32 - width)};
   }
   for (unsigned i = 0; i < count; i++) {
     Fiber& fiber = Fiber::numbered(rank * count + i, thread_body);
-    block.threads[i] = {&fiber, &block, &block.warps[i / 32], position_of(i, size), int(i % 32)};
+    block.threads[i] = {&fiber,    &block,     &block.warps[i / 32], position_of(i, size),
+                        first + i, int(i % 32)};
   }
-  cluster.live += count;
 }
 
 void run(Thread& thread) {
@@ -58,8 +52,10 @@ void run(Thread& thread) {
   thread.state = State::kReady;
   threadIdx = thread.index;
   current = &thread;
+  begin_turn();
   is_new ? thread.fiber->start() : thread.fiber->resume();
   current = nullptr;
+  settle_repeated_writes();
 }
 
 // Returns whether any lane could run.
@@ -73,7 +69,8 @@ bool run(Warp& warp) {
       run(thread);
       ran = true;
     }
-    if (!ran || turn_given_up) return any_ran || ran;
+    if (ran) count_requests(warp);
+    if (turn_given_up || !(ran || settle_active_masks(warp))) return any_ran || ran;
   }
 }
 
@@ -85,11 +82,11 @@ bool run(Block& block) {
   return ran;
 }
 
-// Wakes a stuck thread to report the deadlock itself, so that the report has its line. A thread
-// in a shuffle is the likelier cause than those that wait for it at a barrier.
+// Wakes the stuck thread that is the likeliest cause, to report it.
 void report_deadlock() {
   deadlocked = true;
-  for (State state : {State::kAtExchange, State::kAtBarrier, State::kAtClusterBarrier}) {
+  for (State state :
+       {State::kAtUnwrittenRead, State::kAtExchange, State::kAtBarrier, State::kAtClusterBarrier}) {
     for (Block& block : cluster.blocks) {
       for (Thread& thread : block.threads) {
         if (thread.state == state) return run(thread);
@@ -100,20 +97,21 @@ void report_deadlock() {
 
 }  // namespace
 
-void run_cluster(const Kernel& kernel, const Configuration& configuration, uint3 first_block) {
+void run_cluster(const Kernel& kernel, const Configuration& configuration, unsigned number) {
   running_kernel = &kernel;
   deadlocked = false;
   gridDim = configuration.grid;
   blockDim = configuration.block;
 
-  const dim3 size = configuration.cluster;
-  cluster.blocks.resize(size.x * size.y * size.z);
-  cluster.live = cluster.arrived = cluster.barriers_passed = 0;
-  for (unsigned rank = 0; rank < cluster.blocks.size(); rank++) {
-    const uint3 at = position_of(rank, size);
-    const uint3 index = {first_block.x + at.x, first_block.y + at.y, first_block.z + at.z};
-    create_block(cluster.blocks[rank], rank, index, configuration.block);
+  const unsigned blocks = volume(configuration.cluster), threads = volume(configuration.block);
+  const unsigned total = blocks * threads;
+  cluster = {std::move(cluster.blocks), number * total, total, threads, total};
+  cluster.blocks.resize(blocks);
+  for (unsigned rank = 0; rank < blocks; rank++) {
+    create_block(cluster.blocks[rank], rank, configuration.block);
   }
+  begin_order_of_cluster();
+  begin_counting_cluster();
   poison_shared();
 
   while (cluster.live > 0 && !has_fault()) {
@@ -123,15 +121,10 @@ void run_cluster(const Kernel& kernel, const Configuration& configuration, uint3
   }
 }
 
-void wait_in(State state) {
+bool wait_in(State state) {
   current->state = state;
   current->fiber->suspend();
-  if (!deadlocked) return;
-  if (state == State::kAtExchange) {
-    fault("deadlock", "waits for ever in a shuffle: its mask %#x names lanes that never get there",
-          current->mask);
-  }
-  fault("deadlock", "waits for ever at a barrier that other threads never reach");
+  return !deadlocked;
 }
 
 bool is_built_in_variable(uintptr_t address) {

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <deque>
+#include <map>
 #include <vector>
 
 #include "fault.h"
@@ -26,10 +28,13 @@ struct Slot {
 };
 
 const uintptr_t arena = reserve(kArenaBytes);
-std::vector<Slot> slots = {{{"dynamic shared memory", arena + kLeadBytes, 0, 1}, false}};
+std::deque<Slot> slots = {{{"", arena + kLeadBytes, 0, 1}, false}};
 std::vector<size_t> slots_in_use;
 size_t static_bytes, total_limit;
 unsigned resident_rank;
+
+// What each kernel calls its dynamic shared memory. The empty name stands for all other kernels.
+std::map<std::string, Array> dynamic_declarations;
 
 uintptr_t parked(const Array& array, unsigned rank) {
   return array.begin + (1 + rank) * kWindowBytes;
@@ -46,15 +51,24 @@ void poison_everywhere(const Array& array) {
 
 // Which arrays belong to a kernel shows only as it touches them.
 void start_using(size_t number) {
-  const Array& array = slots[number].array;
-  if (number > 0) static_bytes += array.bytes;
+  Array& array = slots[number].array;
+  if (number > 0) {
+    static_bytes += array.bytes;
+  } else {
+    const Array& declared =
+        dynamic_declarations[dynamic_declarations.count(kernel_name) ? kernel_name : ""];
+    array.name = declared.name;
+    array.element_bytes = declared.element_bytes;
+  }
   const size_t total = static_bytes + slots[0].array.bytes;
   if (static_bytes > kDefaultSharedBytes) {
-    fault("launch", "uses %zu bytes of __shared__ arrays, and a kernel may declare at most %zu",
-          static_bytes, kDefaultSharedBytes);
+    fault("static shared",
+          text("With %s, %s has %zu bytes of __shared__ arrays, and may have %zu",
+               array.name.c_str(), kernel_name, static_bytes, kDefaultSharedBytes));
   } else if (total > total_limit) {
-    fault("launch", "uses %zu bytes of shared memory, static and dynamic, and may use at most %zu",
-          total, total_limit);
+    fault("total shared",
+          text("With %s, %s has %zu bytes of shared memory in all, and may have %zu",
+               array.name.c_str(), kernel_name, total, total_limit));
   }
   slots[number].in_use = true;
   slots_in_use.push_back(number);
@@ -73,11 +87,18 @@ void* allocate_shared(const char* name, size_t bytes, size_t element_bytes) {
   return reinterpret_cast<void*>(begin);
 }
 
-void* dynamic_shared() { return reinterpret_cast<void*>(slots[0].array.begin); }
+void* dynamic_shared(const char* name, size_t element_bytes) {
+  dynamic_declarations[""] = {name, 0, 0, element_bytes};
+  if (current) dynamic_declarations[kernel_name] = dynamic_declarations[""];
+  return reinterpret_cast<void*>(slots[0].array.begin);
+}
+
+const Array* dynamic_shared_array() { return &slots[0].array; }
 
 void* shared_of_rank(const void* address, unsigned rank) {
   if (rank >= cluster_size()) {
-    fault("out of bounds", "asks for block %u of a cluster of %u", rank, cluster_size());
+    fault("overrun",
+          text("%s asks for block %u of a cluster of %u", who().c_str(), rank, cluster_size()));
   }
   const size_t window = rank == resident_rank ? 0 : 1 + rank;
   return const_cast<char*>(static_cast<const char*>(address)) + window * kWindowBytes;
@@ -106,20 +127,17 @@ void bring_in_shared(unsigned rank) {
   resident_rank = rank;
 }
 
-const Array* check_shared(const Access& access) {
+SharedArray shared_array_of(const Access& access) {
   const size_t offset = access.address - arena;
   const size_t window = offset / kWindowBytes, number = offset % kWindowBytes / kSlotBytes;
-  if (window > cluster.blocks.size() || number >= slots.size()) return nullptr;
+  if (window > cluster.blocks.size() || number >= slots.size()) return {};
 
   if (!slots[number].in_use) start_using(number);
   const Array& array = slots[number].array;
-  const Access local = {access.address - window * kWindowBytes, access.bytes, access.is_write};
-  if (!array.holds(local)) report_overrun(local, array);
-  if (window > 0 && cluster.blocks[window - 1].live == 0) {
-    fault("out of bounds", "touches %s in block %zu of its cluster, which has exited", array.name,
-          window - 1);
-  }
-  return &array;
+  Access local = access;
+  local.address -= window * kWindowBytes;
+  if (!array.holds(local.address, local.bytes)) report_overrun(local, array);
+  return {&array, int(window) - 1, array.begin + window * kWindowBytes};
 }
 
 }  // namespace sim

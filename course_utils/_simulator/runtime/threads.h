@@ -4,13 +4,28 @@
 
 #include <sim/runtime.h>
 
+#include <string>
 #include <vector>
 
 #include "fiber.h"
+#include "order.h"
+#include "work.h"
+
+// Where in the cell the function that uses this was called.
+#define CALLER reinterpret_cast<uintptr_t>(__builtin_return_address(0))
 
 namespace sim {
 
-enum class State { kNew, kReady, kAtBarrier, kAtExchange, kAtClusterBarrier, kExited };
+enum class State : uint8_t {
+  kNew,
+  kReady,
+  kAtBarrier,
+  kAtExchange,
+  kAtActiveMask,
+  kAtClusterBarrier,
+  kAtUnwrittenRead,
+  kExited,
+};
 
 struct Block;
 struct Warp;
@@ -20,23 +35,30 @@ struct Thread {
   Block* block;
   Warp* warp;
   uint3 index;
+  unsigned number;  // in the launch, counting block by block in the order that they run
   int lane;
   State state = State::kNew;
+  bool reached_end = false;  // of the kernel's body, as opposed to a `return`
 
-  // The warp exchange that it waits in, or has just left.
+  // The meeting that it waits in, or has just left.
+  uintptr_t waiting_at = 0;
+  Place place = {};
   unsigned mask = 0;
   int source_lane = 0;
   uint64_t offer = 0;
   Exchange received = {};
 
   unsigned cluster_arrivals = 0;
+  SharedClock learned;  // beyond what its whole warp and block know
 };
 
 struct Warp {
   Thread* lanes;
   int width;
   unsigned live;
-  unsigned waiting = 0;
+  unsigned waiting = 0, asking_for_mask = 0, reached_end = 0;
+  Time synchronised = 0;
+  uint32_t signals_seen = 0;
 };
 
 struct Block {
@@ -44,25 +66,45 @@ struct Block {
   unsigned rank;
   std::vector<Thread> threads;
   std::vector<Warp> warps;
-  unsigned live = 0, waiting = 0;
-  unsigned votes = 0, last_votes = 0;
+  unsigned live, waiting, votes, last_votes;
+  const Thread *first_at_barrier, *first_at_end;
+  Time synchronised;
+  bool has_fenced, has_learned;
 };
 
 struct Cluster {
   std::vector<Block> blocks;
-  unsigned live = 0, arrived = 0, barriers_passed = 0;
+  unsigned first_thread, thread_count, threads_per_block;
+  unsigned live, arrived, barriers_passed;
+  Clock arrivals;
+  SharedClock last_barrier;
+
+  bool has_thread(unsigned number) const { return number - first_thread < thread_count; }
 };
 
 extern Cluster cluster;
 extern Thread* current;  // null while host code runs
 
 // scheduler.cpp
-void run_cluster(const Kernel& kernel, const Configuration& configuration, uint3 first_block);
-void wait_in(State state);
+void run_cluster(const Kernel& kernel, const Configuration& configuration, unsigned number);
+bool wait_in(State state);  // false if nobody else can run, so that it would wait for ever
 void let_others_run();
 bool is_built_in_variable(uintptr_t address);
 
+// numbering.cpp
+inline uint64_t volume(dim3 size) { return uint64_t(size.x) * size.y * size.z; }
+void begin_numbering(const Configuration& configuration);
+uint3 position_of(unsigned number, dim3 size);
+uint3 block_position(unsigned block_number);
+std::string block_name(unsigned thread_number);             // "block 3"
+std::string thread_name(unsigned thread_number);            // "thread (0, 1, 0)"
+std::string who(unsigned thread_number = current->number);  // "Thread 5 of block 3"
+
 // synchronisation.cpp
 void leave_meetings(Thread& thread);
+bool settle_active_masks(Warp& warp);
+
+// launch.cpp
+extern const char* kernel_name;
 
 }  // namespace sim

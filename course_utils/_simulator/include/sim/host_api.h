@@ -6,19 +6,25 @@
 #include "launch.h"
 
 enum cudaError_t { cudaSuccess = 0, cudaErrorInvalidValue = 1, cudaErrorMemoryAllocation = 2 };
+typedef cudaError_t cudaError;
 
 inline const char* cudaGetErrorString(cudaError_t error) {
   if (error == cudaErrorMemoryAllocation) return "out of memory";
   return error == cudaSuccess ? "no error" : "invalid argument";
 }
 
+inline const char* cudaGetErrorName(cudaError_t error) {
+  if (error == cudaErrorMemoryAllocation) return "cudaErrorMemoryAllocation";
+  return error == cudaSuccess ? "cudaSuccess" : "cudaErrorInvalidValue";
+}
+
 inline cudaError_t cudaPeekAtLastError() {
-  return sim::launch_was_refused() ? cudaErrorInvalidValue : cudaSuccess;
+  return sim::launch_log().was_refused ? cudaErrorInvalidValue : cudaSuccess;
 }
 
 inline cudaError_t cudaGetLastError() {
   const cudaError_t error = cudaPeekAtLastError();
-  sim::launch_was_refused() = false;
+  sim::launch_log().was_refused = false;
   return error;
 }
 
@@ -36,7 +42,8 @@ enum cudaMemcpyKind {
 
 template <class T>
 cudaError_t cudaMalloc(T** address, size_t bytes) {
-  *address = static_cast<T*>(sim::allocate_global(bytes));
+  using Element = std::conditional_t<std::is_void_v<T>, char, T>;
+  *address = static_cast<T*>(sim::allocate_global(bytes, sizeof(Element)));
   return *address ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 
@@ -76,44 +83,33 @@ inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cud
   return cudaMemcpy(to, from, bytes, kind);
 }
 
-// The card
-
-enum cudaDeviceAttr {
-  cudaDevAttrMaxThreadsPerBlock,
-  cudaDevAttrMaxSharedMemoryPerBlock,
-  cudaDevAttrMaxSharedMemoryPerBlockOptin,
-  cudaDevAttrMultiProcessorCount,
-  cudaDevAttrComputeCapabilityMajor,
-  cudaDevAttrComputeCapabilityMinor,
-  cudaDevAttrL2CacheSize,
-};
-
-inline cudaError_t cudaGetDevice(int* device) {
-  *device = 0;
+template <class Symbol>
+cudaError_t cudaMemcpyToSymbol(Symbol& symbol, const void* from, size_t bytes, size_t offset = 0,
+                               cudaMemcpyKind = cudaMemcpyHostToDevice) {
+  if (offset + bytes > sizeof symbol) return cudaErrorInvalidValue;
+  sim::driver_copy((char*)&symbol + offset, from, bytes);
   return cudaSuccess;
 }
 
-inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
-  constexpr int kMajor = 9, kMinor = 0, kL2Bytes = 50 << 20;
-  constexpr int answers[] = {sim::kMaxThreads,
-                             sim::kDefaultSharedBytes,
-                             sim::kMaxSharedBytes,
-                             sim::kMultiprocessors,
-                             kMajor,
-                             kMinor,
-                             kL2Bytes};
-  *value = answers[attribute];
-  return cudaSuccess;
+template <class Symbol>
+cudaError_t cudaMemcpyToSymbolAsync(Symbol& symbol, const void* from, size_t bytes, size_t offset,
+                                    cudaMemcpyKind kind, cudaStream_t = nullptr) {
+  return cudaMemcpyToSymbol(symbol, from, bytes, offset, kind);
 }
 
 // Launches with attributes
 
-enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+enum cudaFuncAttribute {
+  cudaFuncAttributeMaxDynamicSharedMemorySize,
+  cudaFuncAttributePreferredSharedMemoryCarveout,
+};
 
 template <class... Parameters>
-cudaError_t cudaFuncSetAttribute(void (*kernel)(Parameters...), cudaFuncAttribute, int bytes) {
+cudaError_t cudaFuncSetAttribute(void (*kernel)(Parameters...), cudaFuncAttribute attribute,
+                                 int bytes) {
+  if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return cudaSuccess;
   if (size_t(bytes) > sim::kMaxSharedBytes) return cudaErrorInvalidValue;
-  sim::allow_dynamic_shared(sim::AddressOf{}(kernel), bytes);
+  sim::allow_dynamic_shared(reinterpret_cast<const void*>(kernel), bytes);
   return cudaSuccess;
 }
 
@@ -142,7 +138,7 @@ template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                Arguments... arguments) {
   auto launch = sim::configure(SIM_KERNEL(kernel), config->gridDim, config->blockDim,
-                               config->dynamicSmemBytes);
+                               config->dynamicSmemBytes, config->stream);
   for (unsigned i = 0; i < config->numAttrs; i++) {
     if (config->attrs[i].id == cudaLaunchAttributeClusterDimension) {
       launch.configuration.cluster = config->attrs[i].val.clusterDim;

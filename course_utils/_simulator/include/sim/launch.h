@@ -25,20 +25,45 @@ struct PendingLaunch {
   }
 };
 
-struct AddressOf {
-  template <class... Parameters>
-  const void* operator()(void (*kernel)(Parameters...)) const {
-    return reinterpret_cast<const void*>(kernel);
+// Where the kernel's parameters are known, the arguments convert to them, so that 0 is a pointer.
+template <class Call, class... Parameters>
+struct TypedLaunch : PendingLaunch<Call> {
+  void operator()(Parameters... arguments) const { PendingLaunch<Call>::operator()(arguments...); }
+
+  template <class... Fewer, class = std::enable_if_t<sizeof...(Fewer) != sizeof...(Parameters)>>
+  void operator()(Fewer... arguments) const {
+    PendingLaunch<Call>::operator()(arguments...);
   }
 };
 
-template <class Probe, class Call>
-PendingLaunch<Call> configure(Probe probe, Call call, dim3 grid, dim3 block = 1,
-                              size_t shared_bytes = 0, cudaStream_t = nullptr) {
-  const void* address = nullptr;
-  if constexpr (std::is_invocable_v<Probe, AddressOf>) address = probe(AddressOf{});
-  return {address, call, {grid, block, shared_bytes, dim3()}};
+struct PointerTo {
+  template <class... Parameters>
+  auto operator()(void (*kernel)(Parameters...)) const {
+    return kernel;
+  }
+};
+
+template <class Call, class... Parameters>
+TypedLaunch<Call, Parameters...> typed(void (*kernel)(Parameters...), PendingLaunch<Call> launch) {
+  launch.address = reinterpret_cast<const void*>(kernel);
+  return {launch};
 }
+
+template <class Probe, class Call>
+auto configure(Probe probe, Call call, dim3 grid, dim3 block = 1, size_t shared_bytes = 0,
+               cudaStream_t stream = nullptr) {
+  const PendingLaunch<Call> launch = {nullptr, call, {grid, block, shared_bytes, dim3(), !stream}};
+  if constexpr (std::is_invocable_v<Probe, PointerTo>) {
+    return typed(probe(PointerTo{}), launch);
+  } else {
+    return launch;
+  }
+}
+
+// The simulator finishes each launch before it returns, so all streams but the default are one.
+inline cudaStream_t some_stream() { return reinterpret_cast<cudaStream_t>(alignof(max_align_t)); }
+
+inline void name_parameter(const char*, ...) {}  // a pointer to a function, say
 
 template <class Array>
 Array& shared(const char* name) {
@@ -47,8 +72,8 @@ Array& shared(const char* name) {
 }
 
 template <class Array>
-Array& extern_shared(const char*) {
-  return *static_cast<Array*>(dynamic_shared());
+Array& extern_shared(const char* name) {
+  return *static_cast<Array*>(dynamic_shared(name, sizeof(std::remove_all_extents_t<Array>)));
 }
 
 }  // namespace sim

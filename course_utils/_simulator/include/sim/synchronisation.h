@@ -5,13 +5,16 @@
 
 #include "runtime.h"
 
-inline void __syncthreads() { sim::block_barrier(false); }
-inline int __syncthreads_count(int vote) { return sim::block_barrier(vote); }
-inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) > 0; }
-inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }
+#define SIM_HERE sim::Place place = sim::Place::here()
 
-// One thread runs at a time, so only the compiler could reorder accesses.
-inline void __threadfence() { asm volatile("" ::: "memory"); }
+inline void __syncthreads(SIM_HERE) { sim::block_barrier(false, place); }
+inline int __syncthreads_count(int vote, SIM_HERE) { return sim::block_barrier(vote, place); }
+inline int __syncthreads_or(int vote, SIM_HERE) { return sim::block_barrier(vote, place) > 0; }
+inline int __syncthreads_and(int vote, SIM_HERE) { return sim::block_barrier(!vote, place) == 0; }
+inline void __syncwarp(unsigned mask = 0xffffffff) { sim::warp_barrier(mask); }
+inline unsigned __activemask(SIM_HERE) { return sim::active_lanes(place); }
+
+inline void __threadfence() { sim::fence(); }
 inline void __threadfence_block() { __threadfence(); }
 inline void __threadfence_system() { __threadfence(); }
 inline void __nanosleep(unsigned) {}
@@ -20,13 +23,16 @@ inline void cudaGridDependencySynchronize() {}
 namespace sim {
 
 template <class T>
+constexpr bool kIsNumber = !__is_class(T);
+
+template <class T>
 T shuffle(unsigned mask, T value, int source_lane) {
-  static_assert(__is_trivial(T) && !__is_class(T) && sizeof(T) <= sizeof(uint64_t),
+  static_assert(kIsNumber<T> && sizeof(T) <= sizeof(uint64_t),
                 "a shuffle moves one number: shuffle a struct field by field");
   uint64_t bits = 0;
   __builtin_memcpy(&bits, &value, sizeof value);
   bits = warp_exchange(mask, bits, source_lane).value;
-  __builtin_memcpy(&value, &bits, sizeof value);
+  __builtin_memcpy(static_cast<void*>(&value), &bits, sizeof value);
   return value;
 }
 
@@ -61,12 +67,11 @@ inline unsigned __ballot_sync(unsigned mask, int vote) {
 }
 inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
-inline void __syncwarp(unsigned mask = 0xffffffff) { __ballot_sync(mask, 0); }
 
 inline unsigned __clusterRelativeBlockRank() { return sim::cluster_rank(); }
 inline unsigned __clusterSizeInBlocks() { return sim::cluster_size(); }
-inline void __cluster_barrier_arrive() { sim::cluster_arrive(); }
-inline void __cluster_barrier_arrive_relaxed() { sim::cluster_arrive(); }
+inline void __cluster_barrier_arrive() { sim::cluster_arrive(true); }
+inline void __cluster_barrier_arrive_relaxed() { sim::cluster_arrive(false); }
 inline void __cluster_barrier_wait() { sim::cluster_wait(); }
 inline void* __cluster_map_shared_rank(const void* address, unsigned rank) {
   return sim::shared_of_rank(address, rank);

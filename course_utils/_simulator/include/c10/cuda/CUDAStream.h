@@ -1,4 +1,4 @@
-// PyTorch's streams. The simulator finishes each launch before it returns, so one will do.
+// PyTorch's streams.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -6,11 +6,15 @@
 namespace c10::cuda {
 
 struct CUDAStream {
-  cudaStream_t stream() const { return nullptr; }
+  cudaStream_t handle;
+  cudaStream_t stream() const { return handle; }
+  void synchronize() const {}
   operator cudaStream_t() const { return stream(); }
 };
 
-inline CUDAStream getCurrentCUDAStream(int /*device*/ = -1) { return {}; }
+inline CUDAStream getCurrentCUDAStream(int /*device*/ = -1) { return {sim::some_stream()}; }
+inline CUDAStream getDefaultCUDAStream(int /*device*/ = -1) { return {nullptr}; }
+inline int current_device() { return 0; }
 
 }  // namespace c10::cuda
 

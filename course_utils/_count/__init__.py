@@ -1,0 +1,1 @@
+"""What a step asks of memory, counted on the simulator."""

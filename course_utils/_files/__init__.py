@@ -1,0 +1,1 @@
+"""Python files that users bring: problems, and solutions in KernelBench's style."""

@@ -1,0 +1,71 @@
+"""Lets Python that was written for a GPU run without one."""
+
+import contextlib
+import types
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+_CARD = types.SimpleNamespace(
+    name="simulated H100", major=9, minor=0, multi_processor_count=132, total_memory=80 << 30
+)
+_STREAM = types.SimpleNamespace(cuda_stream=0, synchronize=lambda: None)
+_ANSWERS = {
+    "is_available": True,
+    "device_count": 1,
+    "current_device": 0,
+    "get_device_name": _CARD.name,
+    "get_device_capability": (_CARD.major, _CARD.minor),
+    "get_device_properties": _CARD,
+    "current_stream": _STREAM,
+    "device": contextlib.nullcontext(),
+    "set_device": None,
+    "synchronize": None,
+}
+
+
+class Diverted(TorchFunctionMode):
+    """What is sent to a GPU goes to `device` instead."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__()
+        self._device = device
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = dict(kwargs or {})
+        if func is Tensor.cuda:
+            return args[0].to(self._device)
+        if func is Tensor.to:
+            args = [self._device if _names_a_gpu(value) else value for value in args]
+        if _names_a_gpu(kwargs.get("device")):
+            kwargs["device"] = self._device
+        return func(*args, **kwargs)
+
+
+class _Disguised(Diverted):
+    """Tensors also say that they are on the GPU, or a model might fall back on PyTorch."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is Tensor.get_device:
+            return 0
+        if getattr(func, "__name__", "") == "__get__":
+            lies = {"is_cuda": True, "is_cpu": False, "device": torch.device("cuda", 0)}
+            if (name := getattr(func.__self__, "__name__", "")) in lies:
+                return lies[name]
+        return super().__torch_function__(func, types, args, kwargs)
+
+
+@contextlib.contextmanager
+def pretend_cuda() -> Iterator[None]:
+    stand_ins = {name: lambda *_, answer=answer, **__: answer for name, answer in _ANSWERS.items()}
+    with mock.patch.multiple(torch.cuda, **stand_ins), _Disguised("cpu"):  # type: ignore[call-overload]
+        yield
+
+
+def _names_a_gpu(value: object) -> bool:
+    is_named = isinstance(value, (str, torch.device)) and str(value).startswith("cuda")
+    return is_named or type(value) is int

@@ -1,0 +1,1 @@
+"""NVIDIA's own tools, run on a step where they exist."""

@@ -1,0 +1,59 @@
+"""Each kernel's registers and spills, from ptxas. That takes nvcc, but no GPU."""
+
+import re
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+import torch
+
+from .._backend import backend
+from .._build import toolchain
+from .._build.builder import Build
+from .._settings import HEADERS
+from .nsight import short_name
+from .once import Unavailable
+
+_SIMULATED_CARD = "90a"
+_MOST_KERNELS = 8
+_KERNEL = re.compile(
+    r"entry function '(\w+)'.*?(\d+) bytes stack frame, (\d+) bytes spill stores.*?"
+    r"Used (\d+) registers([^\n]*)",
+    re.DOTALL,
+)
+
+
+def resources(built: Build) -> list[str]:
+    nvcc = toolchain.nvcc_anywhere()
+    if nvcc is None:
+        raise Unavailable("Registers were not counted: that takes nvcc.")
+    recipe, card = built.recipe, backend().architecture or _SIMULATED_CARD
+    command = [nvcc, "-std=c++20", "--expt-relaxed-constexpr", "-Xptxas=-v", f"-arch=sm_{card}"]
+    command += [f"-I{folder}" for folder in (HEADERS, *recipe.include_paths)]
+    command += shlex.split(" ".join(recipe.cuda_cflags))
+    text = recipe.cuda
+    if built.launchers is None:
+        text = f"#include <torch/types.h>\n{text}"
+        # A CPU build of PyTorch lacks the file that this macro switches off.
+        command += [*toolchain.pytorch_includes(), "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE"]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "cell.cu").write_text(text, encoding="utf-8")
+        result = subprocess.run(
+            [*command, "-cubin", "cell.cu"], cwd=folder, capture_output=True, text=True
+        )
+    if result.returncode:
+        errors = [line for line in result.stderr.splitlines() if re.search("error|fatal", line)]
+        raise Unavailable(f"Registers were not counted: nvcc says {(errors or ['nothing'])[0]}")
+
+    kernels = sorted(_describe(*found) for found in _KERNEL.findall(result.stderr))
+    rest = [f"    ... and {len(kernels) - _MOST_KERNELS} more"] * (len(kernels) > _MOST_KERNELS)
+    return [f"ptxas, for sm_{card}:", *kernels[:_MOST_KERNELS], *rest]
+
+
+def _describe(symbol: str, stack: str, spilled: str, registers: str, rest: str) -> str:
+    shared = re.search(r"(\d+) bytes smem", rest)
+    parts = [f"{registers} registers", f"{spilled} bytes spilled" if int(spilled) else "no spills"]
+    parts += [f"{stack} bytes of local memory"] * (int(stack) > 0)
+    parts += [f"{shared[1]} bytes of shared memory"] if shared else []
+    return f"    {short_name(torch._C._demangle(symbol))}: {', '.join(parts)}"

@@ -1,0 +1,113 @@
+"""Counts as rows of text: line by line for one step, or in total for several."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from matplotlib.figure import Figure
+
+from .._count.results import Counts, Line
+from .output import INK, MUTED, RUST, literal
+
+_MOST_LINES = 24
+_WORTH_MARKING = 1.5  # times the ideal
+_ROW_INCHES = 0.185
+
+
+@dataclass(frozen=True)
+class Row:
+    text: str
+    colour: str = INK
+    is_bold: bool = False
+
+
+def what(line: Line) -> str:
+    if line.kind == "barrier":
+        return "barrier"
+    return f"{line.kind} {line.array}{' (shared)' * line.is_shared}"
+
+
+def line_by_line(counts: Counts) -> list[Row]:
+    heading = ["", "requests", "sectors", "× ideal", "conflicts", "bytes"]
+    shown = sorted(counts.lines, key=lambda line: line.cost or line.requests)[-_MOST_LINES:]
+    rows = [Row(_columns(heading), MUTED)]
+    previous = None
+    for line in (line for line in counts.lines if line in shown):
+        if previous != (line.place, line.source):
+            rows.append(Row(_cut(f"{line.place}:  {line.source}", 110), MUTED))
+        previous = line.place, line.source
+        is_wasteful = line.cost >= _WORTH_MARKING * line.ideal > 0
+        rows.append(Row(_columns(_cells(line, counts)), RUST if is_wasteful else INK, is_wasteful))
+    if len(counts.lines) > len(shown):
+        rows.append(Row(f"... and {len(counts.lines) - len(shown)} smaller ones", MUTED))
+    for name, traffic in (("all global loads", counts.loads), ("all global stores", counts.stores)):
+        figures = [f"{traffic.requests:,}", f"{traffic.sectors:,}", f"{traffic.excess:.2f}"]
+        rows.append(Row(_columns([name, *figures, "", f"{traffic.bytes:,}"]), is_bold=True))
+    return rows
+
+
+def totals(counted: Mapping[str, Counts | str], yours: list[str]) -> list[Row]:
+    """A step that could not be counted has the reason in place of its counts."""
+    first = next((counts for counts in counted.values() if isinstance(counts, Counts)), None)
+    array = next(iter(first.reads), "") if first else ""
+    case = f", on {first.case}" if first else ""
+    heading = ["", f"reads of {array}", "requests", "sectors", "× ideal", "conflicts", "barriers"]
+    rows = [Row(f"Counted just now on the simulator{case}", is_bold=True)]
+    rows += [Row(_columns(heading, 24), MUTED)] if first else []
+    for name, counts in counted.items():
+        if isinstance(counts, str):
+            rows += [
+                Row(part, MUTED) for part in textwrap.wrap(f"{name}: not counted. {counts}", 110)
+            ]
+            continue
+        loads, stores = counts.loads, counts.stores
+        sectors = loads.sectors + stores.sectors
+        cells = [
+            name,
+            f"{counts.reads.get(array, 0):.3g}",
+            f"{loads.requests + stores.requests:,}",
+            f"{sectors:,}",
+            f"{sectors / max(loads.ideal + stores.ideal, 1):.2f}",
+            f"{counts.bank_conflicts:,}",
+            f"{counts.barriers:.3g}",
+        ]
+        elsewhere = f"  ({counts.case})" if first and counts.case != first.case else ""
+        rows.append(Row(_columns(cells, 24) + elsewhere, is_bold=name in yours))
+    return rows
+
+
+def append_rows(figure: Figure, rows: Sequence[Row]) -> Figure:
+    """Makes the figure taller, and writes the rows under what it held."""
+    width, before = figure.get_size_inches()
+    added = _ROW_INCHES * (len(rows) + 0.5)
+    height = before + added
+    figure.set_size_inches(width, height)
+    for axes in figure.axes:
+        left, bottom, across, up = axes.get_position().bounds
+        axes.set_position((left, (bottom * before + added) / height, across, up * before / height))
+    for text in figure.texts:
+        text.set_y((text.get_position()[1] * before + added) / height)
+    for number, row in enumerate(rows, 1):
+        style = {"family": "monospace", "size": 8.5, "weight": "bold" if row.is_bold else "normal"}
+        y = (added - number * _ROW_INCHES) / height
+        figure.text(0.01, y, literal(row.text), style, color=row.colour)
+    return figure
+
+
+def _cells(line: Line, counts: Counts) -> list[str]:
+    name, requests = f"  {what(line)}", f"{line.requests:,}"
+    if line.kind == "barrier":
+        return [f"{name}, {line.requests / counts.blocks:.3g} for each block"]
+    ratio, size = f"{line.cost / line.ideal:.2f}", f"{line.bytes:,}"
+    if line.is_shared:
+        return [name, requests, "", ratio, f"{line.cost - line.ideal:,}", size]
+    return [name, requests, f"{line.cost:,}", ratio, "", size]
+
+
+def _columns(cells: list[str], first_width: int = 42) -> str:
+    first = _cut(cells[0], first_width).ljust(first_width)
+    return (first + "".join(cell.rjust(13) for cell in cells[1:])).rstrip()
+
+
+def _cut(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 1]}…"

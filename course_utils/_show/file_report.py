@@ -1,0 +1,64 @@
+"""The report of fused-course check, for people and as JSON."""
+
+import dataclasses
+import json
+import math
+from typing import Any
+
+from .._backend import backend
+from .._files.check_file import RIGHT, UNJUDGED, WRONG, Report
+from .._time.tables import table
+from . import verdicts
+
+EXIT_STATUS = {RIGHT: 0, WRONG: 1, UNJUDGED: 2}
+
+
+def as_text(report: Report) -> str:
+    verdict = report.verdict
+    if report.error or verdict is None:
+        return f"It could not be judged. {report.error}"
+    if verdict.passed:
+        parts = [verdicts.praise(verdict)]
+        refused = [outcome for outcome in verdict.outcomes if outcome.failure]
+        parts += [f"    {o.case}: {o.failure.evidence}" for o in refused if o.failure]
+    else:
+        parts = [f"{'✗' if report.result == WRONG else '?'} {verdicts.complaint(verdict, None)}"]
+    if report.result != UNJUDGED:
+        met = report.best_class or "none"
+        parts.append(f"Best precision class met: {met}. This problem needs {verdict.precision}.")
+    parts += [verdicts.wrapped(note) for note in report.notes]
+    if report.timing:
+        parts.append(f"\n{table([report.timing])}".rstrip())
+    elif verdict.passed and not backend().is_gpu:
+        parts.append(f"It ran on the simulator, and was not timed. {backend().why_simulated}")
+    return "\n".join(parts)
+
+
+def as_json(report: Report) -> str:
+    verdict = report.verdict
+    content: dict[str, Any] = {
+        "result": report.result,
+        "error": report.error or None,
+        "precision": verdict and verdict.precision,
+        "best_class": report.best_class,
+        "failure": None,
+        "cases": [
+            {
+                "case": outcome.case,
+                "error": _finite(outcome.error),
+                "limit": _finite(outcome.limit),
+                "failure": outcome.failure and outcome.failure.reason,
+            }
+            for outcome in (verdict.outcomes if verdict else ())
+        ],
+        "notes": report.notes,
+        "timings": report.timing and [dataclasses.asdict(t) for t in report.timing.timings],
+    }
+    if verdict and verdict.failure:
+        fields = ("reason", "explanation", "evidence")
+        content["failure"] = {name: getattr(verdict.failure, name) for name in fields}
+    return json.dumps(content, indent=1, ensure_ascii=False)
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None

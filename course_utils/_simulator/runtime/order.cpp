@@ -1,0 +1,141 @@
+#include "order.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "fault.h"
+#include "threads.h"
+
+namespace sim {
+
+Time now;
+
+namespace {
+
+// A signal that follows a fence passes on what its block has done so far.
+struct Publication {
+  Time up_to;
+  uint32_t signal;
+};
+
+std::unordered_map<unsigned, std::vector<Publication>> publications;  // by block number
+uint32_t signals_sent;
+
+// The threads of a barrier all join the same two clocks, and share the result.
+struct {
+  SharedClock a, b, both;
+} last_join;
+
+SharedClock joined(const SharedClock& a, const SharedClock& b) {
+  if (!a || !b || a == b) return a ? a : b;
+  if (a == last_join.both && b == last_join.b) return a;
+  if (a != last_join.a || b != last_join.b) {
+    auto both = std::make_shared<Clock>(*a);
+    both->join(*b);
+    last_join = {a, b, both};
+  }
+  return last_join.both;
+}
+
+void pool_learning(Thread* threads, size_t count) {
+  SharedClock all;
+  for (size_t i = 0; i < count; i++) all = joined(all, threads[i].learned);
+  for (size_t i = 0; i < count; i++) threads[i].learned = all;
+}
+
+void tick() {
+  if (++now >> kTimeBits) fault("work", "One block synchronises more than 16 million times");
+}
+
+bool was_published(const Thread& to, unsigned other_thread, Time time) {
+  const auto found = publications.find(other_thread / cluster.threads_per_block);
+  if (found == publications.end()) return false;
+  const auto first = std::partition_point(found->second.begin(), found->second.end(),
+                                          [=](const Publication& p) { return p.up_to < time; });
+  return first != found->second.end() && first->signal <= to.warp->signals_seen;
+}
+
+}  // namespace
+
+void Clock::join(const Clock& other) {
+  for (unsigned i = 0; i < kMaxClusterBlocks; i++) blocks[i] = std::max(blocks[i], other.blocks[i]);
+  threads.resize(other.threads.size());
+  for (size_t i = 0; i < threads.size(); i++) threads[i] = std::max(threads[i], other.threads[i]);
+}
+
+void begin_order_of_launch() {
+  publications.clear();
+  signals_sent = 0;
+}
+
+void begin_order_of_cluster() { now = 1; }
+
+inline bool comes_after(const Thread& thread, unsigned other, Time time) {
+  if (other == thread.number) return true;
+  const Block& block = *thread.block;
+  if (other - block.threads[0].number < cluster.threads_per_block) {
+    if (time <= block.synchronised) return true;
+    if (other - (thread.number - thread.lane) < 32 && time <= thread.warp->synchronised)
+      return true;
+  }
+  if (thread.learned && cluster.has_thread(other)) {
+    const unsigned i = other - cluster.first_thread;
+    const Clock& clock = *thread.learned;
+    if (time <= clock.threads[i] || time <= clock.blocks[i / cluster.threads_per_block])
+      return true;
+  }
+  return thread.warp->signals_seen && was_published(thread, other, time);
+}
+
+void release(const Thread& thread, Clock& into) {
+  const Block& block = *thread.block;
+  const Warp& warp = *thread.warp;
+  into.threads.resize(cluster.thread_count);
+  if (thread.learned) into.join(*thread.learned);
+  into.blocks[block.rank] = block.synchronised;
+  Time* lanes = &into.threads[warp.lanes[0].number - cluster.first_thread];
+  for (int lane = 0; warp.synchronised > block.synchronised && lane < warp.width; lane++) {
+    lanes[lane] = std::max(lanes[lane], warp.synchronised);
+  }
+  lanes[thread.lane] = now;
+  tick();
+}
+
+void acquire(Thread& thread, const SharedClock& clock) {
+  thread.learned = joined(thread.learned, clock);
+  thread.block->has_learned = true;
+}
+
+void synchronise(Block& block) {
+  block.synchronised = now;
+  tick();
+  if (block.has_learned) pool_learning(block.threads.data(), block.threads.size());
+  uint32_t signals = 0;
+  for (const Warp& warp : block.warps) signals = std::max(signals, warp.signals_seen);
+  for (Warp& warp : block.warps) warp.signals_seen = signals;
+}
+
+void synchronise(Warp& warp, unsigned lanes) {
+  if (lanes == warp.live) {
+    warp.synchronised = now;
+    if (warp.lanes[0].block->has_learned) pool_learning(warp.lanes, warp.width);
+    return tick();
+  }
+  auto clock = std::make_shared<Clock>();
+  for (int lane = 0; lane < warp.width; lane++) {
+    if (lanes >> lane & 1) release(warp.lanes[lane], *clock);
+  }
+  for (int lane = 0; lane < warp.width; lane++) {
+    if (lanes >> lane & 1) acquire(warp.lanes[lane], clock);
+  }
+}
+
+void send_signal(const Thread& thread) {
+  if (!thread.block->has_fenced) return;
+  publications[thread.number / cluster.threads_per_block].push_back({now, ++signals_sent});
+  tick();
+}
+
+void receive_signal(Thread& thread) { thread.warp->signals_seen = signals_sent; }
+
+}  // namespace sim

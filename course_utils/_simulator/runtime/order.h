@@ -1,0 +1,47 @@
+// Which earlier accesses a thread is sure to come after, on a GPU and not just in this schedule.
+//
+// Time ticks whenever threads synchronise, and starts again with each cluster. A thread knows of
+// another's accesses up to some time, and those times form its vector clock. So that a barrier
+// need not copy a thousand clocks, what a whole warp or block knows is kept once, as one time.
+#pragma once
+
+#include <sim/runtime.h>
+
+#include <memory>
+#include <vector>
+
+namespace sim {
+
+struct Block;
+struct Thread;
+struct Warp;
+
+using Time = uint32_t;
+constexpr int kTimeBits = 24;
+extern Time now;
+
+// For each thread of the cluster, up to when its accesses are known.
+struct Clock {
+  Time blocks[kMaxClusterBlocks] = {};
+  std::vector<Time> threads;
+
+  void join(const Clock& other);
+};
+using SharedClock = std::shared_ptr<const Clock>;
+
+void begin_order_of_launch();
+void begin_order_of_cluster();
+bool comes_after(const Thread& thread, unsigned other_thread, Time time);
+
+// Any object that threads synchronise through is a clock that they release into and acquire.
+void release(const Thread& thread, Clock& into);
+void acquire(Thread& thread, const SharedClock& clock);
+void synchronise(Block& block);
+void synchronise(Warp& warp, unsigned lanes);
+
+// Signals are atomic and volatile accesses, the only way from one cluster to another. They share
+// one clock, whatever their addresses, which can miss a race but never invents one.
+void send_signal(const Thread& thread);
+void receive_signal(Thread& thread);
+
+}  // namespace sim

@@ -1,0 +1,15 @@
+// The limit on a launch's work. A step is one load, store, barrier or shuffle by one thread.
+#pragma once
+
+#include <stdint.h>
+
+namespace sim {
+
+// Refuses a launch that has too many threads, or whose first clusters show that it is too long.
+void begin_work(uint64_t clusters, uint64_t threads_per_cluster);
+void finish_work_of_cluster();
+
+void begin_turn();
+void take_step();  // ends a long turn, since the thread may be spinning on another's flag
+
+}  // namespace sim

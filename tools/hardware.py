@@ -1,0 +1,112 @@
+"""Records what a GPU, compute-sanitizer and Nsight Compute make of tests/hardware/*.cu.
+
+tests/test_against_hardware.py holds the simulator to the record. Run it from the checkout, on a
+host that has both tools: python -m tools.hardware
+"""
+
+import hashlib
+import json
+import re
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from course_utils._build.signatures import host_functions
+from course_utils._profile import nsight, sanitizer
+from course_utils._settings import HEADERS
+
+KERNELS = Path(__file__).resolve().parents[1] / "tests" / "hardware"
+RECORD = KERNELS / "recorded.json"
+LENGTH = 1 << 16
+
+_COUNTERS = ("load_requests", "load_sectors", "store_requests", "store_sectors", "bank_conflicts")
+_MAIN = """
+#include <stdio.h>
+#include <string.h>
+int main(int, char** words) {
+  static float host[%(length)d];
+  float *x, *out;
+  cudaMalloc(&x, sizeof host);
+  cudaMalloc(&out, sizeof host);
+  fread(host, sizeof host, 1, fopen(words[2], "rb"));
+  cudaMemcpy(x, host, sizeof host, cudaMemcpyHostToDevice);
+  cudaMemset(out, 0, sizeof host);
+  %(calls)s
+  cudaMemcpy(host, out, sizeof host, cudaMemcpyDeviceToHost);
+  if (words[3]) fwrite(host, sizeof host, 1, fopen(words[3], "wb"));
+}
+"""
+
+
+def common_input() -> torch.Tensor:
+    """Small whole numbers, whose sums are exact in any order."""
+    return (torch.arange(LENGTH) * 7919 % 61 - 30).float()
+
+
+def fingerprint(output: bytes) -> str:
+    return hashlib.sha256(output).hexdigest()[:16]
+
+
+def launchers(path: Path) -> list[str]:
+    return [name for name, _, _ in host_functions(path.read_text())]
+
+
+def _run(*command: object) -> str:
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True).stdout
+
+
+def _build(path: Path, folder: Path) -> Path:
+    calls = "".join(f'if (!strcmp(words[1], "{name}")) {name}(x, out);' for name in launchers(path))
+    source = folder / path.name
+    source.write_text(path.read_text() + _MAIN % {"length": LENGTH, "calls": calls})
+    program = source.with_suffix("")
+    subprocess.run(["nvcc", "-arch=native", f"-I{HEADERS}", source, "-o", program], check=True)
+    return program
+
+
+def _objects(tool: str, *command: object) -> bool:
+    text = _run("compute-sanitizer", "--tool", tool, *sanitizer.CHECKS[tool], *command)
+    summary = re.search(r"SUMMARY: (\d+)", text)
+    if summary is None:
+        raise SystemExit(f"compute-sanitizer failed:\n{text}")
+    return int(summary[1]) > 0
+
+
+def _counters(*command: object) -> dict[str, int]:
+    kernels = nsight.read_counters(_run("ncu", *nsight.OPTIONS, *command))
+    return {name: int(sum(counters[name] for _, counters in kernels)) for name in _COUNTERS}
+
+
+def _observe(program: Path, name: str) -> dict[str, Any]:
+    command = [program, name, program.with_name("x")]
+    seen: dict[str, Any] = {"sanitizer": [t for t in sanitizer.CHECKS if _objects(t, *command)]}
+    if program.name != "faults":
+        _run(*command, output := program.with_name(f"{name}.out"))
+        seen["output"] = fingerprint(output.read_bytes())
+    return seen
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(8) as pool:
+        folder, paths = Path(scratch), sorted(KERNELS.glob("*.cu"))
+        (folder / "x").write_bytes(common_input().numpy().tobytes())
+        programs = pool.map(lambda path: _build(path, folder), paths)
+        jobs = {n: p for p, path in zip(programs, paths, strict=True) for n in launchers(path)}
+        kernels = dict(zip(jobs, pool.map(_observe, jobs.values(), jobs), strict=True))
+        for name in launchers(KERNELS / "traffic.cu"):  # one at a time: the counters are shared
+            kernels[name] |= _counters(jobs[name], name, folder / "x")
+    record = {
+        "card": torch.cuda.get_device_name(),
+        "nvcc": _run("nvcc", "--version").split("release ")[1].split(",")[0],
+        "sources": {path.name: fingerprint(b"".join(path.read_bytes().split())) for path in paths},
+        "kernels": kernels,
+    }
+    RECORD.write_text(json.dumps(record, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
