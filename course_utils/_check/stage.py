@@ -7,9 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from .._backend import backend
 from .._problem import Problem
 from .._run.guarded_memory import GuardedMemory, poison
 from .._run.step import Step, bind
+from .._simulator import runtime as simulator
 
 
 class Stage(GuardedMemory):
@@ -32,6 +34,8 @@ class Stage(GuardedMemory):
         originals = self.originals(model, inputs)
         if not self.tensors:
             self.tensors = {name: self.copy_of(tensor, name) for name, tensor in originals.items()}
+            for tensor in () if backend().is_gpu else self.tensors.values():
+                simulator.mark_as_input(tensor)
             self.out = self.empty_like(like.contiguous(), "out")
             self._model = copy.deepcopy(model)
             self._model.load_state_dict(

@@ -119,8 +119,9 @@ def _replace_builders() -> None:
 
     def build(*positional: Any, **named: Any) -> Any:
         arguments = signature.bind(*positional, **named).arguments
+        arguments.update(verbose=False, build_directory=None)
         with worker.off_the_clock():
-            return load_inline(**{**arguments, "verbose": False, "build_directory": None})
+            return load_inline(**arguments)
 
     lacking = CourseError("The simulator takes kernels from load_inline, not from load.")
     with toolchain.cpp_extension() as extension:

@@ -1,5 +1,7 @@
 """Finds which of the reference's parameters each of ModelNew's stands for."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 
@@ -52,5 +54,5 @@ def _start_equal(ours: Tensor, theirs: Tensor) -> bool:
     return is_alike and torch.equal(ours.flatten().cpu(), theirs.flatten().to("cpu", ours.dtype))
 
 
-def _listed(tensors: dict[str, Tensor]) -> str:
+def _listed(tensors: Mapping[str, Tensor]) -> str:
     return ", ".join(f"{name} {list(tensor.shape)}" for name, tensor in tensors.items())

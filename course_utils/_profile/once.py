@@ -74,9 +74,8 @@ def _run(problem: Problem, step: Step, number: int) -> None:
     case = all_cases(problem)[number]
     torch.manual_seed(number)
     model, inputs = problem.model(case), problem.inputs(case)
-    out = (
-        model(*inputs).contiguous().cuda()
-    )  # on the CPU, so that the step's kernels are the only ones
+    # Worked out on the CPU, so that the step's kernels are the only ones.
+    out = model(*inputs).contiguous().cuda()
     run = bind(step, problem, model.cuda(), tree_map_only(Tensor, Tensor.cuda, inputs), out)
     try:
         run(out)

@@ -16,7 +16,7 @@ import torch
 
 from .._backend import backend
 from .._errors import CourseError, KernelError
-from .._simulator.compilation import runtime_library
+from .._simulator.runtime import runtime
 from . import worker
 from .launch_errors import FAILED_CAPTURE, explain_crash
 
@@ -33,8 +33,9 @@ def _warm_up() -> None:
     if backend().is_gpu:
         torch.randn(8, device="cuda").sum().item()
     else:
+        # Before any cell, or it would bind to that cell's instrumented copy of std::string.
         with contextlib.suppress(CourseError):  # the first build will meet it again, and say so
-            runtime_library()
+            runtime()
 
 
 def _dead_context() -> KernelError | None:

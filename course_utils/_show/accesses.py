@@ -102,7 +102,8 @@ def _draw_sectors(axes: Axes, line: Line, request: Request) -> dict[int, float]:
     """Only the sectors that are touched, with a gap where some are skipped."""
     offsets = {offset for offset in request.offsets if offset is not None}
     sectors = sorted({(line.start + offset) // _SECTOR_BYTES for offset in offsets})
-    lefts, position = {}, 0.0
+    lefts: dict[int, float] = {}
+    position = 0.0
     for sector in sectors:
         position += 0.3 * (bool(lefts) and sector - 1 not in lefts)
         lefts[sector], position = position, position + 1

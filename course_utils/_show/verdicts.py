@@ -12,7 +12,8 @@ def praise(verdict: Verdict, has_budget: bool = False) -> str:
     cases = f"all {total} cases" if total > 1 else "the one case"
     if refused:
         cases = f"the {total - refused} cases that it accepts, and refuses {refused}"
-    return f"✓ {verdict.step} is right ({verdict.precision}) on {cases}.{' It is within budget.' * has_budget}"
+    budget = " It is within budget." if has_budget else ""
+    return f"✓ {verdict.step} is right ({verdict.precision}) on {cases}.{budget}"
 
 
 def expected_failure(verdict: Verdict) -> str:

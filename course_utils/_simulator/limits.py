@@ -11,14 +11,17 @@ MOST_MULTIPLICATIONS = 2**30
 def refuse_if_too_large(problem: Problem, case: Case) -> None:
     values = problem.values_in(case)
     multiplications = 0 if problem.has_own_cases else problem.outline().multiplications
-    if values > MOST_VALUES:
-        excess = f"{values:,} values, and the simulator takes at most {MOST_VALUES:,}"
-    elif multiplications > MOST_MULTIPLICATIONS:
-        excess = f"{multiplications:,} multiplications, and the simulator takes at most {MOST_MULTIPLICATIONS:,}"
-    else:
-        return
+    for amount, unit, limit in (
+        (values, "values", MOST_VALUES),
+        (multiplications, "multiplications", MOST_MULTIPLICATIONS),
+    ):
+        if amount > limit:
+            excess = f"{amount:,} {unit}, and the simulator takes at most {limit:,}"
+            raise KernelError(f"This problem has {excess}. {_advice(problem)}", TOO_MUCH_WORK)
+
+
+def _advice(problem: Problem) -> str:
     names = [] if problem.has_own_cases else variables(problem.path, problem.source)
-    advice = "Use a smaller input"
-    if names:
-        advice = f"Make it smaller with --size NAME=VALUE, or problem(..., sizes=), for any of {', '.join(names)}"
-    raise KernelError(f"This problem has {excess}. {advice}.", TOO_MUCH_WORK)
+    if not names:
+        return "Use a smaller input."
+    return f"Shrink any of {', '.join(names)} with --size NAME=VALUE, or problem(..., sizes=)."

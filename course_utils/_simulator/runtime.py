@@ -20,6 +20,7 @@ def runtime() -> ctypes.CDLL:
     library.sim_add_tensor.argtypes = [ctypes.c_char_p, *[ctypes.c_size_t] * 3]
     library.sim_add_tensor.restype = ctypes.c_uint64
     library.sim_remove_tensor.argtypes = [ctypes.c_uint64]
+    library.sim_mark_input.argtypes = [ctypes.c_size_t]
     library.sim_has_tensor.argtypes = [ctypes.c_size_t] * 2
     library.sim_has_tensor.restype = ctypes.c_bool
     library.sim_take_fault.restype = library.sim_take_remark.restype = ctypes.c_void_p
@@ -47,6 +48,11 @@ def on_device(name: str, address: int, nbytes: int, element_bytes: int) -> Itera
         yield
     finally:
         runtime().sim_remove_tensor(ticket)
+
+
+def mark_as_input(tensor: torch.Tensor) -> None:
+    """Spares it the race checks. The caller must find out for itself whether it was written."""
+    runtime().sim_mark_input(tensor.data_ptr())
 
 
 def is_on_device(address: int, nbytes: int) -> bool:

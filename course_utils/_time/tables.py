@@ -18,10 +18,11 @@ def microseconds(value: float) -> str:
 
 
 def table(shapes: list[Comparison], headline: bool = False) -> str:
-    """GPU time for each shape. The headline leaves out every step but the last."""
+    """GPU time for each shape. The headline has only the step that wins on the first."""
     rows = in_display_order(shapes[0])
     if headline:
-        rows = [t for t in rows if t.role == "step"][-1:] + [t for t in rows if t.role != "step"]
+        times = {t.gpu.median: t for t in rows if t.role == "step" and t.gpu}
+        rows = [times[min(times)], *(t for t in rows if t.role != "step")]
     lines = [
         ["µs per call (× floor)", *(shape.shape for shape in shapes)],
         ["---", *["--:"] * len(shapes)],

@@ -1,5 +1,5 @@
-// makecontext sets a stack up, and _longjmp does the switching: swapcontext would make a system
-// call each time and be forty times slower.
+// makecontext sets a stack up, but does not do the switching: swapcontext makes a system call each
+// time, and is forty times slower.
 #include "fiber.h"
 
 #include <sys/mman.h>
@@ -11,12 +11,56 @@
 #include "memory.h"
 
 namespace sim {
+
+Context scheduler;
+
 namespace {
 
-jmp_buf scheduler;
 Fiber* newborn;
+ucontext_t creator;
 
 }  // namespace
+
+#ifdef __x86_64__
+// A long jump leaves the processor mispredicting every return that follows. This one ends in a
+// return of its own, and the next lane is usually at the same place in the code.
+asm(R"(
+  .pushsection .text
+  .macro save_registers
+    mov (%rsp), %rax
+    .set slot, 0
+    .irp name, rax, rsp, rbp, rbx, r12, r13, r14, r15
+      mov %\name, slot(%rdi)
+      .set slot, slot + 8
+    .endr
+  .endm
+sim_save:
+  save_registers
+  xor %eax, %eax
+  ret
+sim_switch:
+  save_registers
+  .set slot, 0
+  .irp name, rax, rsp, rbp, rbx, r12, r13, r14, r15
+    mov slot(%rsi), %\name
+    .set slot, slot + 8
+  .endr
+  mov %rax, (%rsp)
+  mov $1, %eax
+  ret
+  .popsection
+)");
+extern "C" __attribute__((returns_twice, visibility("hidden"))) int sim_save(Context&);
+extern "C" __attribute__((visibility("hidden"))) void sim_switch(Context& from, Context& to);
+
+#define SAVE(context) sim_save(context)
+void switch_context(Context& from, Context& to) { sim_switch(from, to); }
+#else
+#define SAVE(context) _setjmp((context).registers)
+void switch_context(Context& from, Context& to) {
+  if (!SAVE(from)) _longjmp(to.registers, 1);
+}
+#endif
 
 Fiber& Fiber::numbered(size_t number, void (*body)()) {
   static std::vector<Fiber*> fibers;
@@ -36,25 +80,13 @@ Fiber::Fiber(size_t number, void (*body)()) : body_(body) {
   context.uc_link = nullptr;
   makecontext(&context, enter, 0);
   newborn = this;
-  if (!_setjmp(scheduler)) setcontext(&context);
+  swapcontext(&creator, &context);
 }
 
 void Fiber::enter() {
   Fiber* volatile self = newborn;
-  if (_setjmp(self->top_)) self->body_();
-  _longjmp(scheduler, 1);
-}
-
-void Fiber::start() {
-  if (!_setjmp(scheduler)) _longjmp(top_, 1);
-}
-
-void Fiber::resume() {
-  if (!_setjmp(scheduler)) _longjmp(suspended_, 1);
-}
-
-void Fiber::suspend() {
-  if (!_setjmp(suspended_)) _longjmp(scheduler, 1);
+  if (SAVE(self->top)) self->body_();
+  setcontext(&creator);
 }
 
 }  // namespace sim

@@ -7,15 +7,22 @@
 
 namespace sim {
 
+// A point at which code can go on.
+struct Context {
+  jmp_buf registers;
+};
+
+extern Context scheduler;
+
+void switch_context(Context& from, Context& to);
+
 class Fiber {
  public:
-  // Fibers are made on first use and kept. Each calls `body` whenever it is started.
+  // Fibers are made on first use and kept. Each calls `body`, which must not return, whenever it is
+  // entered at the top.
   static Fiber& numbered(size_t number, void (*body)());
 
-  void start();    // from the top, dropping whatever it was doing
-  void resume();   // from its last suspend()
-  void suspend();  // back to the caller of start() or resume()
-
+  void suspend() { switch_context(suspended, scheduler); }
   bool owns(uintptr_t address) const { return address - stack_ < kStackBytes; }
 
  private:
@@ -27,7 +34,9 @@ class Fiber {
 
   void (*body_)();
   uintptr_t stack_;
-  jmp_buf top_, suspended_;
+
+ public:
+  Context suspended, top;
 };
 
 }  // namespace sim

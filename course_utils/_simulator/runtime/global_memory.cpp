@@ -79,8 +79,15 @@ extern "C" {
 
 // An empty name is left for a kernel's parameter to fill in.
 uint64_t sim_add_tensor(const char* name, uintptr_t begin, size_t bytes, size_t element_bytes) {
-  arrays[++last_ticket] = {*name ? name : "tensor", begin, bytes, element_bytes, !*name};
+  const Array* whole = global_array_holding(begin, bytes);
+  const bool is_input = whole && whole->is_input;
+  arrays[++last_ticket] = {
+      *name ? name : "tensor", begin, bytes, element_bytes, !*name, false, is_input};
   return last_ticket;
+}
+
+void sim_mark_input(uintptr_t address) {
+  for (auto& [ticket, array] : arrays) array.is_input |= array.holds(address, 1);
 }
 
 void sim_remove_tensor(uint64_t ticket) { arrays.erase(ticket); }

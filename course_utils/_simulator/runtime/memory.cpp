@@ -80,6 +80,7 @@ Site describe(const Access& access) {
   } else if (const Array* array = global_array_holding(access.address, access.bytes)) {
     site.space = Space::kGlobal;
     site.array = *array;
+    if (array->is_input) return site;
     site.history = &histories.try_emplace(array->begin, array->bytes, 1).first->second;
     site.history->cover(array->bytes);
   } else {
@@ -163,6 +164,7 @@ void forget_sites() {
   sites.clear();
   sites_by_code.clear();
   histories.clear();
+  forget_repeated_writes();
 }
 
 void report_overrun(const Access& access, const Array& array) {
@@ -175,7 +177,7 @@ void report_overrun(const Access& access, const Array& array) {
              array.element_at(stray).c_str(), array.name.c_str(), count, count == 1 ? "" : "s"));
 }
 
-__attribute__((always_inline)) inline void check(const Access& access, bool must_be_aligned) {
+__attribute__((noinline)) void check(const Access& access, bool must_be_aligned) {
   if (!current) return check_host(access);
   if (current->fiber->owns(access.address)) return;
   take_step();
@@ -187,7 +189,7 @@ __attribute__((always_inline)) inline void check(const Access& access, bool must
   if (must_be_aligned && (access.address & (access.bytes - 1)))
     report_misaligned(access, site.array);
   if (site.remote_rank >= 0 && cluster.blocks[site.remote_rank].live == 0) report_exited(site);
-  check_order(site, access.address - site.array.begin, access.bytes);
+  if (site.history) check_order(site, access.address - site.array.begin, access.bytes);
   if (sim_is_counting)
     trace(site, access.address - site.array.begin, access.bytes, must_be_aligned);
 }

@@ -23,6 +23,7 @@ struct Array {
   size_t bytes, element_bytes;
   bool is_anonymous = false;  // so it goes by the name of the kernel's parameter
   bool is_from_malloc = false;
+  bool is_input = false;  // the checker sees to it that nothing writes there, so it has no races
 
   bool holds(uintptr_t address, size_t count) const {
     return address - begin < bytes && count <= bytes - (address - begin);
@@ -41,8 +42,8 @@ struct Site {
   Space space;
   int remote_rank;  // of the block whose shared memory this is, or -1 for the thread's own
   Array array;
-  History* history;
-  unsigned number;  // from 1
+  History* history;  // null for an input
+  unsigned number;   // from 1
 };
 
 constexpr int kSiteBits = 14;

@@ -73,7 +73,7 @@ void begin_order_of_cluster() { now = 1; }
 inline bool comes_after(const Thread& thread, unsigned other, Time time) {
   if (other == thread.number) return true;
   const Block& block = *thread.block;
-  if (other - block.threads[0].number < cluster.threads_per_block) {
+  if (other - block.first_thread < cluster.threads_per_block) {
     if (time <= block.synchronised) return true;
     if (other - (thread.number - thread.lane) < 32 && time <= thread.warp->synchronised)
       return true;

@@ -42,7 +42,7 @@ bool same_warp(unsigned a, unsigned b) {
 // 0 in the current thread's warp, 1 in its block, 2 beyond.
 int distance(Stamp stamp) {
   const unsigned other = stamp.thread;
-  if (other - current->block->threads[0].number >= cluster.threads_per_block) return 2;
+  if (other - current->block->first_thread >= cluster.threads_per_block) return 2;
   return other - (current->number - current->lane) >= 32;
 }
 
@@ -51,7 +51,7 @@ bool is_set(Stamp stamp, const Site& site) {
   return stamp.site && (site.space == Space::kGlobal || cluster.has_thread(stamp.thread));
 }
 
-bool is_unordered(Stamp stamp, const Site& site) {
+__attribute__((always_inline)) inline bool is_unordered(Stamp stamp, const Site& site) {
   return is_set(stamp, site) && !comes_after(*current, stamp.thread, stamp.time);
 }
 
@@ -181,15 +181,16 @@ inline void check_order(const Site& site, size_t offset, size_t bytes) {
   send_signal(*current);
 }
 
+void forget_repeated_writes() { repeated_writes.clear(); }
+
 inline void settle_repeated_writes() {
   for (const RepeatedWrite& write : repeated_writes) {
     const uintptr_t address = site_numbered(write.later.site).array.begin + write.offset;
     if (memcmp(write.before, reinterpret_cast<const void*>(address), write.bytes)) {
       report_race(write.earlier, write.later, write.offset);
-      break;
     }
   }
-  repeated_writes.clear();
+  forget_repeated_writes();
 }
 
 }  // namespace sim

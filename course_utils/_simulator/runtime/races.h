@@ -43,6 +43,7 @@ class History {
 };
 
 void check_order(const Site& site, size_t offset, size_t bytes);
-void settle_repeated_writes();  // after each turn of a thread
+void settle_repeated_writes();  // at the end of each turn of a thread
+void forget_repeated_writes();
 
 }  // namespace sim

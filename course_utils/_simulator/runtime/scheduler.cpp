@@ -24,16 +24,41 @@ const Kernel* running_kernel;
 bool deadlocked;
 bool turn_given_up;
 
+Context& take_up(Thread& thread) {
+  const bool is_new = thread.state == State::kNew;
+  thread.state = State::kReady;
+  threadIdx = thread.index;
+  current = &thread;
+  begin_turn();
+  return is_new ? thread.fiber->top : thread.fiber->suspended;
+}
+
+Thread* first_runnable(const Warp& warp, int from_lane) {
+  for (int lane = from_lane; lane < warp.width; lane++) {
+    if (warp.lanes[lane].state <= State::kReady) return &warp.lanes[lane];
+  }
+  return nullptr;
+}
+
+// Straight on to the warp's next lane, and back to the scheduler after the last.
+void end_turn() {
+  settle_repeated_writes();
+  Context& mine = current->fiber->suspended;
+  Thread* next = first_runnable(*current->warp, current->lane + 1);
+  switch_context(mine, next ? take_up(*next) : scheduler);
+}
+
 void thread_body() {
   running_kernel->run(running_kernel->arguments);
   current->state = State::kExited;
   leave_meetings(*current);
+  end_turn();
 }
 
 void create_block(Block& block, unsigned rank, dim3 size) {
   const unsigned count = cluster.threads_per_block, first = cluster.first_thread + rank * count;
-  block = {block_position(first / count), rank, std::move(block.threads), std::move(block.warps),
-           count};
+  block = {block_position(first / count), rank, first, std::move(block.threads),
+           std::move(block.warps),        count};
   block.threads.resize(count);
   block.warps.resize((count + 31) / 32);
   for (unsigned i = 0; i < count; i += 32) {
@@ -48,30 +73,23 @@ void create_block(Block& block, unsigned rank, dim3 size) {
 }
 
 void run(Thread& thread) {
-  const bool is_new = thread.state == State::kNew;
-  thread.state = State::kReady;
-  threadIdx = thread.index;
-  current = &thread;
-  begin_turn();
-  is_new ? thread.fiber->start() : thread.fiber->resume();
+  switch_context(scheduler, take_up(thread));
   current = nullptr;
-  settle_repeated_writes();
 }
 
 // Returns whether any lane could run.
 bool run(Warp& warp) {
-  turn_given_up = false;
-  for (bool any_ran = false;; any_ran = true) {
-    bool ran = false;
-    for (int lane = 0; lane < warp.width && !has_fault(); lane++) {
-      Thread& thread = warp.lanes[lane];
-      if (thread.state != State::kNew && thread.state != State::kReady) continue;
-      run(thread);
+  bool ran = turn_given_up = false;
+  while (!has_fault() && !turn_given_up) {
+    if (Thread* first = first_runnable(warp, 0)) {
+      run(*first);
+      count_requests(warp);
       ran = true;
+    } else if (!settle_active_masks(warp)) {
+      break;
     }
-    if (ran) count_requests(warp);
-    if (turn_given_up || !(ran || settle_active_masks(warp))) return any_ran || ran;
   }
+  return ran;
 }
 
 bool run(Block& block) {
@@ -117,13 +135,13 @@ void run_cluster(const Kernel& kernel, const Configuration& configuration, unsig
   while (cluster.live > 0 && !has_fault()) {
     bool ran = false;
     for (Block& block : cluster.blocks) ran |= run(block);
-    if (!ran) report_deadlock();
+    if (!ran && !has_fault()) report_deadlock();
   }
 }
 
 bool wait_in(State state) {
   current->state = state;
-  current->fiber->suspend();
+  end_turn();
   return !deadlocked;
 }
 
@@ -136,7 +154,7 @@ bool is_built_in_variable(uintptr_t address) {
 
 void let_others_run() {
   turn_given_up = true;
-  current->fiber->suspend();
+  end_turn();
 }
 
 }  // namespace sim

@@ -197,7 +197,7 @@ unsigned cluster_size() { return cluster.blocks.size(); }
 void cluster_arrive(bool releases_writes) {
   take_step();
   if (releases_writes || current->block->has_fenced) release(*current, cluster.arrivals);
-  if (current->number == current->block->threads[0].number) count_barrier(CALLER);
+  if (current->number == current->block->first_thread) count_barrier(CALLER);
   current->cluster_arrivals++;
   cluster.arrived++;
   try_cluster_barrier();

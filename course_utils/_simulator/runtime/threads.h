@@ -18,7 +18,7 @@ namespace sim {
 
 enum class State : uint8_t {
   kNew,
-  kReady,
+  kReady,  // these two can run
   kAtBarrier,
   kAtExchange,
   kAtActiveMask,
@@ -63,7 +63,7 @@ struct Warp {
 
 struct Block {
   uint3 index;
-  unsigned rank;
+  unsigned rank, first_thread;
   std::vector<Thread> threads;
   std::vector<Warp> warps;
   unsigned live, waiting, votes, last_votes;
