@@ -75,7 +75,9 @@ def summarise(
 ) -> Counts:
     lines: dict[object, Line] = {}
     for built, launch in launches:
+        blocks_before = {key: line.blocks for key, line in lines.items()}
         for key, line in sorted(_lines(built, launch), key=lambda found: found[0]):
+            line = dataclasses.replace(line, blocks=blocks_before.get(key, 0) + launch["blocks"])
             lines[key] = _merged(lines[key], line) if key in lines else line
     loads = [s for _, launch in launches for s in launch["sites"] if s["verb"] == "reads"]
     reads = {
@@ -117,4 +119,4 @@ def _lines(built: Build, launch: dict[str, Any]) -> Iterator[tuple[tuple[Any, ..
 
 def _merged(a: Line, b: Line) -> Line:
     added = ("requests", "cost", "ideal", "bytes", "samples")
-    return dataclasses.replace(a, **{name: getattr(a, name) + getattr(b, name) for name in added})
+    return dataclasses.replace(b, **{name: getattr(a, name) + getattr(b, name) for name in added})

@@ -27,6 +27,7 @@ class Line:
     cost: int = 0  # sectors, or for shared memory passes through the banks
     ideal: int = 0
     bytes: int = 0
+    blocks: int = field(default=0, repr=False)  # in the launches that come to this line
     element_bytes: int = field(default=4, repr=False)
     start: int = field(default=0, repr=False)  # how far into a sector the array begins
     samples: tuple[Request, ...] = field(default=(), repr=False)

@@ -37,7 +37,7 @@ def line_by_line(counts: Counts) -> list[Row]:
             rows.append(Row(_cut(f"{line.place}:  {line.source}", 110), MUTED))
         previous = line.place, line.source
         is_wasteful = line.cost >= _WORTH_MARKING * line.ideal > 0
-        rows.append(Row(_columns(_cells(line, counts)), RUST if is_wasteful else INK, is_wasteful))
+        rows.append(Row(_columns(_cells(line)), RUST if is_wasteful else INK, is_wasteful))
     if len(counts.lines) > len(shown):
         rows.append(Row(f"... and {len(counts.lines) - len(shown)} smaller ones", MUTED))
     for name, traffic in (("all global loads", counts.loads), ("all global stores", counts.stores)):
@@ -94,10 +94,10 @@ def append_rows(figure: Figure, rows: Sequence[Row]) -> Figure:
     return figure
 
 
-def _cells(line: Line, counts: Counts) -> list[str]:
+def _cells(line: Line) -> list[str]:
     name, requests = f"  {what(line)}", f"{line.requests:,}"
     if line.kind == "barrier":
-        return [f"{name}, {line.requests / counts.blocks:.3g} for each block"]
+        return [f"{name}, {line.requests / line.blocks:.3g} for each block"]
     ratio, size = f"{line.cost / line.ideal:.2f}", f"{line.bytes:,}"
     if line.is_shared:
         return [name, requests, "", ratio, f"{line.cost - line.ideal:,}", size]

@@ -163,8 +163,9 @@ inline void check_order(const Site& site, size_t offset, size_t bytes) {
     const bool earlier_is_open = is_unordered(cell->earlier, site);
     // Two plain reads are by far the commonest pair, and need no closer look.
     if (operation != Operation::kRead || site.history->has_atomics) {
-      if (latest_is_open) examine(cell->latest, stamp, at, piece);
+      // The more distant first, so that the barrier which mends the report mends both.
       if (earlier_is_open) examine(cell->earlier, stamp, at, piece);
+      if (latest_is_open) examine(cell->latest, stamp, at, piece);
     }
     if (overwrites(operation)) {
       cell->write = stamp;
