@@ -70,6 +70,12 @@ DAMAGE = {
     ),
     "overwrites_input": (STORE, f"{STORE} group[i] = y;", "input changed"),
     "one_past_the_end": (STORE, f"{STORE} out[gridDim.x * n] = 0;", "out of bounds"),
+    "lucky_race": (
+        "const float* measured = group;",
+        "__shared__ const float* measured; if (threadIdx.x == 0) measured = group;",
+        "race",
+    ),
+    "every_block_writes": (STORE, f"{STORE} if (i == 0) out[0] = 0;", "race"),
     "too_many_threads": ("N * G, 256>", "N * G, 2048>", "launch"),
 }
 

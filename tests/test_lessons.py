@@ -99,16 +99,6 @@ def test_each_unsolved_exercise_compiles_and_fails_its_check(path):
     }
 
 
-def test_where_the_profiler_is_refused_the_lesson_says_why_and_goes_on(tmp_path, monkeypatch):
-    profiler = tmp_path / "ncu"
-    profiler.write_text("#!/bin/sh\necho '==ERROR== ERR_NVGPUCTRPERM'\nexit 1\n")
-    profiler.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    lesson = lessons.read(lessons.SOLUTIONS / "02_warp_shuffles.ipynb")
-    assert any(re.search("ERR_NVGPUCTRPERM.*administrators", cell.source) for cell in lesson.cells)
-    NotebookClient(lesson).execute(cwd=tmp_path)  # raises at the first cell that fails
-
-
 def test_a_damaged_solution_fails_nbval(tmp_path):
     lesson = lessons.read(lessons.SOLUTIONS / "01_naive_groupnorm.ipynb")
     cells = code_cells(lesson)

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-import sysconfig
 
 import pytest
 
@@ -62,9 +61,7 @@ def test_it_compiles(nvcc, text, tmp_path):
     if "Your code here" in text:  # has unused variables, and no code that depends on the card
         flags = flags[:1]
     elif uses_pytorch(sources[0]):
-        with toolchain.cpp_extension() as extension:
-            folders = [*extension.include_paths(), sysconfig.get_path("include")]
-        flags += [f"-isystem={folder}" for folder in folders]
+        flags += toolchain.pytorch_includes()
         # A CPU build of PyTorch lacks the file that this macro switches off.
         flags += ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", "--expt-relaxed-constexpr"]
     else:

@@ -76,7 +76,7 @@ def test_a_file_as_windows_saves_it(tmp_path):
     [
         (None, "neither a file nor one of the problems: groupnorm_silu"),
         ("class Model: ...", "lacks get_inputs and get_init_inputs"),
-        ("def (", "could not be loaded: SyntaxError"),
+        ("def (", "bad.py is not valid Python"),
     ],
 )
 def test_a_bad_file_is_explained(tmp_path, text, words):

@@ -4,35 +4,39 @@ import pytest
 import torch
 
 from course_utils import BuildError, KernelError
-from course_utils._simulator.rewrite import rewrite
+from course_utils._simulator.faults import ADVICE
 
 pytestmark = pytest.mark.simulator
 
+OUT = "out of bounds"
 # statement: (reason, what the report says)
 FAULTS = {
-    "x[t + 4] = 1;": ("out of bounds", "Thread 60 of block 0 writes x[64], but x has 64 elements"),
-    "x[0] = x[t - 1];": ("out of bounds", "Thread 0 of block 0 reads x[-1]"),
-    "x[blockIdx.x * 5000000] = 1;": ("out of bounds", "Thread 0 of block 1 writes x[5000000]"),
-    "slots[t / 4] = 1;": ("out of bounds", "Thread 32 of block 0 uses index 8"),
-    "(slots + 4)[t] = 1;": (
-        "out of bounds",
-        "Thread 4 of block 0 writes slots[8], but slots has 8",
+    "x[t + 4] = 1;": (OUT, "Thread 60 of block 0 writes x[64], but x has 64 elements"),
+    "x[0] = x[t - 1];": (OUT, "Thread 0 of block 0 reads x[-1]"),
+    "x[blockIdx.x * 5000000] = 1;": (OUT, "Thread 0 of block 1 writes x[5000000]"),
+    "slots[t / 4] = 1;": (OUT, "Thread 32 of block 0 uses slots[8], but slots has 8"),
+    "(slots + 4)[t] = 1;": (OUT, "Thread 4 of block 0 writes slots[8], but slots has 8"),
+    "__shared__ int tile[4][8]; tile[1][t] = 1;": (OUT, "uses tile[1][8], but tile[1] has 8"),
+    "dynamic[t] = 1;": (OUT, "Thread 16 of block 0 writes dynamic[16], but dynamic has 16"),
+    "float mine[2] = {}; mine[t] = 1; x[t] = mine[0];": (OUT, "Thread 2 of block 0 uses mine[2]"),
+    "float mine[2] = {}, *p = mine; p[t] = 1; x[t] = mine[0];": (OUT, "outside a local array"),
+    "memcpy(x + 60, x, 4 * t);": (OUT, "Thread 5 of block 0 writes x[64]"),
+    "memset(x + 62, 0, 12);": (OUT, "Thread 0 of block 0 writes x[64]"),
+    "*(float*)(size_t)t = 1;": (OUT, "not in the GPU's memory"),
+    "float4 v = *(float4*)(x + 1); x[0] = v.x + v.w;": ("misaligned", "16 bytes at once from x[1]"),
+    "x[t] = 5 / (t - 3);": ("division by zero", "Thread 3 of block 0"),
+    "if (t < 7) slots[t] = 1; __syncthreads(); x[t] = slots[t % 8];": (
+        "unwritten read",
+        "reads slots[7], which no thread has written",
     ),
-    "dynamic[t] = 1;": ("out of bounds", "Thread 16 of block 0 writes dynamic shared memory[64]"),
-    "float mine[2] = {}; mine[t] = 1; x[0] = mine[0];": (
-        "out of bounds",
-        "Thread 2 of block 0 uses index 2",
-    ),
-    "memcpy(x + 60, x, 4 * t);": ("out of bounds", "Thread 5 of block 0 writes x[64]"),
-    "*(float*)(size_t)t = 1;": ("out of bounds", "not in the GPU's memory"),
-    "float4 v = *(float4*)(x + 1); x[0] = v.x + v.w;": ("misaligned", "reads 16 bytes of x"),
-    "x[0] = 1 / (t - 3) + 5 / (t - 3);": ("division by zero", "Thread 3 of block 0"),
-    "if (t < 16) __shfl_sync(~0u, t, 0); __syncthreads();": (
-        "deadlock",
-        "lanes that never get there",
-    ),
-    "__shfl_sync(1, t, 0);": ("shuffle mask", "Thread 1 of block 0 is lane 1"),
+    "if (blockIdx.x == 0) slots[0] = 1; else x[t] = slots[0];": ("unwritten read", "of block 1"),
+    "x[t] = 1;": ("race", "Thread 0 of block 0 writes x[0] and thread 0 of block 1 writes it"),
+    "slots[0] = t;": ("race", "Thread 0 of block 0 writes slots[0] and thread 1 writes it"),
+    "if (t < 40) __syncthreads();": ("divergence", "a barrier that thread 40 never reaches"),
+    "if (t < 16) __shfl_sync(~0u, t, 0); __syncthreads();": ("divergence", "thread 16 never gets"),
+    "__shfl_sync(1, t, 0);": ("divergence", "Thread 1 of block 0 is lane 1"),
     "__shared__ float big[13000]; big[t] = 1;": ("launch", "52000 bytes of __shared__ arrays"),
+    "__shared__ char all[49100]; all[t] = 1;": ("launch", "49164 bytes of shared memory in all"),
 }
 
 
@@ -56,7 +60,25 @@ def test_a_fault_names_its_thread_and_line(faulty, number, statement):
     reason, words = FAULTS[statement]
     assert raised.value.reason == reason
     assert words in str(raised.value)
-    assert str(raised.value).endswith(f"line {5 * number + 3}:  {statement}")
+    *_, place, advice = str(raised.value).splitlines()
+    assert place.endswith(f"line {5 * number + 3}:  {statement}")
+    assert (reason, advice) in ADVICE.values()
+
+
+def test_a_race_is_reported_with_both_lines_though_the_answer_is_right(cuda):
+    library = cuda("""__global__ void kernel(float* x) {
+          __shared__ float first;
+          if (threadIdx.x == 0) first = 5;
+          if (threadIdx.x == 40) x[0] = first;
+        }
+        void launch(float* x) { kernel<<<1, 64>>>(x); }""")
+    with pytest.raises(KernelError) as raised:
+        library.launch(torch.zeros(1))
+    what, write, read, advice = str(raised.value).splitlines()
+    assert what.startswith("Thread 0 of block 0 writes first and thread 40 reads it")
+    assert write == "    write  line 3:  if (threadIdx.x == 0) first = 5;"
+    assert read == "    read   line 4:  if (threadIdx.x == 40) x[0] = first;"
+    assert "__syncthreads()" in advice
 
 
 def test_a_fault_in_a_header_also_names_the_cells_line(cuda):
@@ -74,15 +96,13 @@ def others(cuda):
     return cuda("""#include <algorithm>
         #include <course/hopper.cuh>
         float peek(const float* x) { return x[0]; }
-        __global__ void __launch_bounds__(32) bounded_kernel(float* x) { x[0] = std::max(threadIdx.x, 0u); }
+        __global__ void __launch_bounds__(32) bounded_kernel(float* x) { x[0] = std::max(blockDim.x, 0u); }
         void bounded(float* x, int threads) { bounded_kernel<<<1, threads>>>(x); }
         void pass_host_memory() { float host[1]; bounded_kernel<<<1, 1>>>(host); }
-        __global__ void leftover_kernel(float* x) {
-          __shared__ float slot;
-          x[blockIdx.x] = slot;
-          slot = 1;
+        __global__ void spin_kernel(const volatile float* x, int turns) {
+          for (int turn = 0; turn < turns; turn++) x[threadIdx.x];
         }
-        void leftover(float* x) { leftover_kernel<<<2, 1>>>(x); }
+        void spin(const float* x, int blocks, int turns) { spin_kernel<<<blocks, 32>>>(x, turns); }
         __global__ void ring_kernel(float* x) {
           __shared__ float mine;
           mine = blockIdx.x;
@@ -109,9 +129,13 @@ def test_launch_bounds_are_a_limit(others):
         others.bounded(torch.zeros(1), 33)
 
 
-def test_each_block_starts_with_nan_in_shared_memory(others):
-    others.leftover(x := torch.zeros(2))
-    assert x.isnan().all()
+@pytest.mark.parametrize(
+    ("blocks", "turns", "words"),
+    [(2**30, 0, "at least 274878 million steps"), (10**6, 1000, "about 32\\d{3} million steps")],
+)
+def test_too_much_work_is_refused_before_it_is_done(others, blocks, turns, words):
+    with pytest.raises(KernelError, match=f"(?s){words}.*Use a smaller input"):
+        others.spin(torch.zeros(32), blocks, turns)
 
 
 def test_blocks_of_a_cluster_reach_each_others_shared_memory_until_they_exit(others):
@@ -125,30 +149,10 @@ def test_blocks_of_a_cluster_reach_each_others_shared_memory_until_they_exit(oth
     "source",
     [
         "#include <cub/cub.cuh>\nvoid f() {}",
-        "__global__ void k(int* x) { *x = __activemask(); }\nvoid f() {}",
+        "__global__ void k(int* x) { *x = __match_all_sync(1, 1, x); }\nvoid f() {}",
         '__global__ void k(int* x) { asm("mov.u32 %0, %%laneid;" : "=r"(*x)); }\nvoid f(int* x) { k<<<1, 1>>>(x); }',
     ],
 )
 def test_what_it_lacks_is_refused(cuda, source):
     with pytest.raises(BuildError, match="the simulator lacks it"):
         cuda(source)
-
-
-@pytest.mark.parametrize(
-    ("before", "kernel"),
-    [
-        ("", "k"),
-        ("else ", "ns::k<float, (2 > 1)>"),
-        ("if (a) ", "::k<A<int>>"),
-        ("return ", "table[i]"),
-        ("{ ", "(*pointer)"),
-    ],
-)
-def test_rewriting_finds_the_kernel_of_a_launch(before, kernel):
-    rewritten = rewrite(f"{before}{kernel}<<<n >> 1,\n 32>>>(x);")
-    assert rewritten == f"{before}sim::configure(SIM_KERNEL({kernel}), n >> 1,\n 32)(x);"
-
-
-def test_rewriting_leaves_comments_and_strings_alone():
-    text = '// k<<<1, 1>>>(x);\n/* __shared__ int a; */ int n = 1\'000; puts("k<<<1, 1>>>(x) __shared__ b;");'
-    assert rewrite(text) == text

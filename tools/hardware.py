@@ -51,6 +51,11 @@ def fingerprint(output: bytes) -> str:
     return hashlib.sha256(output).hexdigest()[:16]
 
 
+def source_fingerprints() -> dict[str, str]:
+    paths = sorted(KERNELS.glob("*.cu"))
+    return {path.name: fingerprint(b"".join(path.read_bytes().split())) for path in paths}
+
+
 def launchers(path: Path) -> list[str]:
     return [name for name, _, _ in host_functions(path.read_text())]
 
@@ -102,7 +107,7 @@ def main() -> None:
     record = {
         "card": torch.cuda.get_device_name(),
         "nvcc": _run("nvcc", "--version").split("release ")[1].split(",")[0],
-        "sources": {path.name: fingerprint(b"".join(path.read_bytes().split())) for path in paths},
+        "sources": source_fingerprints(),
         "kernels": kernels,
     }
     RECORD.write_text(json.dumps(record, indent=1) + "\n")

@@ -37,6 +37,11 @@ def without_directives(text: str) -> str:
     return _DIRECTIVE.sub(_blank, _without_comments_and_literals(text))
 
 
+def directives(text: str) -> list[tuple[int, int]]:
+    """The spans of the preprocessor's lines."""
+    return [match.span() for match in _DIRECTIVE.finditer(_without_comments_and_literals(text))]
+
+
 def partner(code: str, position: int) -> int | None:
     """Where the bracket at `position` is closed, or, for a closing one, where it was opened."""
     bracket, depth, parentheses = code[position], 0, 0

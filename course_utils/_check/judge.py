@@ -18,7 +18,7 @@ from .verdict import Failure, Outcome, Verdict
 _SMALL_CASE_VALUES = 2**18  # on a GPU host these go through the simulator too, as does the first
 _STOPPED = {
     "out of bounds": "It touches memory outside an array.",
-    "race": "It has a race: the result depends on which thread runs first.",
+    "race": "It has a race.",
     "unwritten read": "It reads shared memory that holds nothing yet.",
     "divergence": "Threads that should meet do not all arrive.",
     "misaligned": "It loads or stores a vector at a misaligned address.",
@@ -68,8 +68,7 @@ def judge(
     elif budget:
         counts = count_step(problem, step)
         if excess := overspending(budget, counts):
-            explanation = "Its answers are right, but it is over budget."
-            failure = Failure("budget", explanation, excess, is_from_simulator=True)
+            failure = Failure("budget", excess)
             outcomes.append(Outcome(counts.case, failure=failure))
             return verdict(failure)
     return verdict(None)

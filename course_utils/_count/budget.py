@@ -42,7 +42,8 @@ def _complaints(budget: Budget, counts: Counts) -> Iterator[str]:
     ) -> Iterator[str]:
         if limit is None or amount <= limit:
             return
-        yield f"{words.format(f'{amount:,.6g}')}, and the budget is {limit:,g}."
+        shown = round(amount, 2) if round(amount, 2) > limit else amount
+        yield f"{words.format(f'{shown:,.10g}')}, and the budget is {limit:,g}."
         guilty = sorted(filter(share, counts.lines), key=share, reverse=True)[:_MOST_LINES]
         yield from (f"    {line.place}:  {line.source}" for line in guilty)
 
@@ -72,6 +73,6 @@ def _complaints(budget: Budget, counts: Counts) -> Iterator[str]:
     yield from over(
         counts.barriers,
         budget.barriers,
-        "Each block passes {} barriers",
+        "Each block passes {} barrier" + "s" * (counts.barriers != 1),
         lambda line: line.requests * (line.kind == "barrier"),
     )

@@ -129,7 +129,7 @@ def _draw_sectors(axes: Axes, line: Line, request: Request) -> dict[int, float]:
         index = (sector * _SECTOR_BYTES - line.start) // line.element_bytes
         rotation = 90 if size < 2 else 0
         axes.text(corner[0], 4.4, str(index), size=7, va="top", rotation=rotation, color=MUTED)
-    legend = "A sector is 32 bytes, and moves whole. Dark: asked for. Pale: moved for nothing."
+    legend = "A sector is 32 bytes, and moves whole. Dark: asked for. Pale: comes along."
     axes.text(_LANES / 2, 6.5, legend, ha="center", size=8, color=MUTED)
     return targets
 

@@ -28,7 +28,7 @@ def what(line: Line) -> str:
 
 
 def line_by_line(counts: Counts) -> list[Row]:
-    heading = ["", "requests", "sectors", "× ideal", "conflicts", "bytes"]
+    heading = ["", "requests", "sectors", "× ideal", "conflicts", "lanes' bytes"]
     shown = sorted(counts.lines, key=lambda line: line.cost or line.requests)[-_MOST_LINES:]
     rows = [Row(_columns(heading), MUTED)]
     previous = None

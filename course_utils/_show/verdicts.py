@@ -31,6 +31,8 @@ def complaint(verdict: Verdict, intended_reason: str | None) -> str:
     finding = "could not be judged" if verdict.failure.is_inconclusive else "fails"
     heading = f"{verdict.step} {finding} on {verdict.outcomes[-1].case}"
     heading += f", after passing {passed} case{'s' * (passed > 1)}." if passed else "."
+    if verdict.failure.reason == "budget":
+        heading = f"{verdict.step} is right, but over budget on {verdict.outcomes[-1].case}."
     parts = [heading, verdict.failure.explanation, verdict.failure.evidence]
     if intended_reason is not None:
         parts.append(

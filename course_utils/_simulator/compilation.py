@@ -18,6 +18,7 @@ _HERE = Path(__file__).parent
 INCLUDE = _HERE / "include"
 # Fortified builds replace memcpy and _longjmp with checked versions that know nothing of fibers.
 _COMMON_FLAGS = ["-fvisibility=hidden", "-U_FORTIFY_SOURCE", "-fno-strict-aliasing"]
+_MEMORY_FUNCTIONS = ["memcpy", "memmove", "memset"]  # written out inline, they would go unchecked
 _GCC_FLAGS = [
     "-fno-tree-sra",  # or g++ splits the load of a float4 in four, and hides its alignment
     "-fno-thread-jumps",  # or it copies a load, and lanes that make it together are counted apart
@@ -62,13 +63,14 @@ def compile_flags(cuda_flags: tuple[str, ...]) -> list[str]:
         "-g1",
         "-fsanitize=thread,bounds,object-size,integer-divide-by-zero",
         "-fno-threadsafe-statics",
+        *(f"-fno-builtin-{name}" for name in _MEMORY_FUNCTIONS),
         *(_CLANG_FLAGS if is_clang else _GCC_FLAGS),
         *(shlex.quote(flag) for flag in joined if flag.startswith(("-D", "-U", "-I"))),
     ]
 
 
 def link_flags(cuda_flags: tuple[str, ...]) -> list[str]:
-    wrapped = ["memcpy", "memset", "__assert_fail"]
+    wrapped = [*_MEMORY_FUNCTIONS, "__assert_fail"]
     if any("-use_fast_math" in flag for flag in cuda_flags):
         wrapped += ["expf", "logf"]
     return [str(runtime_library()), *(f"-Wl,--wrap={name}" for name in wrapped)]

@@ -41,8 +41,8 @@ ADVICE = {
     ),
     "lockstep": (
         "race",
-        "volatile does not keep a warp's lanes in step. Put a __syncwarp() between each read and "
-        "the next write, or use shuffles.",
+        "volatile does not keep a warp's lanes in step. Put a __syncwarp() between a write and "
+        "the reads of it, and between those reads and the next write; or use shuffles.",
     ),
     "race in a cluster": ("race", "Put a cluster barrier, arrive and wait, between the two."),
     "blocks write": (
@@ -67,7 +67,8 @@ ADVICE = {
     ),
     "skipped shuffle": (
         "divergence",
-        "Move the shuffle out of the `if` and let idle lanes offer a zero, or mask them out.",
+        "Every lane in the mask must reach a shuffle, a vote or a __syncwarp(). Move it out of "
+        "the `if`, or mask the others out. In a sum, idle lanes can offer a zero.",
     ),
     "shuffle mask": ("divergence", "A mask must name every lane that makes the call."),
     "absent lane": (
@@ -164,7 +165,7 @@ def _indexed_at(line: str, column: int) -> str | None:
     if line[column : column + 1] == "]":
         column = partner(line, column) or 0
     if line[column : column + 1] != "[":
-        name = re.compile(r"\*?(\w+)(?=\[)|\*(\w+)").match(line, column)
-        return name and (name[1] or name[2])
+        name = re.compile(r"\w+(?=\[)").match(line, column)
+        return name and name[0]
     name = re.search(r"((?:\w+\.)*\w+)((?:\[[^\[\]]*\])*)\s*$", line[:column])
     return name and name[1] + name[2]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .._build.cpp_text import Replacement, code_only, edit, partner, split_declarators
+from .._build.cpp_text import Replacement, code_only, directives, edit, partner, split_declarators
 from .rewrite_bodies import kernels, loops
 from .rewrite_devices import device_names
 
@@ -17,17 +17,9 @@ _KEYWORDS = ("else", "return", "do")
 
 
 def rewrite(text: str) -> str:
-    text = edit(text, list(device_names(text)))
-    passes = (
-        _assembly,
-        _compiler_macros,
-        _launches,
-        _shared_arrays,
-        _launch_bounds,
-        kernels,
-        loops,
-    )
-    for find in passes:
+    for find in (device_names, _shared_arrays):
+        text = edit(text, list(find(text)))
+    for find in (_assembly, _compiler_macros, _launches, _launch_bounds, kernels, loops):
         text = edit(text, list(find(code_only(text))))
     return text
 
@@ -67,13 +59,16 @@ def _start_of_kernel(code: str, end: int) -> int | None:
     return start if outer is None else outer
 
 
-def _shared_arrays(code: str) -> Iterator[Replacement]:
+def _shared_arrays(text: str) -> Iterator[Replacement]:
     """__shared__ float a[8];  →  typedef float sim_a[8]; static auto& a = sim::shared<sim_a>("a");
 
     The typedef lets the compiler work out each declarator's type, however it is written.
     """
+    code, macros = code_only(text), directives(text)
     for match in _SHARED.finditer(code):
-        spans = split_declarators(code, match.end())
+        # A macro may leave the semicolon to whoever uses it.
+        stop = next((end for start, end in macros if start <= match.start() < end), len(code))
+        spans = split_declarators(code[:stop], match.end())
         names = [_DECLARED_NAME.search(code, *span) for span in spans]
         end = spans[-1][1]
         if not all(names):

@@ -34,12 +34,9 @@ struct TypeDescription {
   char name[1];
 };
 
-struct SourceSite {
+struct BoundsSite {
   const char* file;
   uint32_t line, column;
-};
-
-struct BoundsSite : SourceSite {
   const TypeDescription* array;
   const TypeDescription* index;
 };
@@ -91,6 +88,7 @@ void* __tsan_memset(void* to, int byte, size_t bytes) { return fill(to, byte, by
 
 // The linker's --wrap sends a cell's calls of these library functions here.
 void* __wrap_memcpy(void* to, const void* from, size_t n) { return move(to, from, n, CALLER); }
+void* __wrap_memmove(void* to, const void* from, size_t n) { return move(to, from, n, CALLER); }
 void* __wrap_memset(void* to, int byte, size_t bytes) { return fill(to, byte, bytes, CALLER); }
 
 void __wrap___assert_fail(const char* condition, const char* file, unsigned line, const char*) {
@@ -110,11 +108,9 @@ void __ubsan_handle_out_of_bounds(const BoundsSite* site, uintptr_t index) {
 }
 
 // A local array that is reached through a pointer. Those in shared memory have a better check.
-void __ubsan_handle_type_mismatch_v1(const SourceSite* site, uintptr_t address) {
+void __ubsan_handle_type_mismatch_v1(void*, uintptr_t address) {
   if (!sim::current || !sim::current->fiber->owns(address)) return;
-  sim::fault("overrun",
-             sim::text("%s goes past the end of the local array that {%s:%u:%u} points to",
-                       sim::who().c_str(), site->file, site->line, site->column));
+  sim::fault("overrun", sim::who() + " goes outside a local array, through a pointer");
 }
 
 void __ubsan_handle_divrem_overflow(void*, uintptr_t, uintptr_t) {

@@ -116,7 +116,7 @@ Exchange exchange(unsigned mask, uint64_t offer, int source_lane, uintptr_t code
 
   const Thread* missing = warp.lanes;
   while (!((mask & warp.live) >> missing->lane & 1) ||
-         (missing->state == State::kAtExchange && missing->mask == mask)) {
+         (warp.waiting >> missing->lane & 1 && missing->mask == mask)) {
     missing++;
   }
   report_missing_lane(thread, *missing);

@@ -1,0 +1,115 @@
+"""sanitize and profile: with NVIDIA's tools, without them, and where they are refused."""
+
+import dataclasses
+import shutil
+
+import pytest
+
+from course_utils import problem, profile, sanitize
+from course_utils._backend import backend
+from course_utils._build import toolchain
+from course_utils._profile import once
+from course_utils._show import findings
+
+SILU = problem("silu")
+
+
+@pytest.fixture(scope="module")
+def steps(cuda):
+    return cuda("""#include <course/silu.cuh>
+        __global__ void kernel(const float* x, float* out, int n) {
+          const int i = blockIdx.x * 256 + threadIdx.x;
+          if (i < n) out[i] = course::silu(x[i]);
+        }
+        void right(const float* x, float* out, int n) { kernel<<<(n + 255) / 256, 256>>>(x, out, n); }
+        void overrun(const float* x, float* out, int n) { right(x, out, n + 200); }
+        __global__ void __launch_bounds__(1024, 2) spilling(float* x) {
+          float kept[64];
+          _Pragma("unroll") for (int k = 0; k < 64; k++) kept[k] = ((volatile float*)x)[k];
+          _Pragma("unroll") for (int k = 0; k < 64; k++) ((volatile float*)x)[k] = kept[63 - k];
+        }""")
+
+
+@pytest.fixture
+def tool(tmp_path, monkeypatch):
+    """Puts a script in the place of one of the tools, on what seems to be a GPU host."""
+    host = dataclasses.replace(backend(), architecture="90a")
+    monkeypatch.setattr(once, "backend", lambda: host)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+
+    def install(name, output):
+        (tmp_path / name).write_text(f"#!/bin/sh\necho '{output}'\nexit 1\n")
+        (tmp_path / name).chmod(0o755)
+
+    return install
+
+
+def said(capsys):
+    return " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.simulator
+def test_without_a_gpu_they_say_so(steps, capsys):
+    sanitize(SILU, steps.right)
+    assert "compute-sanitizer was not run: it needs a GPU" in said(capsys)
+    profile(SILU, steps.right)
+    assert "ncu was not run: it needs a GPU" in said(capsys)
+
+
+def test_a_refusal_is_explained_and_raises_nothing(steps, tool, capsys):
+    tool("ncu", "==ERROR== ERR_NVGPUCTRPERM - The user does not have permission")
+    profile(SILU, steps.right)
+    assert "refused (ERR_NVGPUCTRPERM): the driver lets only administrators" in said(capsys)
+    tool("compute-sanitizer", "========= Error: Device not supported.")
+    sanitize(SILU, steps.right)
+    assert "could not check it. Error: Device not supported" in said(capsys)
+
+
+def test_a_run_that_never_reached_the_step_is_not_called_clean(steps, tool, capsys):
+    tool("compute-sanitizer", "MemoryError\n========= ERROR SUMMARY: 0 errors")
+    sanitize(SILU, steps.right)
+    assert "could not check it. MemoryError" in said(capsys)
+
+
+def test_a_missing_tool_is_named(steps, tool, capsys, monkeypatch):
+    monkeypatch.setattr(once.shutil, "which", lambda *_, **__: None)
+    sanitize(SILU, steps.right)
+    assert "it is not installed" in said(capsys)
+
+
+@pytest.mark.skipif(not toolchain.nvcc_anywhere(), reason="needs nvcc")
+def test_registers_and_spills_need_no_gpu(steps, tool, capsys):
+    tool("ncu", "")
+    profile(SILU, lambda x, out, n, right=steps.right: right(x, out, n))
+    *_, plain, spilling = capsys.readouterr().out.splitlines()
+    assert plain.startswith("    kernel: ") and plain.endswith("registers, no spills")
+    assert spilling.startswith("    spilling: 32 registers") and "bytes spilled" in spilling
+
+
+def test_findings_stay_text_in_a_notebook(monkeypatch):
+    shown = []
+    monkeypatch.setattr(findings, "in_notebook", lambda: True)
+    monkeypatch.setattr(findings, "publish", lambda *parts: shown.extend(parts))
+    findings.show_text("", r"    <img src=x onerror=f()> $\frac{$")
+    _, figure, widget = shown
+    assert "&lt;img" in widget.value and "<img" not in widget.value
+    figure.draw_without_rendering()  # raises if the dollars are taken for mathematics
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+def test_the_real_sanitizer(steps, capsys):
+    sanitize(SILU, steps.right, shape=(10,))
+    assert said(capsys).count("nothing found") == 3
+    sanitize(SILU, steps.overrun, shape=(10,))
+    text = said(capsys)
+    assert "memcheck objects: Invalid __global__ read" in text and "line 4: if (i < n)" in text
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("ncu"), reason="needs Nsight Compute")
+def test_the_real_profiler(steps, capsys):
+    profile(SILU, steps.right)
+    if "ERR_NVGPUCTRPERM" in (text := said(capsys)):
+        pytest.skip("the profiler is refused here")
+    assert "loads: 147,456 sectors in 36,864 requests, 4.0 sectors per request" in text
