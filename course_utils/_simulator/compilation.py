@@ -63,6 +63,7 @@ def compile_flags(cuda_flags: tuple[str, ...]) -> list[str]:
         "-g1",
         "-fsanitize=thread,bounds,object-size,integer-divide-by-zero",
         "-fno-threadsafe-statics",
+        "-fno-plt",
         *(f"-fno-builtin-{name}" for name in _MEMORY_FUNCTIONS),
         *(_CLANG_FLAGS if is_clang else _GCC_FLAGS),
         *(shlex.quote(flag) for flag in joined if flag.startswith(("-D", "-U", "-I"))),

@@ -9,7 +9,11 @@ namespace sim {
 
 // A point at which code can go on.
 struct Context {
+#ifdef __x86_64__
+  uint64_t registers[8];
+#else
   jmp_buf registers;
+#endif
 };
 
 extern Context scheduler;

@@ -177,9 +177,9 @@ void report_overrun(const Access& access, const Array& array) {
              array.element_at(stray).c_str(), array.name.c_str(), count, count == 1 ? "" : "s"));
 }
 
-__attribute__((noinline)) void check(const Access& access, bool must_be_aligned) {
+__attribute__((noinline)) static void check_beyond_stack(const Access& access,
+                                                         bool must_be_aligned) {
   if (!current) return check_host(access);
-  if (current->fiber->owns(access.address)) return;
   take_step();
   const Site*& recent = recent_site(access.code);
   if (!fits(recent, access)) recent = find_site(access);
@@ -192,6 +192,11 @@ __attribute__((noinline)) void check(const Access& access, bool must_be_aligned)
   if (site.history) check_order(site, access.address - site.array.begin, access.bytes);
   if (sim_is_counting)
     trace(site, access.address - site.array.begin, access.bytes, must_be_aligned);
+}
+
+inline void check(const Access& access, bool must_be_aligned) {
+  if (!current || !current->fiber->owns(access.address))
+    check_beyond_stack(access, must_be_aligned);
 }
 
 void begin_atomic(Operation operation, const void* address, void* old, size_t bytes) {

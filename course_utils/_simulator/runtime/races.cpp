@@ -184,7 +184,8 @@ inline void check_order(const Site& site, size_t offset, size_t bytes) {
 
 void forget_repeated_writes() { repeated_writes.clear(); }
 
-inline void settle_repeated_writes() {
+__attribute__((always_inline)) inline void settle_repeated_writes() {
+  if (repeated_writes.empty()) return;
   for (const RepeatedWrite& write : repeated_writes) {
     const uintptr_t address = site_numbered(write.later.site).array.begin + write.offset;
     if (memcmp(write.before, reinterpret_cast<const void*>(address), write.bytes)) {

@@ -41,7 +41,7 @@ Thread* first_runnable(const Warp& warp, int from_lane) {
 }
 
 // Straight on to the warp's next lane, and back to the scheduler after the last.
-void end_turn() {
+__attribute__((always_inline)) inline void end_turn() {
   settle_repeated_writes();
   Context& mine = current->fiber->suspended;
   Thread* next = first_runnable(*current->warp, current->lane + 1);
@@ -139,7 +139,7 @@ void run_cluster(const Kernel& kernel, const Configuration& configuration, unsig
   }
 }
 
-bool wait_in(State state) {
+__attribute__((always_inline)) inline bool wait_in(State state) {
   current->state = state;
   end_turn();
   return !deadlocked;

@@ -49,7 +49,7 @@ void try_cluster_barrier() {
   for (Block& block : cluster.blocks) wake(block, State::kAtClusterBarrier);
 }
 
-void report_missing_lane(const Thread& waiter, const Thread& missing) {
+__attribute__((cold)) void report_missing_lane(const Thread& waiter, const Thread& missing) {
   const bool is_waiting = missing.state != State::kExited;
   fault("skipped shuffle",
         text("%s waits for the lanes of mask %#x, but %s never gets there",
@@ -97,7 +97,8 @@ void try_exchange(const Thread& waiter) {
   if (waiter.source_lane == kWarpBarrier) synchronise(warp, members);
 }
 
-Exchange exchange(unsigned mask, uint64_t offer, int source_lane, uintptr_t code) {
+__attribute__((always_inline)) inline Exchange exchange(unsigned mask, uint64_t offer,
+                                                        int source_lane, uintptr_t code) {
   Thread& thread = *current;
   Warp& warp = *thread.warp;
   if (!(mask >> thread.lane & 1)) {
@@ -111,7 +112,7 @@ Exchange exchange(unsigned mask, uint64_t offer, int source_lane, uintptr_t code
   thread.source_lane = source_lane;
   thread.state = State::kAtExchange;
   warp.waiting |= 1u << thread.lane;
-  try_exchange(thread);
+  if (!(mask & ~warp.waiting & warp.live) || warp.reached_end) try_exchange(thread);
   if (wait_in(thread.state)) return thread.received;
 
   const Thread* missing = warp.lanes;
@@ -123,7 +124,7 @@ Exchange exchange(unsigned mask, uint64_t offer, int source_lane, uintptr_t code
   return {};
 }
 
-void wait_at_barrier(State state) {
+__attribute__((always_inline)) inline void wait_at_barrier(State state) {
   if (wait_in(state)) return;
   fault("skipped barrier", who() + " waits for ever at a barrier that other threads never reach");
 }
