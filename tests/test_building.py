@@ -26,10 +26,13 @@ def filled(library):
 @pytest.fixture
 def builds(monkeypatch):
     """The calls that reach PyTorch's own load_inline."""
-    calls = []
-    with toolchain.cpp_extension() as extension:
-        real = extension.load_inline
-    monkeypatch.setattr(extension, "load_inline", lambda **kw: calls.append(kw) or real(**kw))
+    calls, real = [], toolchain.pytorch_load_inline()
+
+    def record(**arguments):
+        calls.append(arguments)
+        return real(**arguments)
+
+    monkeypatch.setattr(toolchain, "pytorch_load_inline", lambda: record)
     return calls
 
 

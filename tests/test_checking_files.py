@@ -85,7 +85,7 @@ def test_a_usual_file_passes_however_it_was_saved(command):
     [
         ("race", 1, ["has a race", "partial[", "line 30: for (int w", "line 27: if (threadIdx"]),
         ("overrun", 1, ["outside an array", "Thread 16 of block 1 reads", "line 59: const float2"]),
-        ("half", 1, ["Best precision class met: none. This problem needs fp32."]),
+        ("half", 1, ["asks for the class fp32. Best class met: none."]),
         ("default stream", 0, ["It launches on the default stream"]),
     ],
 )
@@ -113,7 +113,7 @@ def test_a_file_with_no_kernel_is_pointed_out_and_meets_the_better_class(command
     solution = LINEAR.read_text().replace("class Model", "class ModelNew")
     status, text = command(LINEAR, solution, *SMALL)
     assert status == 0 and "no kernel of its own" in text
-    assert "class met: fp32. This problem needs tf32" in text
+    assert "asks for the class tf32. Best class met: fp32" in text
 
 
 @pytest.mark.simulator
@@ -126,7 +126,7 @@ def test_a_huge_problem_is_refused_with_the_sizes_to_shrink(command):
 @pytest.mark.parametrize(
     ("old", "new", "status", "words"),
     [
-        ("", "", 0, "is right (fp32) on all 5 cases"),
+        ("", "", 0, "is right (fp32) on all 6 cases"),
         ("self.last, self.gamma =", "self.gamma, self.last =", 1, "fails on 5×20"),
         (" + self.beta", "", 1, "fails on 5×20"),
         (NORM, SHORTCUT, 1, "fails on large mean"),
@@ -149,6 +149,21 @@ def test_each_change_gets_its_verdict(command, old, new, status, words):
 def test_parameters_with_the_same_names_need_not_start_equal(command):
     solution = PROBLEM.replace("class Model", "class ModelNew").replace("randn(n)", "empty(n)")
     assert command(PROBLEM, solution)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("x.amax(1)", "x.amax(1).relu()", "Does a maximum start from 0?"),
+        ("x.argmax(1)", "x.argmin(1)", "5 of 5 elements differ"),
+        ("x.sum(1)", "x.sum(1) * 1.00001", "close, but less accurate"),
+    ],
+)
+def test_a_reduction_that_is_wrong_is_explained(command, right, wrong, words):
+    problem = PROBLEM.replace("return self.norm", f"return {right}  # ").replace("5, 20", "5, 200")
+    solution = problem.replace("class Model", "class ModelNew").replace(right, wrong)
+    status, text = command(problem, solution)
+    assert status == 1 and words in text, text
 
 
 def test_an_unknown_size_is_named(command):

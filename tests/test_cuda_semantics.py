@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+from course_utils._backend import backend
+
 SOURCE = r"""
 __global__ void index_kernel(int* out) {
   const int block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
@@ -150,3 +152,20 @@ def test_a_spinning_warp_lets_another_run(library):
 def test_launch_arguments_are_evaluated_once_and_scratch_memory_works(library):
     assert library.through_scratch(out := ints(4)) == 1
     assert out.tolist() == [1] * 4
+
+
+@pytest.mark.skipif(backend().architecture == "75", reason="needs sm_80")
+def test_reductions_over_the_lanes_of_a_mask(cuda):
+    library = cuda("""__device__ __noinline__ int signed_lane() { return int(threadIdx.x) - 5; }
+        __global__ void kernel(int* out) {
+          if (threadIdx.x < 2) return;
+          out[0] = __reduce_add_sync(~3u, signed_lane());
+          out[1] = __reduce_min_sync(~3u, signed_lane());
+          out[2] = __reduce_max_sync(~3u, signed_lane());
+        }
+        void launch(int* out) {
+          cudaFuncSetCacheConfig(kernel, cudaFuncCachePreferL1);
+          kernel<<<1, 32>>>(out);
+        }""")
+    library.launch(out := ints(3))
+    assert out.tolist() == [sum(range(-3, 27)), -3, 26]

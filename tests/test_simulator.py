@@ -146,13 +146,34 @@ def test_blocks_of_a_cluster_reach_each_others_shared_memory_until_they_exit(oth
 
 
 @pytest.mark.parametrize(
-    "source",
+    ("statement", "gap"),
     [
-        "#include <cub/cub.cuh>\nvoid f() {}",
-        "__global__ void k(int* x) { *x = __match_all_sync(1, 1, x); }\nvoid f() {}",
-        '__global__ void k(int* x) { asm("mov.u32 %0, %%laneid;" : "=r"(*x)); }\nvoid f(int* x) { k<<<1, 1>>>(x); }',
+        ("*x = cub::LaneId();", "CUB"),
+        ("cublasHandle_t handle;", "cuBLAS"),
+        ("wmma::fragment<wmma::accumulator, 16, 16, 16, float> sums;", "tensor cores"),
+        ('asm("mov.u32 %0, %%laneid;" : "=r"(*x));', "inline PTX"),
+        ("*x = __match_all_sync(1, 1, x);", "it"),
+        ("*x = 1;", None),
     ],
 )
-def test_what_it_lacks_is_refused(cuda, source):
-    with pytest.raises(BuildError, match="the simulator lacks it"):
-        cuda(source)
+def test_what_it_lacks_is_refused_only_if_it_is_used(cuda, statement, gap):
+    source = f"""#include <cub/cub.cuh>
+        #include <cublas_v2.h>
+        #include <mma.h>
+        using namespace nvcuda;
+        __global__ void k(int* x) {{ {statement} }}
+        void f(int* x) {{ k<<<1, 1>>>(x); }}"""
+    if gap:
+        with pytest.raises(BuildError, match=f"the simulator lacks {gap}") as raised:
+            cuda(source)
+        assert f"line 5:  __global__ void k(int* x) {{ {statement}" in str(raised.value)
+    else:
+        cuda(source).f(x := torch.zeros(1, dtype=torch.int32))
+        assert x.item() == 1
+
+
+def test_a_variable_does_not_start_as_zero(cuda):
+    library = cuda("""__global__ void k(float* x) { float sum; sum += x[0]; x[0] = sum; }
+                      void f(float* x) { k<<<1, 1>>>(x); }""")
+    library.f(x := torch.ones(1))
+    assert not abs(x.item()) < 1e30

@@ -131,7 +131,7 @@ def test_earlier_steps_are_those_that_the_notebook_has_come_to(monkeypatch):
         return [step.name for step in steps_before(GROUPNORM, [name])]
 
     monkeypatch.setattr("course_utils._course.steps._reached", {})
-    assert before("my_own")[-1] == "production"
+    assert before("my_own")[-3:] == ["production", "mended", "own_runs"]
     assert before("more_warps") == ["naive", "warp_shuffle"]
     assert before("my_own") == ["naive", "warp_shuffle", "more_warps"]
 

@@ -17,12 +17,23 @@ _MENTION = re.compile(r"(?:^|from )(\S+?)[:(](\d+)|line (\d+) of (\S+)", re.M)
 _TOOL_ERROR = re.compile(
     r"^(?!ninja:|FAILED|\[\d|collect2).*\b(?:error|Error|fatal|cannot find)\b.*", re.M
 )
+_KNOWN_GAPS = {
+    "cuBLAS": r"cublas",
+    "cuDNN": r"cudnn",
+    "cuRAND": r"curand",
+    "CUB": r"[‘']cub\b",
+    "Thrust": r"[‘']thrust\b",
+    "tensor cores": r"[‘'].*wmma\b",
+    "streams and events of your own": r"cuda(?:StreamCreate|Event)",
+    "occupancy queries": r"cudaOccupancy",
+    "inline PTX": r"lacks inline PTX",
+}
+_CUDA_NAME = r"__\w+|cu[a-zA-Z]\w+|half\w*|atomic\w+|erfc?inv\w?|(?:sin|cos)pi\w?"
+_CUDA_HEADER = r"\b(?:cu[a-z]|cooperative_groups|THC/|c10/cuda|ATen/cuda)\S*"
 _CUDA_ONLY = re.compile(
-    r"[‘'](__\w+|cu[a-zA-Z]\w+|half\w*|atomic\w+|cooperative_groups|nvcuda)[’'].* "
-    r"(?:declared|name a type)|undeclared identifier '(?:__|cuda)|"
-    r"(?:cuda\w*|mma|cub/\S+|cu[a-z]+(?:_v2|Lt)?\.h|cuda/\S+|cut(?:e|lass)/\S+|THC/\S+|cooperative_groups\S*|thrust/\S+|c10/cuda\S+|ATen/cuda\S+)"
-    r"(?:\.h|\.cuh)?'?:? (?:No such file|file not found)|the simulator lacks|"
-    r"(?:cooperative_groups|cuda|wmma|cg)[’']"
+    rf"[‘'](?:{_CUDA_NAME})[’'].* (?:declared|name a type)|undeclared identifier '(?:__|cuda)|"
+    rf"{_CUDA_HEADER} (?:No such file|file not found)|the simulator lacks|"
+    r"(?:cooperative_groups|cuda|cg)[’']"
 )
 
 
@@ -42,6 +53,11 @@ def explain(output: str, sources: list[Source], simulated: bool) -> str:
         if name is not None or not errors:
             error = re.sub(r"call to .sim_inline_ptx.*: ", "", match[4])
             errors.setdefault(texts[name].quote(line) if name else "", error)
+
+    for place, error in errors.items() if simulated else ():
+        for gap, sign in _KNOWN_GAPS.items():
+            if re.search(sign, error):
+                return f"This needs a GPU: the simulator lacks {gap}.\n\n{place}".strip()
 
     if errors:
         shown = [f"{place}\n    {error}".strip() for place, error in errors.items()]

@@ -12,6 +12,12 @@ from .tolerance import Standard, in_float64
 from .verdict import ErrorMap, Failure
 
 _MAP_SIZE = (128, 384)
+_ROUNDING_SIZED = 3e-4  # of the largest value
+_FAR = "The output is too far from the exact answer."
+_CLOSE = (
+    "The output is close, but less accurate than its class allows. The usual causes are a long sum "
+    "in one float (split it, or use a double), half precision and approximate formulas."
+)
 
 
 def wrong_kind(output: Any, like: Tensor) -> Failure | None:
@@ -36,23 +42,31 @@ def diagnose(
 
     if (missing := unwritten(output)).any():
         amount = "Nothing was" if missing.all() else "Some elements were never"
-        return Failure("unwritten", f"{amount} written to the output.", _count(missing), picture)
+        explanation = f"{amount} written to the output. (Adding to it does not count.)"
+        return Failure("unwritten", explanation, _count(missing), picture)
     if (strange := ~output.isfinite()).any():
         explanation = (
-            "The output holds NaN or infinity. Look for a read of memory that nothing has written "
-            "yet (is a barrier missing?), 0/0, an overflow, or the root of a negative number."
+            "The output holds NaN or infinity. Look for a variable or memory that was never given "
+            "a value, 0/0, an overflow, or the root of a negative number."
         )
         return Failure("not finite", explanation, _count(strange), picture)
 
     worst = _position(error)
     evidence = (
         f"Relative error {error.norm() / standard.size:.1e}, where "
-        f"{standard.limit / standard.size:.1e} is allowed. The worst element, out{list(worst)}, "
-        f"is {output[worst]:.8g} and should be {standard.exact[worst]:.8g}."
+        f"{standard.limit / standard.size:.1e} is allowed."
+        if output.is_floating_point()
+        else f"{int(error.count_nonzero()):,} of {error.numel():,} elements differ."
+    )
+    evidence += (
+        f" The worst element, out{list(worst)}, is {output[worst]:.8g} and should be "
+        f"{standard.exact[worst]:.8g}."
     )
     if mistake := _matching(mistakes, output, standard, model, inputs):
         return Failure(mistake.name, mistake.explanation, evidence, picture)
-    return Failure("inaccurate", "The output is too far from the exact answer.", evidence, picture)
+    is_close = error.max() < _ROUNDING_SIZED * standard.exact.abs().max()
+    explanation = _CLOSE if is_close and output.is_floating_point() else _FAR
+    return Failure("inaccurate", explanation, evidence, picture)
 
 
 def _matching(
@@ -78,8 +92,8 @@ def _position(values: Tensor) -> tuple[int, ...]:
 
 
 def _count(mask: Tensor) -> str:
-    first = list(_position(mask.to(torch.uint8)))
-    return f"That is {int(mask.sum()):,} of {mask.numel():,} elements, starting at out{first}."
+    start = f", starting at out{list(_position(mask.to(torch.uint8)))}" if mask.ndim else ""
+    return f"That is {int(mask.sum()):,} of {mask.numel():,} elements{start}."
 
 
 def _error_map(ratios: Tensor) -> ErrorMap:

@@ -20,6 +20,10 @@ HARD_VALUES: dict[str, tuple[Callable[[Tensor], Tensor], str]] = {
         lambda x: 3 * _standardised(x),
         "The values here lie on both sides of zero, with a spread of 3.",
     ),
+    "all negative": (
+        lambda x: -1 - _standardised(x).abs(),
+        "The values here are all negative. Does a maximum start from 0?",
+    ),
     "tiny values": (
         lambda x: x / 1000,
         "The values here are 1,000 times smaller than usual. Look at eps, and at exp(x) − 1.",

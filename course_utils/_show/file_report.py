@@ -25,7 +25,7 @@ def as_text(report: Report) -> str:
         parts = [f"{'✗' if report.result == WRONG else '?'} {verdicts.complaint(verdict, None)}"]
     if report.result != UNJUDGED:
         met = report.best_class or "none"
-        parts.append(f"Best precision class met: {met}. This problem needs {verdict.precision}.")
+        parts.append(f"The problem asks for the class {verdict.precision}. Best class met: {met}.")
     parts += [verdicts.wrapped(note) for note in report.notes]
     if report.timing:
         parts.append(f"\n{table([report.timing])}".rstrip())

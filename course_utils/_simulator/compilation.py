@@ -65,9 +65,18 @@ def compile_flags(cuda_flags: tuple[str, ...]) -> list[str]:
         "-fno-threadsafe-statics",
         "-fno-plt",
         *(f"-fno-builtin-{name}" for name in _MEMORY_FUNCTIONS),
+        *_rubbish_in_new_variables(),
         *(_CLANG_FLAGS if is_clang else _GCC_FLAGS),
         *(shlex.quote(flag) for flag in joined if flag.startswith(("-D", "-U", "-I"))),
     ]
+
+
+@functools.cache
+def _rubbish_in_new_variables() -> list[str]:
+    """So that a sum that was never zeroed cannot pass by luck. g++ has this from version 12."""
+    flag = "-ftrivial-auto-var-init=pattern"
+    command = [toolchain.host_compiler(), flag, "-fsyntax-only", "-x", "c++", "-"]
+    return [flag] * (subprocess.run(command, input=b"", capture_output=True).returncode == 0)
 
 
 def link_flags(cuda_flags: tuple[str, ...]) -> list[str]:

@@ -13,13 +13,16 @@ _SHARED = re.compile(
 )
 _NOT_PART_OF_THE_TYPE = re.compile(rf"\b(?:extern|static|__device__|__shared__)\b|{_ALIGNMENT}")
 _DECLARED_NAME = re.compile(rf"(\w+)\s*(?:\[(?:[^\[\]]|\[[^\[\]]*\])*\]\s*)*(?:{_ALIGNMENT}\s*)?$")
+_LIBRARY_HEADER = re.compile(
+    r"#[ \t]*include[ \t]*<(?:(?:cub|thrust)/\S+|(?:cublas|cudnn|curand|mma)\w*\.h)>"
+)
 _KEYWORDS = ("else", "return", "do")
 
 
 def rewrite(text: str) -> str:
     for find in (device_names, _shared_arrays):
         text = edit(text, list(find(text)))
-    for find in (_assembly, _compiler_macros, _launches, _launch_bounds, kernels, loops):
+    for find in (_libraries, _assembly, _reserved_names, _launches, _launch_bounds, kernels, loops):
         text = edit(text, list(find(code_only(text))))
     return text
 
@@ -104,6 +107,12 @@ def _assembly(code: str) -> Iterator[Replacement]:
             yield match.start(), end + 1, "sim_inline_ptx()"
 
 
-def _compiler_macros(code: str) -> Iterator[Replacement]:
-    for match in re.finditer(r"\b__(CUDA_ARCH|CUDACC)__\b", code):
+def _libraries(code: str) -> Iterator[Replacement]:
+    """Many files include these and never use them. One that does is refused where it does."""
+    for match in _LIBRARY_HEADER.finditer(code):
+        yield *match.span(), ""
+
+
+def _reserved_names(code: str) -> Iterator[Replacement]:
+    for match in re.finditer(r"\b__(CUDA_ARCH|CUDACC|noinline)__\b", code):
         yield *match.span(), f"SIM_{match[1]}"

@@ -19,10 +19,11 @@
 #include "sim/synchronisation.h"
 #include "sim/vector_types.h"
 
-// The rewriting pass deals with __shared__ and __launch_bounds__, and renames __CUDA_ARCH__ and
-// __CUDACC__, which PyTorch's headers must not see.
+// The rewriting pass deals with __shared__ and __launch_bounds__, and renames __CUDA_ARCH__,
+// __CUDACC__ and __noinline__, which other headers must not see.
 #define SIM_CUDA_ARCH 900
 #define SIM_CUDACC 1
+#define SIM_noinline
 #define CUDA_VERSION 13000
 #define CUDART_VERSION 13000
 
@@ -41,6 +42,8 @@
 extern "C" const uint3 threadIdx, blockIdx, blockDim, gridDim;
 #pragma GCC visibility pop
 constexpr int warpSize = 32;
+
+namespace nvcuda {}
 
 // What an asm statement becomes. The build fails only if the statement can be reached.
 __attribute__((error("the simulator lacks inline PTX"))) void sim_inline_ptx();

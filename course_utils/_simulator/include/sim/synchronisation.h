@@ -68,6 +68,22 @@ inline unsigned __ballot_sync(unsigned mask, int vote) {
 inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
 
+#define SIM_WARP_REDUCTION(name, combined)                        \
+  template <class T>                                              \
+  T __reduce_##name##_sync(unsigned mask, T value) {              \
+    unsigned lanes = __ballot_sync(mask, true);                   \
+    T a = __shfl_sync(mask, value, __builtin_ctz(lanes));         \
+    while (lanes &= lanes - 1) {                                  \
+      const T b = __shfl_sync(mask, value, __builtin_ctz(lanes)); \
+      a = combined;                                               \
+    }                                                             \
+    return a;                                                     \
+  }
+SIM_WARP_REDUCTION(add, a + b)
+SIM_WARP_REDUCTION(min, b < a ? b : a)
+SIM_WARP_REDUCTION(max, b > a ? b : a)
+#undef SIM_WARP_REDUCTION
+
 inline unsigned __clusterRelativeBlockRank() { return sim::cluster_rank(); }
 inline unsigned __clusterSizeInBlocks() { return sim::cluster_size(); }
 inline void __cluster_barrier_arrive() { sim::cluster_arrive(true); }
