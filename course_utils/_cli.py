@@ -85,6 +85,7 @@ def _lab(workspace: Path, jupyter_options: list[str]) -> None:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # not every locale has a ✓
     parser = _parser()
     options, others = parser.parse_known_args()
     try:

@@ -193,3 +193,16 @@ class ModelNew(torch.nn.Module):
         assert status == 0 and "Races were not checked" in text, text
     else:
         assert status == 2 and text.startswith("It could not be judged") and "inline PTX" in text
+
+
+def test_an_ascii_locale_gives_the_same_result(python, tmp_path):
+    library = 'load_inline("a", "", "void f() {}  // σ²")'
+    header = f"from torch.utils.cpp_extension import load_inline\n{library}\n"
+    (tmp_path / "problem.py").write_text(PROBLEM)
+    (tmp_path / "model.py").write_text(header + SOLUTION, encoding="utf-8")
+    script = """import sys, course_utils._cli as cli
+sys.argv[1:] = ["check", "problem.py", "model.py", "--no-timing"]
+cli.main()"""
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    with python(script, FUSED_COURSE_CACHE=str(tmp_path), **ascii_only) as process:
+        assert "ModelNew is right" in process.stdout.read() and process.wait() == 0

@@ -56,6 +56,7 @@ def environment(on_gpu: bool) -> dict[str, str]:
         **({} if on_gpu else {"CUDA_VISIBLE_DEVICES": ""}),
         "FUSED_COURSE_BACKEND": "gpu" if on_gpu else "simulator",
         "FUSED_COURSE_CACHE": str(cache_directory()),
+        "PYTHONUTF8": "1",  # PyTorch writes sources in the default encoding
         "PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path),
     }
 

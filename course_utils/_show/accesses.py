@@ -72,7 +72,7 @@ def draw_request(counts: Counts, line: Line, request: Request) -> Figure:
         0.01, 0.84, literal(f"{line.place}: {request.warp} {_summary(line, request)}"), size=9
     )
     axes = figure.add_axes((0.01, 0, 0.98, 0.8))
-    axes.set(xlim=(-2.6, _LANES), ylim=(7.2, -0.2))
+    axes.set(xlim=(-2.6, _LANES + 0.1), ylim=(7.2, -0.2))
     axes.set_axis_off()
 
     axes.text(-0.3, 0.45, "lane", ha="right", va="center", size=8, color=MUTED)

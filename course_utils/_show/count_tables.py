@@ -106,7 +106,7 @@ def _cells(line: Line) -> list[str]:
 
 def _columns(cells: list[str], first_width: int = 42) -> str:
     first = _cut(cells[0], first_width).ljust(first_width)
-    return (first + "".join(cell.rjust(13) for cell in cells[1:])).rstrip()
+    return (first + "".join(cell.rjust(14) for cell in cells[1:])).rstrip()
 
 
 def _cut(text: str, width: int) -> str:

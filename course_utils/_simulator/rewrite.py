@@ -20,8 +20,8 @@ _KEYWORDS = ("else", "return", "do")
 
 
 def rewrite(text: str) -> str:
-    for find in (device_names, _shared_arrays):
-        text = edit(text, list(find(text)))
+    text = edit(text, list(device_names(text)))
+    text = edit(text, list(_shared_arrays(text)))
     for find in (_libraries, _assembly, _reserved_names, _launches, _launch_bounds, kernels, loops):
         text = edit(text, list(find(code_only(text))))
     return text
