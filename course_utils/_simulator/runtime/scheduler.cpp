@@ -152,8 +152,10 @@ bool is_built_in_variable(uintptr_t address) {
   return false;
 }
 
+void pass_turn_of_warp() { turn_given_up = true; }
+
 void let_others_run() {
-  turn_given_up = true;
+  pass_turn_of_warp();
   end_turn();
 }
 

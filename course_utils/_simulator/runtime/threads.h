@@ -88,6 +88,7 @@ extern Thread* current;  // null while host code runs
 // scheduler.cpp
 void run_cluster(const Kernel& kernel, const Configuration& configuration, unsigned number);
 bool wait_in(State state);  // false if nobody else can run, so that it would wait for ever
+void pass_turn_of_warp();   // once its lanes have had theirs
 void let_others_run();
 bool is_built_in_variable(uintptr_t address);
 
