@@ -38,7 +38,7 @@ class ModelNew(nn.Module):
     def __init__(self, n):
         super().__init__()
         self.s = nn.Parameter(torch.randn(n))
-        self.last, self.gamma = nn.Parameter(torch.ones(n)), nn.Parameter(torch.ones(n))
+        self.gamma, self.last = nn.Parameter(torch.ones(n)), nn.Parameter(torch.ones(n))
         self.beta = nn.Parameter(torch.zeros(n))
 
     def forward(self, x):
@@ -127,7 +127,7 @@ def test_a_huge_problem_is_refused_with_the_sizes_to_shrink(command):
     ("old", "new", "status", "words"),
     [
         ("", "", 0, "is right (fp32) on all 6 cases"),
-        ("self.last, self.gamma =", "self.gamma, self.last =", 1, "fails on 5×20"),
+        ("self.gamma, self.last =", "self.last, self.gamma =", 1, "fails on 5×20"),
         (" + self.beta", "", 1, "fails on 5×20"),
         (NORM, SHORTCUT, 1, "fails on large mean"),
         (NORM, "nn.functional.layer_norm(x, x.shape[1:], eps=0)", 1, "fails on 5×20"),

@@ -24,7 +24,7 @@ from .._problem import Problem, construct, origin_of, set_mode
 from .._run import worker
 from .._run.guarded_memory import GuardedMemory
 from .execute import Sizes, describe, execute
-from .parameters import pair, tensors_of
+from .parameters import noting_order, pair, tensors_of
 from .pretend_cuda import Diverted, pretend_cuda
 
 _NEEDS_A_GPU = re.compile(r"not compiled with CUDA|No CUDA|NVIDIA driver|active drivers|CUDA_HOME")
@@ -54,9 +54,9 @@ class ModelFile:
     def _instantiate(self, problem: Problem, model: nn.Module) -> nn.Module:
         new_class, origin = _load(self).ModelNew, origin_of(model)
         # From the reference's own seed, so that whatever it derives from its weights is right.
-        with on_the_device(), self._running("ModelNew.__init__"):
+        with on_the_device(), noting_order(), self._running("ModelNew.__init__"):
             instance = construct(new_class, problem.shortest_init(origin.init), origin.seed)
-        with Diverted("cpu"):
+        with Diverted("cpu"), noting_order():
             pairs = pair(instance, construct(type(model), origin.init, origin.seed))
         instance.to(backend().device)
         ours, theirs = tensors_of(instance), tensors_of(model)

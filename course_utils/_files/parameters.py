@@ -1,11 +1,26 @@
 """Finds which of the reference's parameters each of ModelNew's stands for."""
 
-from collections.abc import Mapping
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from .._errors import CourseError
+
+
+@contextlib.contextmanager
+def noting_order() -> Iterator[None]:
+    """named_parameters puts a module's own before its children's, whichever came first."""
+    places = itertools.count()
+
+    def note(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
+        vars(parameter).setdefault("_course_place", next(places))
+
+    with register_module_parameter_registration_hook(note):
+        yield
 
 
 def tensors_of(model: nn.Module) -> dict[str, Tensor]:
@@ -16,7 +31,8 @@ def tensors_of(model: nn.Module) -> dict[str, Tensor]:
         for name, value in vars(module).items()
         if isinstance(value, Tensor)
     }
-    return dict(model.named_parameters()) | dict(model.named_buffers()) | attributes
+    parameters = sorted(model.named_parameters(), key=lambda p: vars(p[1]).get("_course_place", 0))
+    return dict(parameters) | dict(model.named_buffers()) | attributes
 
 
 def pair(new: nn.Module, reference: nn.Module) -> dict[str, str]:
