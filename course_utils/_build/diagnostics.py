@@ -51,8 +51,7 @@ def explain(output: str, sources: list[Source], simulated: bool) -> str:
             mentions = ((m[1] or m[4], int(m[2] or m[3])) for m in _MENTION.finditer(output))
             name, line = next(((own_name(f), n) for f, n in mentions if own_name(f)), (None, 0))
         if name is not None or not errors:
-            error = re.sub(r"call to .sim_inline_ptx.*: ", "", match[4])
-            errors.setdefault(texts[name].quote(line) if name else "", error)
+            errors.setdefault(texts[name].quote(line) if name else "", match[4])
 
     for place, error in errors.items() if simulated else ():
         for gap, sign in _KNOWN_GAPS.items():

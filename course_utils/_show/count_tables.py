@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from matplotlib.figure import Figure
 
 from .._count.results import Counts, Line
-from .output import INK, MUTED, RUST, literal
+from .output import INK, MUTED, RUST, WIDTH, literal
 
 _MOST_LINES = 24
 _WORTH_MARKING = 1.5  # times the ideal
@@ -74,6 +74,10 @@ def totals(counted: Mapping[str, Counts | str], yours: list[str]) -> list[Row]:
         elsewhere = f"  ({counts.case})" if first and counts.case != first.case else ""
         rows.append(Row(_columns(cells, 24) + elsewhere, is_bold=name in yours))
     return rows
+
+
+def figure_of(rows: Sequence[Row]) -> Figure:
+    return append_rows(Figure(figsize=(WIDTH, 0.01)), rows)
 
 
 def append_rows(figure: Figure, rows: Sequence[Row]) -> Figure:

@@ -3,10 +3,9 @@
 import html
 
 import ipywidgets as widgets
-from matplotlib.figure import Figure
 
-from .count_tables import Row, append_rows
-from .output import WIDTH, in_notebook, publish
+from .count_tables import Row, figure_of
+from .output import in_notebook, publish
 from .verdicts import wrapped
 
 
@@ -16,6 +15,6 @@ def show_text(description: str, text: str) -> None:
         print(text)
         return
 
-    figure = append_rows(Figure(figsize=(WIDTH, 0.01)), [Row(line) for line in text.splitlines()])
+    figure = figure_of([Row(line) for line in text.splitlines()])
     live = f"<pre style='line-height: 1.4'>{html.escape(text)}</pre>"
     publish(description, figure, widgets.HTML(live))

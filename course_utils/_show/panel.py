@@ -14,8 +14,8 @@ from .._time.recorded import Replay
 from .._time.results import COMPILED, RECORDED_NOTICE, Comparison
 from .._time.tables import table
 from . import charts
-from .count_tables import Row, append_rows
-from .output import WIDTH, css_width, in_notebook, png, publish
+from .count_tables import Row, append_rows, figure_of
+from .output import css_width, in_notebook, png, publish
 
 VIEWS = {"bars": charts.bars, "roofline": charts.roofline, "stopwatches": charts.stopwatches}
 
@@ -33,7 +33,7 @@ def show(race: Race | Replay, shape: int, view: str, counts: Sequence[Row] = ())
 
 def show_counts(counts: Sequence[Row]) -> None:
     if in_notebook():
-        publish("[counts]", append_rows(Figure(figsize=(WIDTH, 0.01)), counts))
+        publish("[counts]", figure_of(counts))
     elif counts:
         print("\n".join(row.text for row in counts))
 

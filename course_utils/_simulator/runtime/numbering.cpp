@@ -22,7 +22,7 @@ uint3 position_of(unsigned number, dim3 size) {
 
 uint3 block_position(unsigned block_number) {
   const dim3 grid = numbered_launch.grid, size = numbered_launch.cluster;
-  const unsigned count = size.x * size.y * size.z;
+  const unsigned count = volume(size);
   const dim3 clusters = {grid.x / size.x, grid.y / size.y, grid.z / size.z};
   const uint3 outer = position_of(block_number / count, clusters);
   const uint3 inner = position_of(block_number % count, size);

@@ -91,13 +91,12 @@ std::string as_json(const Site& site, const Tally& tally) {
   for (const Sample& sample : tally.samples)
     samples += (samples.empty() ? "" : ",") + as_json(sample);
   const Array& array = site.array;
-  return text(R"({"code": %zu, "array": "%s", "begin": %zu, "array_bytes": %zu, )"
+  return text(R"({"code": %zu, "array": "%s", "begin": %zu, )"
               R"("element_bytes": %zu, "is_shared": %d, "verb": "%s", "requests": %zu, )"
               R"("cost": %zu, "ideal": %zu, "bytes": %zu, "samples": [)",
-              size_t(site.code), array.name.c_str(), size_t(array.begin), array.bytes,
-              array.element_bytes, site.space == Space::kShared, verb(site.operation),
-              size_t(tally.requests), size_t(tally.cost.actual), size_t(tally.cost.ideal),
-              size_t(tally.bytes)) +
+              size_t(site.code), array.name.c_str(), size_t(array.begin), array.element_bytes,
+              site.space == Space::kShared, verb(site.operation), size_t(tally.requests),
+              size_t(tally.cost.actual), size_t(tally.cost.ideal), size_t(tally.bytes)) +
          samples + "]}";
 }
 
@@ -133,9 +132,8 @@ void finish_counting_launch(const Configuration& configuration) {
   for (const auto& [code, count] : barriers) {
     meetings += text("%s[%zu, %zu]", meetings.empty() ? "" : ",", size_t(code), size_t(count));
   }
-  report += text(R"({"kernel": "%s", "blocks": %zu, "sites": [)", kernel_name,
-                 size_t(volume(configuration.grid))) +
-            sites + R"(], "barriers": [)" + meetings + "]}\n";
+  report += text(R"({"blocks": %zu, "sites": [)", size_t(volume(configuration.grid))) + sites +
+            R"(], "barriers": [)" + meetings + "]}\n";
   tallies.clear();
   barriers.clear();
 }
