@@ -19,6 +19,7 @@ _SMALL_CASE_VALUES = 2**18  # on a GPU host these go through the simulator too, 
 _STOPPED = {
     "out of bounds": "It touches memory outside an array.",
     "race": "It has a race.",
+    "missing wait": "It uses shared memory while a copy to it may still be on its way.",
     "unwritten read": "It reads shared memory that holds nothing yet.",
     "divergence": "Threads that should meet do not all arrive.",
     "misaligned": "It loads or stores a vector at a misaligned address.",

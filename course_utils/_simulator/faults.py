@@ -55,6 +55,15 @@ ADVICE = {
         "Blocks run in any order, and __syncthreads() does not reach across them. Write to "
         "another array, or end the kernel between the two.",
     ),
+    "in flight": (
+        "missing wait",
+        "The thread that starts a copy must commit it and wait for it, and then a __syncthreads() "
+        "shows it to the others. wait_for_copies<n>() leaves the newest n groups unfinished.",
+    ),
+    "wrong memory": (
+        "out of bounds",
+        "copy_async goes from global to shared memory, and load_matrices reads shared memory.",
+    ),
     "unwritten read": (
         "unwritten read",
         "Shared memory starts as rubbish. Write every element that will be read, with a zero "
@@ -69,6 +78,11 @@ ADVICE = {
         "divergence",
         "Every lane in the mask must reach a shuffle, a vote or a __syncwarp(). Move it out of "
         "the `if`, or mask the others out. In a sum, idle lanes can offer a zero.",
+    ),
+    "partial warp": (
+        "divergence",
+        "All 32 lanes must reach the same load_matrices or mma. Launch whole warps, and give the "
+        "lanes beyond the edge zeros to work on.",
     ),
     "shuffle mask": ("divergence", "A mask must name every lane that makes the call."),
     "absent lane": (

@@ -24,6 +24,7 @@
 #define SIM_CUDA_ARCH 900
 #define SIM_CUDACC 1
 #define SIM_noinline
+#define COURSE_SIMULATOR 1
 #define CUDA_VERSION 13000
 #define CUDART_VERSION 13000
 

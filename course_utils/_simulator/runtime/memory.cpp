@@ -199,6 +199,18 @@ inline void check(const Access& access, bool must_be_aligned) {
     check_beyond_stack(access, must_be_aligned);
 }
 
+const Site& check_in(Space space, const char* instruction, const Access& access) {
+  const Site* site = current->fiber->owns(access.address) ? nullptr : find_site(access);
+  if (!site || site->space != space || site->remote_rank >= 0) {
+    fault("wrong memory",
+          text("%s gives %s an address that is not in %s memory", who().c_str(), instruction,
+               space == Space::kShared ? "its block's shared" : "global"));
+  }
+  recent_site(access.code) = site;
+  check_beyond_stack(access, true);
+  return *site;
+}
+
 void begin_atomic(Operation operation, const void* address, void* old, size_t bytes) {
   check({reinterpret_cast<uintptr_t>(address), bytes, operation, CALLER}, true);
   memcpy(old, address, bytes);

@@ -53,6 +53,7 @@ uintptr_t reserve(size_t bytes);
 void poison(uintptr_t address, size_t bytes);
 void begin_memory_checks(const Kernel& kernel);
 void check(const Access& access, bool must_be_aligned);
+const Site& check_in(Space space, const char* instruction, const Access& access);
 void report_overrun(const Access& access, const Array& array);
 const char* verb(Operation operation);
 const Site& site_numbered(unsigned number);

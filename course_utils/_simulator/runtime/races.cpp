@@ -114,6 +114,15 @@ __attribute__((cold)) void report_unwritten(const Site& site, size_t offset) {
                                verb(site.operation), site.array.element_at(offset).c_str()));
 }
 
+__attribute__((cold)) void report_in_flight(Stamp copy, const Site& site, size_t offset) {
+  const std::string copier = copy.thread == current->number ? "it" : thread_name(copy.thread);
+  fault("in flight",
+        text("%s %s %s, where %s has started a copy and not waited for it", who().c_str(),
+             verb(site.operation), site.array.element_at(offset).c_str(), copier.c_str()),
+        {site_numbered(copy.site).code, "copy"},
+        {site.code, is_read(site.operation) ? "read" : "write"});
+}
+
 }  // namespace
 
 History::~History() { free(cells_); }
@@ -155,6 +164,9 @@ inline void check_order(const Site& site, size_t offset, size_t bytes) {
   bool any_written = !is_shared || overwrites(operation);
   for (size_t at = offset; at < offset + bytes; at += piece, cell++) {
     any_written |= is_set(cell->write, site);
+    if (cell->write.time == kInFlight && is_set(cell->write, site)) {
+      report_in_flight(cell->write, site, at);
+    }
     if (is_unordered(cell->write, site) && examine(cell->write, stamp, at, piece)) {
       cell->write = stamp;
       continue;
@@ -180,6 +192,13 @@ inline void check_order(const Site& site, size_t offset, size_t bytes) {
   if (is_plain(operation) || operation == Operation::kVolatileRead) return;
   site.history->has_atomics |= is_atomic(operation);
   send_signal(*current);
+}
+
+void restamp_write(const Site& site, size_t offset, size_t bytes, Time time) {
+  Cell* cells = site.history->cells(current->block->rank, offset, bytes);
+  for (size_t i = 0; i < bytes >> site.history->piece_bits(); i++) {
+    cells[i].write = {site.number, time, current->number};
+  }
 }
 
 void forget_repeated_writes() { repeated_writes.clear(); }

@@ -12,6 +12,9 @@ struct Stamp {
   uint64_t site : kSiteBits, time : kTimeBits, thread : 64 - kSiteBits - kTimeBits;
 };
 
+// The time of an asynchronous copy, until its thread has waited for it.
+constexpr Time kInFlight = (1 << kTimeBits) - 1;
+
 // Reads and atomics do not conflict among themselves, so many can be outstanding. The latest is
 // kept, and of the earlier ones the one that it would take the widest barrier to put in order.
 struct Cell {
@@ -43,6 +46,7 @@ class History {
 };
 
 void check_order(const Site& site, size_t offset, size_t bytes);
+void restamp_write(const Site& site, size_t offset, size_t bytes, Time time);
 void settle_repeated_writes();  // at the end of each turn of a thread
 void forget_repeated_writes();
 

@@ -52,7 +52,7 @@ void try_cluster_barrier() {
 
 __attribute__((cold)) void report_missing_lane(const Thread& waiter, const Thread& missing) {
   const bool is_waiting = missing.state != State::kExited;
-  fault("skipped shuffle",
+  fault(waiter.operands ? "partial warp" : "skipped shuffle",
         text("%s waits for the lanes of mask %#x, but %s never gets there",
              who(waiter.number).c_str(), waiter.mask, thread_name(missing.number).c_str()),
         {waiter.waiting_at, is_waiting ? "waits" : ""},
@@ -159,6 +159,8 @@ Exchange warp_exchange(unsigned mask, uint64_t offer, int source_lane) {
 }
 
 void warp_barrier(unsigned mask) { exchange(mask, 0, kWarpBarrier, CALLER); }
+
+void meet_whole_warp(uintptr_t code) { exchange(~0u, 0, current->lane, code); }
 
 unsigned active_lanes(Place place) {
   current->place = place;

@@ -28,7 +28,15 @@ enum class State : uint8_t {
 };
 
 struct Block;
+struct LaneOperands;
+struct Site;
 struct Warp;
+
+struct AsyncCopy {
+  const Site* site;  // of its write
+  size_t offset;
+  unsigned group;
+};
 
 struct Thread {
   Fiber* fiber;
@@ -47,6 +55,10 @@ struct Thread {
   int source_lane = 0;
   uint64_t offer = 0;
   Exchange received = {};
+  LaneOperands* operands = nullptr;  // if the meeting is for ldmatrix or mma
+
+  std::vector<AsyncCopy> copies;  // not yet waited for, oldest first
+  unsigned copy_groups = 0;       // committed so far
 
   unsigned cluster_arrivals = 0;
   SharedClock learned;  // beyond what its whole warp and block know
@@ -102,6 +114,7 @@ std::string thread_name(unsigned thread_number);            // "thread (0, 1, 0)
 std::string who(unsigned thread_number = current->number);  // "Thread 5 of block 3"
 
 // synchronisation.cpp
+void meet_whole_warp(uintptr_t code);
 void leave_meetings(Thread& thread);
 bool settle_active_masks(Warp& warp);
 

@@ -1,0 +1,163 @@
+// The instructions of lesson 09, which CUDA C++ has no words for. The simulator has them all.
+// An older card takes a slower way to the same result; -DCOURSE_CARD=750 takes a T4's on any card.
+#pragma once
+
+#include <cuda_fp16.h>
+
+#ifndef COURSE_CARD
+#ifdef __CUDA_ARCH__
+#define COURSE_CARD __CUDA_ARCH__
+#else
+#define COURSE_CARD 0  // nvcc's pass over the host code
+#endif
+#endif
+
+#ifdef COURSE_SIMULATOR
+#include <sim/ptx.h>
+#endif
+
+namespace course {
+
+// What these instructions move: 8 float16 values or 4 TF32 ones, in four 32-bit words.
+struct alignas(16) Packet {
+  unsigned words[4];
+};
+
+// Rounds to 10 bits of mantissa: to nearest, and ties away from zero.
+__device__ inline unsigned to_tf32(float value) {
+  unsigned word = __float_as_uint(value);
+#if COURSE_CARD < 800
+  word = (word + (value == value ? 0x1000 : 0)) & ~0x1fffu;
+#elif defined(COURSE_SIMULATOR)
+  word = sim::to_tf32(value);
+#else
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(value));
+#endif
+  return word;
+}
+
+__device__ inline unsigned to_f16_pair(float first, float second) {
+  const __half2 pair = __floats2half2_rn(first, second);
+  return __half_as_ushort(pair.x) | unsigned(__half_as_ushort(pair.y)) << 16;
+}
+
+// Starts to copy a packet from global to shared memory. If it does not exist, zeros come instead.
+__device__ inline void copy_async(Packet* to, const Packet* from, bool exists = true) {
+#if COURSE_CARD < 800
+  *to = exists ? *from : Packet{};
+#elif defined(COURSE_SIMULATOR)
+  sim::copy_async(to, from, exists);
+#else
+  const unsigned address = __cvta_generic_to_shared(to), bytes = exists ? 16 : 0;
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               :
+               : "r"(address), "l"(from), "r"(bytes)
+               : "memory");
+#endif
+}
+
+// Makes one group of the copies that this thread has started since its last group, even of none.
+__device__ inline void commit_copies() {
+#if COURSE_CARD >= 800 && defined(COURSE_SIMULATOR)
+  sim::commit_copies();
+#elif COURSE_CARD >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits for all of this thread's groups but the newest PENDING. Other threads' take a barrier too.
+template <int PENDING>
+__device__ void wait_for_copies() {
+#if COURSE_CARD >= 800 && defined(COURSE_SIMULATOR)
+  sim::wait_for_copies(PENDING);
+#elif COURSE_CARD >= 800
+  asm volatile("cp.async.wait_group %0;" : : "n"(PENDING) : "memory");
+#endif
+}
+
+// Each lane names one packet in shared memory. In words[i], it gets word lane % 4 of the packet
+// that lane 8 * i + lane / 4 named.
+__device__ inline void load_matrices(unsigned (&words)[4], const Packet* packet) {
+#if COURSE_CARD < 750
+  const int lane = threadIdx.x % 32;
+  for (int i = 0; i < 4; i++) {
+    const size_t named = __shfl_sync(~0u, size_t(packet), 8 * i + lane / 4);
+    words[i] = reinterpret_cast<const Packet*>(named)->words[lane % 4];
+  }
+#elif defined(COURSE_SIMULATOR)
+  sim::load_matrices(words, packet);
+#else
+  const unsigned address = __cvta_generic_to_shared(packet);
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "r"(address)
+               : "memory");
+#endif
+}
+
+// mma without tensor cores. `dot` multiplies two words.
+template <class Dot>
+__device__ void mma_by_shuffles(float (&c)[4], const unsigned (&a)[4], unsigned b0, unsigned b1,
+                                Dot dot) {
+  const int lane = threadIdx.x % 32;
+#pragma unroll 1
+  for (int word = 0; word < 8; word++) {
+    const int in_row = lane / 4 * 4 + word % 4, in_column = lane % 4 * 8 + word % 4;
+    const unsigned upper = __shfl_sync(~0u, word < 4 ? a[0] : a[2], in_row);
+    const unsigned lower = __shfl_sync(~0u, word < 4 ? a[1] : a[3], in_row);
+    for (int i = 0; i < 2; i++) {
+      const unsigned b = __shfl_sync(~0u, word < 4 ? b0 : b1, in_column + 4 * i);
+      c[i] += dot(upper, b);
+      c[i + 2] += dot(lower, b);
+    }
+  }
+}
+
+// A warp adds A times B to C. A has 16 rows and B has 8 columns, each of two packets. With
+// g = lane / 4 and t = lane % 4, a lane holds
+//
+//   a[0]  row g, word t         a[2]  row g, word t + 4         b0  column g, word t
+//   a[1]  row g + 8, word t     a[3]  row g + 8, word t + 4     b1  column g, word t + 4
+//   c[0], c[1]  row g, columns 2t and 2t + 1      c[2], c[3]  row g + 8, the same columns
+//
+// Here a word is one number, whose lowest 13 bits are ignored.
+__device__ inline void mma_tf32(float (&c)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+#if COURSE_CARD < 800
+  mma_by_shuffles(c, a, b0, b1, [](unsigned x, unsigned y) {
+    return __uint_as_float(x & ~0x1fffu) * __uint_as_float(y & ~0x1fffu);
+  });
+#elif defined(COURSE_SIMULATOR)
+  sim::mma_tf32(c, a, b0, b1);
+#else
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+#endif
+}
+
+// The same, where a word is two float16 numbers.
+__device__ inline void mma_f16(float (&c)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+#if COURSE_CARD < 750
+  mma_by_shuffles(c, a, b0, b1, [](unsigned x, unsigned y) {
+    auto number = [](unsigned short bits) { return __half2float(__ushort_as_half(bits)); };
+    return number(x) * number(y) + number(x >> 16) * number(y >> 16);
+  });
+#elif defined(COURSE_SIMULATOR)
+  sim::mma_f16(c, a, b0, b1);
+#elif COURSE_CARD < 800
+  for (int i = 0; i < 2; i++) {  // a T4's instruction takes one packet of each row and column
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+        "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(a[2 * i]), "r"(a[2 * i + 1]), "r"(i ? b1 : b0));
+  }
+#else
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+#endif
+}
+
+}  // namespace course
