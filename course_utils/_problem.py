@@ -23,7 +23,7 @@ from ._files.pretend_cuda import Diverted
 from ._settings import CONTENT
 
 PROBLEMS = CONTENT / "problems"
-_NOT_SIZES = ("CASES", "BENCHMARKS", "MISTAKES", "PRECISION")
+_NOT_SIZES = ("CASES", "BENCHMARKS", "MISTAKES", "PRECISION", "PEERS", "INDEPENDENT_SAMPLES")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,7 @@ class Case:
     init: tuple[Any, ...] = ()
     values: Callable[[tuple[int, ...]], Tensor | Sequence[Any]] = torch.randn
     hint: str = ""
+    adjust: Callable[[nn.Module], None] | None = None  # changes the new model's parameters
 
     def __str__(self) -> str:
         size = "×".join(map(str, self.shape))
@@ -135,6 +136,13 @@ class Problem:
     def mistakes(self) -> list[Mistake]:
         return getattr(self._file, "MISTAKES", [])
 
+    def peers(self) -> dict[str, Callable[[nn.Module], Callable[..., Tensor]]]:
+        return getattr(self._file, "PEERS", {})
+
+    @property
+    def has_independent_samples(self) -> bool:
+        return bool(getattr(self._file, "INDEPENDENT_SAMPLES", False))
+
     def precision(self, chosen: str | None) -> str:
         """By default PyTorch's own, which is TF32 in convolutions and matrix products."""
         precision: str = chosen or getattr(self._file, "PRECISION", "")
@@ -155,6 +163,8 @@ class Problem:
             is_constant = parameter.numel() > 0 and parameter.min() == parameter.max()
             if is_constant:
                 parameter.add_(0.3 * torch.randn_like(parameter))
+        if case.adjust:
+            case.adjust(model)
         return model
 
     def inputs(self, case: Case) -> list[Any]:

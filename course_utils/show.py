@@ -4,9 +4,11 @@ from IPython.display import display_markdown
 
 from ._errors import CourseError
 from ._settings import HEADERS
+from ._show.instructions import instructions
 from ._show.shuffles import step_through_shuffles
+from ._show.taps import inputs_of_one_output
 
-__all__ = ["source", "step_through_shuffles"]
+__all__ = ["inputs_of_one_output", "instructions", "source", "step_through_shuffles"]
 
 _MOST_UNFOLDED_LINES = 60
 

@@ -19,7 +19,7 @@ FILES = {name: p for p in sorted(hardware.KERNELS.glob("*.cu")) for name in hard
 # What each of compute-sanitizer's checks looks for, in the simulator's words.
 REASONS = {
     "memcheck": {"out of bounds", "misaligned", "launch"},
-    "racecheck": {"race"},
+    "racecheck": {"race", "missing wait"},
     "synccheck": {"divergence"},
 }
 BEYOND_THE_SANITIZER = {
@@ -34,12 +34,16 @@ BEYOND_THE_SANITIZER = {
 
 
 def kernels_in(*stems):
-    return pytest.mark.parametrize("name", [n for n, path in FILES.items() if path.stem in stems])
+    return pytest.mark.parametrize(
+        "name", [n for n, path in FILES.items() if path.stem.endswith(stems)]
+    )
 
 
 @functools.cache
 def library(path):
-    return load_inline(path.stem, cuda_sources=path.read_text())
+    return load_inline(
+        path.stem, cuda_sources=path.read_text(), extra_include_paths=[str(path.parent)]
+    )
 
 
 def run(name):
@@ -58,12 +62,18 @@ def test_the_record_is_of_these_sources():
     assert set(RECORD["kernels"]) == set(FILES)
 
 
-@kernels_in("traffic", "idioms")
+@kernels_in("traffic", "idioms", "wrappers")
 def test_a_right_kernel_raises_no_alarm_and_gives_the_gpus_bits(name):
     out, _ = run(name)
     assert out.any()
     assert RECORD["kernels"][name]["sanitizer"] == []
     assert RECORD["kernels"][name]["output"] == hardware.fingerprint(out.numpy().tobytes())
+
+
+@pytest.mark.parametrize("name", hardware.launchers(hardware.KERNELS / "wrappers.cu"))
+def test_each_fallback_gave_the_bits_of_the_real_instruction(name):
+    real, *older = (RECORD["kernels"][card + name]["output"] for card in ("", "t4_", "v100_"))
+    assert older == [real, real]
 
 
 @kernels_in("faults")

@@ -164,10 +164,12 @@ def test_the_recorded_figures_cover_every_step_and_shape():
             map(str, problem(name).benchmarks())
         )
         for shape in figures[name]:
-            assert {t.name for t in shape.timings} == {s.name for s in steps} | {
+            quick, slow = race.peers_of(problem(name))
+            assert {t.name for t in shape.timings} == {
+                *(s.name for s in steps),
+                *quick,
+                *slow,
                 FLOOR,
-                EAGER,
-                COMPILED,
             }
 
 

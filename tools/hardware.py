@@ -1,7 +1,7 @@
 """Records what a GPU, compute-sanitizer and Nsight Compute make of tests/hardware/*.cu.
 
 tests/test_against_hardware.py holds the simulator to the record. Run it from the checkout, on a
-host that has both tools: python -m tools.hardware
+host that has both tools: python -m tools.hardware. It renews what has changed.
 """
 
 import hashlib
@@ -52,8 +52,15 @@ def fingerprint(output: bytes) -> str:
 
 
 def source_fingerprints() -> dict[str, str]:
-    paths = sorted(KERNELS.glob("*.cu"))
-    return {path.name: fingerprint(b"".join(path.read_bytes().split())) for path in paths}
+    """A file's covers the PTX that it proves, and the headers that lie beside it."""
+
+    def text(path: Path) -> str:
+        own = path.read_text()
+        headers = [KERNELS / name for name in re.findall(r'#include "(.*)"', own)]
+        headers += [HEADERS / "course" / "ptx.cuh"] * ("<course/ptx.cuh>" in own)
+        return "".join([*own.split(), *map(text, headers)])
+
+    return {path.name: fingerprint(text(path).encode()) for path in sorted(KERNELS.glob("*.cu"))}
 
 
 def launchers(path: Path) -> list[str]:
@@ -69,7 +76,8 @@ def _build(path: Path, folder: Path) -> Path:
     source = folder / path.name
     source.write_text(path.read_text() + _MAIN % {"length": LENGTH, "calls": calls})
     program = source.with_suffix("")
-    subprocess.run(["nvcc", "-arch=native", f"-I{HEADERS}", source, "-o", program], check=True)
+    command = ["nvcc", "-arch=native", f"-I{HEADERS}", f"-I{KERNELS}", str(source), "-o", program]
+    subprocess.run(list(map(str, command)), check=True)
     return program
 
 
@@ -89,26 +97,31 @@ def _counters(*command: object) -> dict[str, int]:
 def _observe(program: Path, name: str) -> dict[str, Any]:
     command = [program, name, program.with_name("x")]
     seen: dict[str, Any] = {"sanitizer": [t for t in sanitizer.CHECKS if _objects(t, *command)]}
-    if program.name != "faults":
+    if not program.name.endswith("faults"):
         _run(*command, output := program.with_name(f"{name}.out"))
         seen["output"] = fingerprint(output.read_bytes())
     return seen
 
 
 def main() -> None:
+    before = json.loads(RECORD.read_text()) if RECORD.exists() else {"sources": {}, "kernels": {}}
+    sources = source_fingerprints()
+    paths = [KERNELS / name for name in sources if sources[name] != before["sources"].get(name)]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(8) as pool:
-        folder, paths = Path(scratch), sorted(KERNELS.glob("*.cu"))
+        folder = Path(scratch)
         (folder / "x").write_bytes(common_input().numpy().tobytes())
         programs = pool.map(lambda path: _build(path, folder), paths)
         jobs = {n: p for p, path in zip(programs, paths, strict=True) for n in launchers(path)}
         kernels = dict(zip(jobs, pool.map(_observe, jobs.values(), jobs), strict=True))
-        for name in launchers(KERNELS / "traffic.cu"):  # one at a time: the counters are shared
-            kernels[name] |= _counters(jobs[name], name, folder / "x")
+        for name, program in jobs.items():  # one at a time: the counters are shared
+            if program.name.endswith("traffic"):
+                kernels[name] |= _counters(program, name, folder / "x")
+    kernels = before["kernels"] | kernels
     record = {
         "card": torch.cuda.get_device_name(),
         "nvcc": _run("nvcc", "--version").split("release ")[1].split(",")[0],
-        "sources": source_fingerprints(),
-        "kernels": kernels,
+        "sources": sources,
+        "kernels": {name: kernels[name] for file in sources for name in launchers(KERNELS / file)},
     }
     RECORD.write_text(json.dumps(record, indent=1) + "\n")
 

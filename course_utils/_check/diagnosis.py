@@ -12,8 +12,8 @@ from .tolerance import Standard, in_float64
 from .verdict import ErrorMap, Failure
 
 _MAP_SIZE = (128, 384)
-_ROUNDING_SIZED = 3e-4  # of the largest value
-_FAR = "The output is too far from the exact answer."
+_ROUNDING_SIZED = 3e-4  # of the largest value that the kernel adds
+TOO_FAR = "The output is too far from the exact answer."
 _CLOSE = (
     "The output is close, but less accurate than its class allows. The usual causes are a long sum "
     "in one float (split it, or use a double), half precision and approximate formulas."
@@ -64,8 +64,8 @@ def diagnose(
     )
     if mistake := _matching(mistakes, output, standard, model, inputs):
         return Failure(mistake.name, mistake.explanation, evidence, picture)
-    is_close = error.max() < _ROUNDING_SIZED * standard.exact.abs().max()
-    explanation = _CLOSE if is_close and output.is_floating_point() else _FAR
+    is_close = error.max() < _ROUNDING_SIZED * standard.largest
+    explanation = _CLOSE if is_close and output.is_floating_point() else TOO_FAR
     return Failure("inaccurate", explanation, evidence, picture)
 
 

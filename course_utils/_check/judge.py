@@ -12,6 +12,7 @@ from .._run import worker
 from .._run.step import Step, name_of
 from .._simulator.faults import Fault
 from .._simulator.limits import refuse_if_too_large
+from .diagnosis import TOO_FAR
 from .trial import rehearse, try_case
 from .verdict import Failure, Outcome, Verdict
 
@@ -104,6 +105,6 @@ def _with_hint(failure: Failure, case: Case) -> Failure:
     """Wrong numbers that match no known mistake are named for the case that brought them out."""
     if not case.hint or failure.reason not in ("inaccurate", "not finite"):
         return failure
-    return dataclasses.replace(
-        failure, reason=case.name, explanation=f"{failure.explanation} {case.hint}"
-    )
+    # The hint knows more than the general guesses at why an output is only close.
+    finding = TOO_FAR if failure.reason == "inaccurate" else failure.explanation
+    return dataclasses.replace(failure, reason=case.name, explanation=f"{finding} {case.hint}")

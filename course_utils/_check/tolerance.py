@@ -24,6 +24,7 @@ class Standard:
 
     exact: Tensor
     size: float  # the norm that errors are relative to
+    largest: float  # the largest of the values in that norm
     limit: float  # on the norm of the error
     element_limit: float
     dtype: torch.dtype  # of the model's own output
@@ -64,6 +65,7 @@ def standard_for(
         standard = Standard(
             exact,
             size or 1.0,
+            largest,
             limit,
             WORST_ELEMENT_SLACK * element_limit,
             reference.dtype,

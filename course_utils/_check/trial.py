@@ -25,7 +25,7 @@ Trial = tuple[nn.Module, list[Any], Standard]
 def try_case(
     problem: Problem, step: Step, number: int, precision: str, seed: int = 0
 ) -> Outcome | None:
-    """Two trials with different values. None for a derived case that the model cannot take."""
+    """Two trials with different values. None for a case that would not be fair."""
     case = problem.cases()[number]
     torch.manual_seed(1000 * seed + number)
     try:
@@ -35,6 +35,9 @@ def try_case(
         if isinstance(case, DerivedCase):
             return None
         raise
+    first = trials[0][0]
+    if case.adjust and isinstance(step, ModelFile) and step.has_tensors_of_its_own(problem, first):
+        return None
 
     outcomes: list[Outcome] = []
     with Stage(problem, step) as stage, observing() as observed:

@@ -41,15 +41,22 @@ class ModelFile:
 
     def __call__(self, problem: Problem, model: nn.Module, inputs: list[Any]) -> Callable[[], Any]:
         """A call of the ModelNew that has this model's parameters."""
-        if model not in _instances:
-            _instances[model] = self._instantiate(problem, model)
-        instance = _instances[model]
+        instance = self._instance(problem, model)
 
         def run() -> Any:
             with self._running("ModelNew.forward"):
                 return instance(*inputs)
 
         return run
+
+    def has_tensors_of_its_own(self, problem: Problem, model: nn.Module) -> bool:
+        """They may come from its weights, and would not follow a later change to those."""
+        return len(tensors_of(self._instance(problem, model))) > len(tensors_of(model))
+
+    def _instance(self, problem: Problem, model: nn.Module) -> nn.Module:
+        if model not in _instances:
+            _instances[model] = self._instantiate(problem, model)
+        return _instances[model]
 
     def _instantiate(self, problem: Problem, model: nn.Module) -> nn.Module:
         new_class, origin = _load(self).ModelNew, origin_of(model)

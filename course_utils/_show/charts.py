@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from .._time.results import RECORDED_NOTICE, Comparison, Spread, Timing
-from .._time.tables import in_display_order, microseconds
+from .._time.tables import SHORTCUT, class_and_memory, in_display_order, microseconds
+from .count_tables import Row, append_rows
 from .output import BLUE, GREY, INK, MUTED, ORANGE, RUST, WIDTH, literal
 
 _COLOURS = {"yours": ORANGE, "step": BLUE, "peer": GREY, "floor": INK}
@@ -20,32 +21,36 @@ _STOPWATCHES = {
 
 def bars(comparison: Comparison, clock: str) -> Figure:
     rows = in_display_order(comparison)
-    figure, axes = _frame(comparison, 0.27 * len(rows), left=0.21, right=0.6)
+    details = comparison.has_classes
+    right, step = (0.47, 0.33) if details else (0.6, 0.25)
+    figure, axes = _frame(comparison, 0.27 * len(rows), left=0.21, right=right)
     spreads: list[Spread | None] = [getattr(row, clock) for row in rows]
     is_compute_bound = comparison.flops / comparison.bytes_moved > _ridge(comparison)
-    _columns(
-        axes, -0.95, ["µs", "spread", "TFLOP/s" if is_compute_bound else "GB/s", "× floor"], MUTED
-    )
+    heading = ["µs", "spread", "TFLOP/s" if is_compute_bound else "GB/s", "× floor"]
+    _columns(axes, -0.95, heading + ["class", "peak MB"] * details, MUTED, step=step)
     for y, (row, spread) in enumerate(zip(rows, spreads, strict=True)):
         if spread is None:
-            _columns(axes, y, [row.note], MUTED, step=0.6)
+            _columns(axes, y, [row.note], MUTED, step=2.4 * step)
             continue
         _bar(axes, y, spread, _COLOURS[row.role])
         rate = comparison.flops / 1e6 if is_compute_bound else comparison.bytes_moved / 1e3
+        has_rate = not (is_compute_bound and row.role == "floor")  # a copy multiplies nothing
         cells = [
             microseconds(spread.median),
             f"±{(spread.high - spread.low) / 2 / spread.median:.1%}",
-            f"{rate / spread.median:,.{int(is_compute_bound)}f}",
+            f"{rate / spread.median:,.{int(is_compute_bound)}f}" * has_rate,
             f"{spread.median / comparison.floor:.2f}" if comparison.floor else "",
+            *class_and_memory(row) * details,
         ]
-        _columns(axes, y, cells, INK, bold=row.role == "yours")
+        _columns(axes, y, cells, INK, bold=row.role == "yours", step=step)
     _label_rows(axes, [_label(row) for row in rows], [row.role == "yours" for row in rows])
     _cut_long_bars(axes, rows, spreads)
     _mark_floor(axes, comparison)
     axes.set_xlabel(
         f"{'GPU time per call' if clock == 'gpu' else 'time per call from Python'} (µs)", size=9
     )
-    return figure
+    notes = [Row(f"{SHORTCUT} {row.name}: {row.shortcut}.", MUTED) for row in rows if row.shortcut]
+    return append_rows(figure, notes) if notes else figure
 
 
 def stopwatches(comparison: Comparison, clock: str) -> Figure:
@@ -75,6 +80,11 @@ def roofline(comparison: Comparison, clock: str) -> Figure:
     xs = np.array([min(intensity, ridge) / 3, ridge, max(intensity, ridge) * 10])
     axes.loglog(xs, np.minimum(xs * card.gigabytes_per_second / 1e3, card.teraflops), color=INK)
     roof = f"memory: {card.gigabytes_per_second:,.0f} GB/s    float32: {card.teraflops:g} TFLOP/s"
+    if comparison.has_classes and card.tensor_teraflops:
+        xs = np.geomspace(ridge, xs[-1], 200)
+        higher = np.minimum(xs * card.gigabytes_per_second / 1e3, card.tensor_teraflops)
+        axes.loglog(xs, higher, color=INK, linestyle="--")
+        roof += f"    tensor cores (dashed): {card.tensor_teraflops:g}"
     axes.text(0.01, 0.97, roof, transform=axes.transAxes, size=8, color=MUTED, va="top")
 
     rows = [row for row in comparison.timings if getattr(row, clock) and row.role != "floor"]
@@ -144,7 +154,8 @@ def _columns(
 
 def _label(row: Timing) -> str:
     name = "floor: a copy" if row.role == "floor" else row.name
-    return literal(name if len(name) <= 22 else f"{name[:9]}…{name[-12:]}")
+    name = name if len(name) <= 22 else f"{name[:9]}…{name[-12:]}"
+    return literal(name + f" {SHORTCUT}" * bool(row.shortcut))
 
 
 def _label_rows(axes: Axes, labels: list[str], bold: list[bool]) -> None:

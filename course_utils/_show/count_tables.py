@@ -10,6 +10,7 @@ from .._count.results import Counts, Line
 from .output import INK, MUTED, RUST, WIDTH, literal
 
 _MOST_LINES = 24
+_LEAST_SHARE = 0.05
 _WORTH_MARKING = 1.5  # times the ideal
 _ROW_INCHES = 0.185
 
@@ -29,7 +30,7 @@ def what(line: Line) -> str:
 
 def line_by_line(counts: Counts) -> list[Row]:
     heading = ["", "requests", "sectors", "× ideal", "conflicts", "lanes' bytes"]
-    shown = sorted(counts.lines, key=lambda line: line.cost or line.requests)[-_MOST_LINES:]
+    shown = sorted(_of_interest(counts), key=_weight)[-_MOST_LINES:]
     rows = [Row(_columns(heading), MUTED)]
     previous = None
     for line in (line for line in counts.lines if line in shown):
@@ -96,6 +97,20 @@ def append_rows(figure: Figure, rows: Sequence[Row]) -> Figure:
         y = (added - number * _ROW_INCHES) / height
         figure.text(0.01, y, literal(row.text), style, color=row.colour)
     return figure
+
+
+def _weight(line: Line) -> int:
+    return line.cost or line.requests
+
+
+def _of_interest(counts: Counts) -> list[Line]:
+    """Among several kernels, the minor lines of the course's headers would bury the rest."""
+    least = _LEAST_SHARE * sum(map(_weight, counts.lines)) * (counts.launches > 1)
+    return [
+        line
+        for line in counts.lines
+        if _weight(line) >= least or not line.place.startswith("course/")
+    ]
 
 
 def _cells(line: Line) -> list[str]:

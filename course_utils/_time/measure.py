@@ -1,24 +1,37 @@
 """Times one step, one peer or the floor. This is the part of timing that happens in the worker."""
 
+import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.backends import cudnn
 from torch.utils._pytree import tree_map_only
 
 from .._check.diagnosis import diagnose, wrong_kind
-from .._check.tolerance import standard_for, true_float32
+from .._check.tolerance import Standard, standard_for, true_float32
 from .._errors import CheckFailed, KernelError
 from .._problem import Problem
+from .._run import worker
 from .._run.guarded_memory import poison, unwritten
 from .._run.launch_errors import FAILED_CAPTURE
 from .._run.step import Step, bind, name_of
-from .results import COMPILED, EAGER, FLOOR, Card, Timing
-from .stopwatch import Call, Clock, Graph, input_count, settle, wall_clock
+from . import shortcuts
+from .results import COMPILED, EAGER, EAGER_FP32, FLOOR, Card, Timing
+from .stopwatch import (
+    Call,
+    Clock,
+    Graph,
+    input_count,
+    peak_megabytes,
+    rough_seconds,
+    settle,
+    wall_clock,
+)
 
 _COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
 
@@ -30,11 +43,14 @@ def describe_card() -> Card:
     matrix = x[: side * side].view(side, side)
     with true_float32():
         product = Graph([lambda: matrix @ matrix] * 2).time().median
+    halves = matrix.half()
+    tensor_product = Graph([lambda: halves @ halves] * 2).time().median
     return Card(
         torch.cuda.get_device_name(),
         f"PyTorch {torch.__version__.split('+')[0]}, CUDA {torch.version.cuda}",
         round(2 * x.nbytes / copy / 1e3),
         round(2 * side**3 / product / 1e6, 1),
+        round(2 * side**3 / tensor_product / 1e6),
     )
 
 
@@ -53,10 +69,10 @@ def time_step(
     name = name_of(step)
     model, rotation = _draw(problem, shape)
     like = model(*rotation[0]).contiguous()
-    calls = [bind(step, problem, model, inputs, like) for inputs in rotation]
+    batch = samples = len(like) if problem.has_independent_samples else 1
 
-    def verify(output: Tensor, inputs: list[Any]) -> None:
-        standard = standard_for(model, inputs, problem.residual(inputs), precision)
+    def verify(output: Tensor, inputs: list[Any]) -> str:
+        standard = _standard(problem, model, inputs, precision)
         failure = wrong_kind(output, like)
         if failure is None and not standard.admits(output):
             failure = diagnose(output, standard, problem.mistakes(), model, inputs)
@@ -64,21 +80,30 @@ def time_step(
             case = problem.benchmarks()[shape]
             words = f"{failure.explanation} {failure.evidence}"
             raise CheckFailed(f"{name} is wrong on {case}, so it was not timed. {words}")
+        return _class_met(problem, standard, output)
+
+    if batch > 1:
+        one = bind(step, problem, model, shortcuts.first_samples(rotation[0], 1), like[:1])
+        with _unless_refused():
+            samples = shortcuts.samples_to_time(batch, rough_seconds(one))
+    if samples < batch:
+        rotation, like = shortcuts.first_samples(rotation, samples), like[:samples]
+    calls = [bind(step, problem, model, inputs, like) for inputs in rotation]
 
     out = torch.empty_like(like)
     poison(out)
     torch.cuda.synchronize()
-    try:
-        first = calls[0](out)
-    except KernelError as error:
-        if error.reason != "refused":
-            raise
+    was_refused = True
+    with _unless_refused():
+        first, was_refused = calls[0](out), False
+    if was_refused:
         return Timing(name, role, note="refuses this shape")
     torch.cuda.synchronize()
     verify(first, rotation[0])
 
+    timed, shortcut = shortcuts.fewer_calls(calls)
     try:
-        graph = clock(calls)
+        graph = clock(timed)
     except RuntimeError:
         raise KernelError(
             f"{name} cannot be recorded in a CUDA graph, which is how it is timed. A step must "
@@ -93,30 +118,70 @@ def time_step(
             f"{name} does its work outside the stream that it is given, where the clock cannot "
             "see it. Launch everything on `stream`."
         )
-    verify(graph.outputs[-1], rotation[-1])
+    meets = verify(graph.outputs[-1], rotation[len(timed) - 1])
     del graph
-    return _other_clocks(Timing(name, role, gpu), calls, clock)
+    timing = _other_clocks(Timing(name, role, gpu, meets=meets, shortcut=shortcut), timed, clock)
+    return shortcuts.scaled_up(timing, samples, batch)
 
 
 def time_peer(problem: Problem, shape: int, name: str, clock: Clock = Graph) -> Timing:
     model, rotation = _draw(problem, shape)
+    has_tf32 = problem.precision(None) == "tf32"
+    standard = _standard(problem, model, rotation[0], "tf32") if has_tf32 else None
 
     def time_model(forward: Any, note: str = "") -> Timing:
-        calls = [functools.partial(forward, *inputs) for inputs in rotation]
-        return _other_clocks(Timing(name, "peer", clock(calls).time(), note=note), calls, clock)
+        calls, shortcut = shortcuts.fewer_calls([functools.partial(forward, *i) for i in rotation])
+        meets = _class_met(problem, standard, calls[0]()) if standard else ""
+        timing = Timing(name, "peer", clock(calls).time(), note=note, meets=meets)
+        return _other_clocks(dataclasses.replace(timing, shortcut=shortcut), calls, clock)
 
-    if name == EAGER:
-        return time_model(model)
-    assert name == COMPILED
+    if name in (EAGER, EAGER_FP32):
+        with _at_its_fastest(tf32_products=False, tf32_convolutions=name == EAGER):
+            return time_model(model)
     from torch._inductor import config  # slow to import, and seldom needed
 
-    timings = []
-    for mode in _COMPILE_MODES:
+    def compiled(mode: str) -> Timing:
         torch.compiler.reset()
-        # A pool of compiling processes takes longer to start than these few kernels take to build.
-        with config.patch(compile_threads=1):
-            timings.append(time_model(torch.compile(model, mode=mode, dynamic=False), mode))
-    return min(timings, key=lambda timing: timing.gpu.median if timing.gpu else math.inf)
+        return time_model(torch.compile(model, mode=mode, dynamic=False), mode)
+
+    # A pool of compiling processes takes longer to start than these few kernels take to build.
+    with config.patch(compile_threads=1), _at_its_fastest(has_tf32, tf32_convolutions=True):
+        if name == COMPILED:
+            timings = map(compiled, _COMPILE_MODES)
+            return min(timings, key=lambda timing: timing.gpu.median if timing.gpu else math.inf)
+        try:
+            return time_model(problem.peers()[name](model))
+        except Exception as error:  # an older card, say; the other entrants still count
+            return Timing(name, "peer", note=f"raised {type(error).__name__}")
+
+
+@contextlib.contextmanager
+def _at_its_fastest(tf32_products: bool, tf32_convolutions: bool) -> Iterator[None]:
+    with true_float32(), cudnn.flags(enabled=True, benchmark=True, allow_tf32=tf32_convolutions):
+        torch.backends.cuda.matmul.allow_tf32 = tf32_products
+        yield
+
+
+@contextlib.contextmanager
+def _unless_refused() -> Iterator[None]:
+    try:
+        yield
+    except KernelError as error:
+        if error.reason != "refused":
+            raise
+
+
+def _standard(problem: Problem, model: nn.Module, inputs: list[Any], precision: str) -> Standard:
+    with worker.off_the_clock():
+        return standard_for(model, inputs, problem.residual(inputs), precision)
+
+
+def _class_met(problem: Problem, standard: Standard, output: Tensor) -> str:
+    if problem.precision(None) == "fp32":
+        return ""
+    if (standard.stricter or standard).admits(output):
+        return "fp32"
+    return "tf32" if standard.admits(output) else "neither"
 
 
 def time_floor(bytes_moved: int, clock: Clock = Graph) -> Timing:
@@ -139,6 +204,7 @@ def _other_clocks(timing: Timing, calls: Sequence[Call], clock: Clock) -> Timing
         python=wall_clock(calls, wait_for_gpu=True),
         unsynchronised=wall_clock(calls, wait_for_gpu=False),
         one_input=clock([again] * len(calls)).time(),
+        peak_megabytes=peak_megabytes(calls[0]),
     )
     torch.cuda.empty_cache()  # the graphs' pools
     return timing

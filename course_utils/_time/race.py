@@ -19,7 +19,7 @@ from .._run import worker
 from .._run.step import Step, name_of
 from .._settings import cache_directory
 from . import measure
-from .results import COMPILED, EAGER, FLOOR, Card, Comparison, Timing
+from .results import COMPILED, EAGER, EAGER_FP32, FLOOR, Card, Comparison, Timing
 from .stopwatch import Events, Graph
 
 _PEER_SECONDS = 1800  # torch.compile's autotuning is slow, and is not the learner's fault
@@ -80,6 +80,7 @@ class Race:
                 self._stored(full_key, lambda: dataclasses.asdict(time_it(entrant)))
             )
 
+        quick, slow = peers_of(problem)
         return [
             *(
                 (name_of(s), functools.partial(step, s, "yours", self.precision))
@@ -87,9 +88,9 @@ class Race:
             ),
             # Never stored: it is quick, and every ratio is taken against it.
             (FLOOR, functools.partial(worker.call, measure.time_floor, bytes_moved, clock)),
-            (EAGER, kept(peer, EAGER, EAGER)),
+            *((name, kept(peer, name, name)) for name in quick),
             *((entry.name, kept(course_step, entry, entry.fingerprint)) for entry in self.earlier),
-            (COMPILED, kept(peer, COMPILED, COMPILED)),
+            *((name, kept(peer, name, name)) for name in slow),
         ]
 
     def _stored(self, key: object, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -106,9 +107,16 @@ class Race:
     def _setup(self) -> str:
         """What a stored figure depends on, besides its entrant."""
         timer = [
-            Path(__file__).with_name(name).read_bytes() for name in ("measure.py", "stopwatch.py")
+            Path(__file__).with_name(name).read_bytes()
+            for name in ("measure.py", "shortcuts.py", "stopwatch.py")
         ]
         return digest(worker.call(measure.card_name), torch.__version__, timer)
+
+
+def peers_of(problem: Problem) -> tuple[list[str], list[str]]:
+    """Those that can be timed at once, and those that compile first."""
+    has_tf32 = problem.precision(None) == "tf32"
+    return [EAGER, EAGER_FP32] if has_tf32 else [EAGER], [COMPILED, *problem.peers()]
 
 
 def _reject_the_impossible(comparison: Comparison) -> None:

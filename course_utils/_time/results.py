@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 EAGER, COMPILED, FLOOR = "eager PyTorch", "torch.compile", "floor"
+EAGER_FP32 = "eager, no TF32"
 RECORDED_NOTICE = "RECORDED figures of the course's own solutions. Your code was not timed."
 
 
@@ -24,6 +25,9 @@ class Timing:
     one_input: Spread | None = None
     unsynchronised: Spread | None = None
     note: str = ""
+    meets: str = ""  # the strictest precision class, where the problem has a choice
+    peak_megabytes: float | None = None  # that one call allocates, its output included
+    shortcut: str = ""  # how a slow entrant was spared the full method
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> "Timing":
@@ -37,6 +41,7 @@ class Card:
     versions: str
     gigabytes_per_second: float
     teraflops: float  # in true float32
+    tensor_teraflops: float | None = None  # with float16 operands
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,10 @@ class Comparison:
     @property
     def floor(self) -> float | None:
         return next((t.gpu.median for t in self.timings if t.role == "floor" and t.gpu), None)
+
+    @property
+    def has_classes(self) -> bool:
+        return any(timing.meets for timing in self.timings)
 
     def _ipython_display_(self) -> None:
         """compare has already shown it."""

@@ -17,13 +17,16 @@ METHOD = (
     "enough inputs to fill the L2 cache six times, each call writing fresh memory. The outputs of "
     "the replays are checked against float64. Time from Python is the wall clock over the same "
     "calls made one by one, with one synchronisation at the end. The floor is an elementwise pass "
-    "over as many bytes as the problem must move."
+    "over as many bytes as the problem must move. A slow entrant is timed on fewer inputs, or on "
+    "fewer samples of the batch, and its `shortcut` says so."
 )
 
 Call = Callable[[], Tensor]
 
 _MOST_ROUNDS, _FEWEST_ROUNDS = 15, 3
 _SECONDS_PER_CLOCK = 0.25
+_CALLS_PER_WALL_CLOCK = 16
+SECONDS_PER_ROUND = 0.05
 
 
 def input_count(nbytes: int, l2_bytes: int | None = None) -> int:
@@ -97,8 +100,30 @@ def settle() -> None:
         torch.cuda.empty_cache()
 
 
+def rough_seconds(call: Call) -> float:
+    """Of the second call, since the first may load code."""
+    for _ in range(2):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        call()
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def calls_per_round(seconds_per_call: float) -> int:
+    return max(1, int(SECONDS_PER_ROUND / seconds_per_call))
+
+
+def peak_megabytes(call: Call) -> float:
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    call()
+    return round((torch.cuda.max_memory_allocated() - before) / 1e6, 1)
+
+
 def wall_clock(calls: Sequence[Call], wait_for_gpu: bool) -> Spread:
-    calls = list(calls) * math.ceil(16 / len(calls))
+    wanted = min(_CALLS_PER_WALL_CLOCK, calls_per_round(rough_seconds(calls[0])))
+    calls = list(calls) * math.ceil(wanted / len(calls))
 
     def one_round() -> float:
         torch.cuda.synchronize()

@@ -6,6 +6,7 @@ from pathlib import Path
 from .results import COMPILED, Comparison, Timing
 
 _MARKED = re.compile(r"(<!-- (figures|headline): (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+SHORTCUT = "†"
 _ROLES = ("step", "yours", "peer", "floor")
 
 
@@ -18,23 +19,36 @@ def microseconds(value: float) -> str:
 
 
 def table(shapes: list[Comparison], headline: bool = False) -> str:
-    """GPU time for each shape. The headline has only the step that wins on the first."""
+    """GPU time for each shape. Class, memory and the headline's one step go by the first."""
     rows = in_display_order(shapes[0])
     if headline:
         times = {t.gpu.median: t for t in rows if t.role == "step" and t.gpu}
         rows = [times[min(times)], *(t for t in rows if t.role != "step")]
-    lines = [
-        ["µs per call (× floor)", *(shape.shape for shape in shapes)],
-        ["---", *["--:"] * len(shapes)],
-    ]
+    details = shapes[0].has_classes
+    heading = [*(shape.shape for shape in shapes), *["Class", "Peak MB"] * details]
+    lines = [["µs per call (× floor)", *heading], ["---", *["--:"] * len(heading)]]
     for row in rows:
         label = (
             f"`{row.name}`" if row.role in ("step", "yours") or row.name == COMPILED else row.name
         )
-        lines.append([label, *(_cell(shape, row.name) for shape in shapes)])
+        cells = [_cell(shape, row.name) for shape in shapes]
+        lines.append([label, *cells, *class_and_memory(row) * details])
     card, date = shapes[0].card, shapes[0].recorded_on
     caption = f"{card.name}; {card.versions}" + (f"; recorded on {date}." if date else ".")
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{caption}\n"
+    shown = {row.name for row in rows}
+    notes = [
+        f"{SHORTCUT} {timing.name}{f' at {shape.shape}' * (len(shapes) > 1)}: {timing.shortcut}."
+        for shape in shapes
+        for timing in shape.timings
+        if timing.shortcut and timing.name in shown
+    ]
+    body = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return body + "\n" + "\n".join([caption, *notes]) + "\n"
+
+
+def class_and_memory(timing: Timing) -> list[str]:
+    has_memory = timing.peak_megabytes is not None and timing.role != "floor"
+    return [timing.meets, f"{timing.peak_megabytes:,.0f}" if has_memory else ""]
 
 
 def _cell(shape: Comparison, name: str) -> str:
@@ -46,7 +60,7 @@ def _cell(shape: Comparison, name: str) -> str:
         if shape.floor and timing.role != "floor"
         else ""
     )
-    return microseconds(timing.gpu.median) + ratio
+    return microseconds(timing.gpu.median) + ratio + f" {SHORTCUT}" * bool(timing.shortcut)
 
 
 def with_tables(page: str, problems: dict[str, list[Comparison]]) -> str:

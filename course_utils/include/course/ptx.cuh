@@ -65,13 +65,13 @@ __device__ inline void commit_copies() {
 #endif
 }
 
-// Waits for all of this thread's groups but the newest PENDING. Other threads' take a barrier too.
-template <int PENDING>
+// Waits for all of this thread's groups but the NEWEST. Other threads' take a barrier too.
+template <int NEWEST>
 __device__ void wait_for_copies() {
 #if COURSE_CARD >= 800 && defined(COURSE_SIMULATOR)
-  sim::wait_for_copies(PENDING);
+  sim::wait_for_copies(NEWEST);
 #elif COURSE_CARD >= 800
-  asm volatile("cp.async.wait_group %0;" : : "n"(PENDING) : "memory");
+  asm volatile("cp.async.wait_group %0;" : : "n"(NEWEST) : "memory");
 #endif
 }
 

@@ -1,0 +1,1 @@
+"""What several of the files in problems/ have in common."""

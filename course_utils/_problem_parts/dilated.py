@@ -1,0 +1,194 @@
+"""The cases and the known mistakes of the dilated block, which are the tower's too."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .._problem import Case, Mistake
+from .layernorm import LARGE_MEAN, NEARLY_CONSTANT, samples
+
+Layers = Sequence[tuple[nn.LayerNorm, nn.Conv1d]]
+
+_RANGE = "float16 keeps its digits only from 6e-5 to 65,504. Are the operands scaled into that?"
+
+
+def case(name: str, shape: tuple[int, int, int], taps: int, last: int, **more: Any) -> Case:
+    """`last` is the constructor's last argument."""
+    init = (shape[1], shape[2], taps, last)
+    return Case(name=name, shape=shape, init=init, **{"values": samples(), **more})
+
+
+def hard_values(last: int) -> list[Case]:
+    def scaled(factor: float, *prefixes: str) -> Callable[[nn.Module], None]:
+        def adjust(model: nn.Module) -> None:
+            for layer in model.modules():
+                for name, parameter in layer.named_parameters(recurse=False):
+                    if f"{type(layer).__name__}.{name}".startswith(prefixes):
+                        parameter.mul_(factor)
+
+        return adjust
+
+    # Beside an x of ordinary size, a tiny branch would be lost in the rounding of their sum.
+    tiny: dict[str, Any] = {"values": samples(1e-3), "hint": _RANGE}
+    return [
+        case("tiny input", (2, 16, 40), 3, last, values=samples(1e-5), hint=NEARLY_CONSTANT),
+        case("huge input", (2, 16, 41), 3, last, values=samples(1e5)),
+        case("tiny weights", (2, 16, 42), 3, last, adjust=scaled(1e-5, "Conv1d"), **tiny),
+        case("huge weights", (2, 16, 43), 3, last, adjust=scaled(1e5, "Conv1d"), hint=_RANGE),
+        case(
+            "tiny norm weights",
+            (2, 16, 44),
+            3,
+            last,
+            adjust=scaled(1e-5, "LayerNorm", "Conv1d.bias"),
+            **tiny,
+        ),
+        case(
+            "huge norm weights", (2, 16, 45), 3, last, adjust=scaled(1e5, "LayerNorm"), hint=_RANGE
+        ),
+        case("large mean", (12, 4, 64), 3, last, values=samples(offset=1000), hint=LARGE_MEAN),
+    ]
+
+
+def shared_arguments(layers: Layers, x: Tensor) -> dict[str, Any]:
+    (norm, conv), (N, C, L) = layers[0], x.shape
+    return {"x": x, "N": N, "C": C, "L": L, "K": conv.kernel_size[0], "eps": norm.eps}
+
+
+def own_arguments(norm: nn.LayerNorm, conv: nn.Conv1d) -> dict[str, Any]:
+    of_norm = {"norm_weight": norm.weight, "norm_bias": norm.bias}
+    return of_norm | {"weight": conv.weight, "bias": conv.bias, "dilation": conv.dilation[0]}
+
+
+def flops(layers: Layers, x: Tensor) -> int:
+    """Of the convolutions alone: the rest is under 2% at full size."""
+    return sum(2 * x.numel() * conv.weight[0].numel() for _, conv in layers)
+
+
+def in_triton(layers: Layers) -> Callable[[Tensor], Tensor]:
+    from .triton_peer import layer_by_layer  # a CPU build of PyTorch comes without Triton
+
+    return layer_by_layer(layers)
+
+
+def _dense(y: Tensor, weight: Tensor, dilation: int) -> Tensor:
+    return F.conv1d(y, weight, dilation=dilation)
+
+
+def _depthwise(own_taps: Callable[[Tensor], Tensor]) -> Callable[[Tensor, Tensor, int], Tensor]:
+    return lambda y, w, d: F.conv1d(y, own_taps(w)[:, None], dilation=d, groups=len(w))
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The layers, with any of their parts replaced."""
+
+    over: tuple[int, ...] = (1, 2)
+    affine: bool = True
+    gelu: str = "none"
+    padding: str = "after GELU"
+    convolve: Callable[[Tensor, Tensor, int], Tensor] = _dense
+    dilated: bool = True
+    bias: bool = True
+    residual: str = "x"
+    measured: str = "x"
+
+    def __call__(self, layers: Layers, first: Tensor) -> Tensor:
+        x = first
+        for norm, conv in layers:
+            x = self._layer(norm, conv, {"x": x, "first": first, "nothing": 0 * x})
+        return x
+
+    def _layer(self, norm: nn.LayerNorm, conv: nn.Conv1d, seen: dict[str, Tensor]) -> Tensor:
+        measured, dilation = seen[self.measured], conv.dilation[0] if self.dilated else 1
+        mean = measured.mean(self.over, keepdim=True)
+        rstd = (((measured - mean) ** 2).mean(self.over, keepdim=True) + norm.eps).rsqrt()
+        seen["normalised"] = (seen["x"] - mean) * rstd
+        if self.affine:
+            seen["normalised"] = seen["normalised"] * norm.weight + norm.bias
+        seen["activated"] = F.gelu(seen["normalised"], approximate=self.gelu)
+
+        halo = dilation * (conv.kernel_size[0] // 2)
+        padded = F.pad(seen["activated"], (halo, halo))
+        for edge, beyond in ((0, slice(0, halo)), (-1, slice(halo + seen["x"].shape[2], None))):
+            if self.padding == "zeros in x":
+                padded[..., beyond] = F.gelu(-mean * rstd)
+            elif self.padding == "zeros in x, with the edge's parameters":
+                weight, bias = norm.weight[:, edge, None], norm.bias[:, edge, None]
+                padded[..., beyond] = F.gelu(-mean * rstd * weight + bias)
+            elif self.padding == "the edge":
+                padded[..., beyond] = seen["activated"][..., edge, None]
+
+        out = seen[self.residual] + self.convolve(padded, conv.weight, dilation)
+        return out + conv.bias[:, None] if self.bias and conv.bias is not None else out
+
+
+_OWN_TAPS = (lambda w: w.diagonal().T, lambda w: w.flatten(0, 1)[: len(w)])
+_VARIANTS = {
+    "depthwise": (
+        "Each output channel reads only its own input channel here. The convolution is dense: an "
+        "output is a sum over all the input channels, and over the taps.",
+        [Variant(convolve=_depthwise(t), affine=a) for t in _OWN_TAPS for a in (True, False)],
+    ),
+    "flipped taps": (
+        "The taps are in reverse order. Tap 0 reads furthest to the left: tap k of position l "
+        "reads l + (k − K/2) · dilation.",
+        [Variant(convolve=lambda y, w, d: _dense(y, w.flip(2), d))],
+    ),
+    "transposed weight": (
+        "The weight's two channel indices are swapped. It is weight[output][input][tap].",
+        [Variant(convolve=lambda y, w, d: _dense(y, w.transpose(0, 1), d))],
+    ),
+    "dilation ignored": (
+        "These taps are next to each other. They should be `dilation` positions apart.",
+        [Variant(dilated=False)],
+    ),
+    "padding before GELU": (
+        "This pads x with zeros, which the norm and GELU turn into something else. The zeros "
+        "belong after GELU: a tap beyond either end adds nothing.",
+        [Variant(padding="zeros in x"), Variant(padding="zeros in x, with the edge's parameters")],
+    ),
+    "edge repeated": (
+        "A tap beyond either end reads the last value here. It should add nothing.",
+        [Variant(padding="the edge")],
+    ),
+    "no weight and bias": (
+        "This leaves out LayerNorm's weight and bias. There is one of each for every channel and "
+        "position.",
+        [Variant(affine=False)],
+    ),
+    "norm over channels": (
+        "This normalises each position by itself. The statistics are those of the whole sample.",
+        [Variant(over=(1,))],
+    ),
+    "tanh GELU": (
+        "This is the tanh form of GELU, which is off by up to 4.7e-4. That meets the tf32 class "
+        "and not fp32. The exact form is 0.5 · v · (1 + erf(v / √2)).",
+        [Variant(gelu="tanh")],
+    ),
+    "no bias": ("This leaves out the convolution's bias.", [Variant(bias=False)]),
+    "no residual": ("This is the branch alone: add x to it.", [Variant(residual="nothing")]),
+    "wrong residual": (
+        "The residual comes from the wrong tensor. Each layer adds its own input, as it was "
+        "before the norm.",
+        [Variant(residual=name) for name in ("normalised", "activated", "first")],
+    ),
+    "stale statistics": (
+        "Every layer uses the statistics of the tower's input. Each needs those of its own.",
+        [Variant(measured="first")],
+    ),
+}
+
+
+def mistakes(layers_of: Callable[[Any], Layers]) -> list[Mistake]:
+    def of_model(variant: Variant) -> Callable[..., Tensor]:
+        return lambda model, x: variant(layers_of(model), x)
+
+    return [
+        Mistake(name, explanation, of_model(variant))
+        for name, (explanation, variants) in _VARIANTS.items()
+        for variant in variants
+    ]

@@ -1,0 +1,97 @@
+// One layer, x + conv(gelu(layernorm(x))), as the tensor cores want it: sizes, formats and scratch.
+#pragma once
+
+#include <course/ptx.cuh>
+#include <course/require.cuh>
+#include <course/slices.cuh>
+
+namespace course::conv {
+
+// A block makes a tile of OUTPUTS channels by POSITIONS positions, and each warp a quarter of it.
+constexpr int WARPS = 4, THREADS = 32 * WARPS, OUTPUTS = 128, POSITIONS = 128;
+// It takes TAPS taps of PACKETS packets of input channels at a time, at most RUN rows apart.
+constexpr int TAPS = 3, PACKETS = 2, RUN = 32;
+
+// x and out are [N, C, L], the norm's parameters [C, L], weight [C, C, K] and bias [C].
+struct Layer {
+  const float *x, *norm_weight, *norm_bias, *weight, *bias;
+  float* out;
+  int N, C, L, K, dilation;
+  float eps;
+};
+
+// A format packs numbers into words, multiplies them, and says by what power of two to scale
+// numbers that are at most `largest` in size.
+struct Tf32 {
+  static constexpr int PER_PACKET = 4;
+  __device__ static unsigned word(const float* v, int i) { return to_tf32(v[i]); }
+  __device__ static float scale_for(float) { return 1.0f; }
+  __device__ static void mma(float (&c)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+    mma_tf32(c, a, b0, b1);
+  }
+};
+
+struct F16 {
+  static constexpr int PER_PACKET = 8;
+  __device__ static unsigned word(const float* v, int i) {
+    return to_f16_pair(v[2 * i], v[2 * i + 1]);
+  }
+  __device__ static float scale_for(float) { return 1.0f; }
+  __device__ static void mma(float (&c)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+    mma_f16(c, a, b0, b1);
+  }
+};
+
+struct ScaledF16 : F16 {
+  __device__ static float scale_for(float largest) {
+    int exponent;
+    frexpf(largest, &exponent);
+    return ldexpf(1.0f, min(15 - exponent, 126));
+  }
+};
+
+struct alignas(16) Sample {
+  float mean, rstd, scale, unscale;
+};
+
+// The scratch memory. Channels, taps and outputs beyond the layer's own are packed as zeros.
+struct Operands {
+  int packets, tap_groups, output_tiles;
+  Moments* parts;       // [N, any number]: of x, and afterwards of out
+  float2* norm_ranges;  // for each slice, the largest weight and bias
+  Sample* samples;      // [N]
+  float* unscale;       // for each output, what undoes the scale of its weights
+  Packet* weights;      // [output_tiles, tap_groups, packets, TAPS, OUTPUTS]
+  Packet* activations;  // [N, packets, L]
+  size_t bytes;
+
+  __host__ __device__ int steps() const { return tap_groups * packets / PACKETS; }
+};
+
+// Where things lie depends on the sizes and not on the dilation, so a tower's layers can share it.
+template <class Format>
+Operands lay_out(void* scratch, int N, int C, int L, int K) {
+  require(N > 0 && C > 0 && L > 0, "at least one sample, channel and position");
+  require(K > 0 && K % 2 == 1, "an odd kernel size");
+  require((C + 128ll) * L < 1ll << 31 && (K + 8ll) * L < 1ll << 31,
+          "(C + 128) * L and (K + 8) * L to be under 2^31");
+  require((C + 128ll) * (K + 2ll) < 1ll << 24, "(C + 128) * (K + 2) to be under 2^24");
+  require(size_t(scratch) % sizeof(Packet) == 0, "scratch aligned to 16 bytes");
+  Operands o = {parts_of(C, PACKETS * Format::PER_PACKET) * PACKETS, parts_of(K, TAPS),
+                parts_of(C, OUTPUTS)};
+  const size_t most_parts = size_t(o.output_tiles) * (L / 16 + 2) * WARPS;
+  require(N * most_parts < 1ll << 31, "fewer samples at a time");
+  auto take = [&](auto*& array, size_t count) {
+    array = reinterpret_cast<decltype(+array)>(size_t(scratch) + o.bytes);
+    o.bytes += (count * sizeof *array + 255) / 256 * 256;
+  };
+  take(o.parts, N * most_parts);
+  take(o.norm_ranges, parts_of(C * L, SLICE));
+  take(o.samples, N);
+  take(o.unscale, o.output_tiles * OUTPUTS);
+  take(o.weights, size_t(o.output_tiles) * o.tap_groups * o.packets * TAPS * OUTPUTS);
+  take(o.activations, size_t(N) * o.packets * L);
+  return o;
+}
+
+}  // namespace course::conv

@@ -1,0 +1,52 @@
+// The main loop of the convolution on tensor cores, and the kernel around it.
+#pragma once
+
+#include <course/conv_prepare.cuh>
+#include <course/conv_tile.cuh>
+
+namespace course::conv {
+
+constexpr int STAGES = 3;  // a T4 has room for no more
+
+// Everything is fetched ahead of its use: stages by STAGES - 1 steps, and fragments by one tap.
+template <class Format, class AnyTile>
+__device__ void accumulate(Sums& sums, const Layer& layer, const Operands& o, const AnyTile& tile) {
+  extern __shared__ Stage stages[];
+  const int steps = o.steps();
+  auto fetch = [&](Stage& stage, int step) {
+    if (step < steps) start_filling(stage, step, layer, o, tile);
+    commit_copies();
+  };
+  for (int step = 0; step < STAGES - 1; step++) fetch(stages[step], step);
+  wait_for_copies<STAGES - 2>();
+  __syncthreads();  // everyone's share of the first stage is there
+  Fragments next = load_fragments(stages[0], 0, tile.shift);
+
+  int current = 0, spare = STAGES - 1;
+  for (int step = 0; step < steps; step++) {
+#pragma unroll
+    for (int tap = 0; tap < TAPS; tap++) {
+      const Fragments now = next;
+      if (tap == TAPS - 1) {
+        wait_for_copies<STAGES - 2>();
+        __syncthreads();  // the next stage is there, and all have finished reading this one
+        spare = current;
+        if (step + 1 < steps) current = current + 1 < STAGES ? current + 1 : 0;
+      }
+      next = load_fragments(stages[current], (tap + 1) % TAPS, tile.shift);
+      if (tap == 0) fetch(stages[spare], step + STAGES - 1);
+      multiply<Format>(sums, now);
+    }
+  }
+}
+
+// Launches a kernel that calls `accumulate`, or has stages of its own, with a block for each tile.
+template <class AnyTile>
+void launch(void (*kernel)(Layer, Operands), const Layer& layer, const Operands& o,
+            cudaStream_t stream) {
+  constexpr int BYTES = STAGES * sizeof(Stage);
+  cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, BYTES);
+  kernel<<<blocks_for<AnyTile>(layer), THREADS, BYTES, stream>>>(layer, o);
+}
+
+}  // namespace course::conv

@@ -1,0 +1,143 @@
+// Packs a layer's weights, and its activations gelu(layernorm(x)), for the tensor cores.
+#pragma once
+
+#include <course/conv_layer.cuh>
+#include <course/gelu.cuh>
+
+namespace course::conv {
+
+constexpr int SAMPLES_PER_THREAD = 2;
+
+template <class Format>
+__device__ Packet pack(const float (&v)[Format::PER_PACKET]) {
+  return {{Format::word(v, 0), Format::word(v, 1), Format::word(v, 2), Format::word(v, 3)}};
+}
+
+// Every thread gives a value and gets the largest.
+__device__ inline float block_max(float largest) {
+  __shared__ float partial[SLICE_THREADS / 32];
+  for (int offset = 16; offset > 0; offset /= 2) {
+    largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, offset));
+  }
+  if (threadIdx.x % 32 == 0) partial[threadIdx.x / 32] = largest;
+  __syncthreads();  // all warps have written before any reads
+  for (float other : partial) largest = fmaxf(largest, other);
+  __syncthreads();  // all have read before another call writes
+  return largest;
+}
+
+__device__ inline float largest_of(const float* values, int count) {
+  float largest = 0.0f;
+#pragma unroll 16
+  for (int i = threadIdx.x; i < count; i += SLICE_THREADS) {
+    largest = fmaxf(largest, fabsf(values[i]));
+  }
+  return block_max(largest);
+}
+
+template <class Format>
+__device__ void pack_weights(const Layer& layer, const Operands& o, int output) {
+  const int C = layer.C, K = layer.K, count = o.tap_groups * o.packets * TAPS;
+  const float* row = layer.weight + size_t(min(output, C - 1)) * C * K;
+  const float scale = output < C ? Format::scale_for(largest_of(row, C * K)) : 1.0f;
+  if (threadIdx.x == 0) o.unscale[output] = 1.0f / scale;
+  Packet* packed = o.weights + size_t(output / OUTPUTS) * count * OUTPUTS + output % OUTPUTS;
+  for (int i = threadIdx.x; i < count; i += SLICE_THREADS) {
+    const int tap = i / TAPS / o.packets * TAPS + i % TAPS, packet = i / TAPS % o.packets;
+    float v[Format::PER_PACKET];
+#pragma unroll
+    for (int j = 0; j < Format::PER_PACKET; j++) {
+      const int c = packet * Format::PER_PACKET + j;
+      v[j] = output < C && c < C && tap < K ? row[c * K + tap] * scale : 0.0f;
+    }
+    packed[i * OUTPUTS] = pack<Format>(v);
+  }
+}
+
+// Three chores that need nothing from each other share one launch. A block does one of them.
+template <class Format>
+__global__ void __launch_bounds__(SLICE_THREADS) survey(Layer layer, Operands o) {
+  const int n = layer.C * layer.L, slices = parts_of(n, SLICE);
+  const int number = int(blockIdx.x) - o.output_tiles * OUTPUTS;
+  if (number < 0) {
+    pack_weights<Format>(layer, o, blockIdx.x);
+  } else if (number < slices) {
+    const int start = number * SLICE, count = min(SLICE, n - start);
+    const float weight = largest_of(layer.norm_weight + start, count);
+    const float bias = largest_of(layer.norm_bias + start, count);
+    if (threadIdx.x == 0) o.norm_ranges[number] = {weight, bias};
+  } else {
+    const int part = number - slices;
+    const Moments m = slice_moments(layer.x + size_t(part / slices) * n, n, part % slices);
+    if (threadIdx.x == 0) o.parts[part] = m;
+  }
+}
+
+// One block for each sample. No value lies further than sqrt(M2) from the mean, and GELU makes
+// nothing larger, so the activations are bounded before any is computed.
+template <class Format>
+__global__ void __launch_bounds__(SLICE_THREADS) summarise(Layer layer, Operands o, int parts) {
+  const int n = layer.C * layer.L;
+  const Moments m = merge_parts(o.parts + blockIdx.x * parts, parts, n);
+  const float rstd = rsqrtf(m.m2 / n + layer.eps);
+  float largest = 0.0f;
+  for (int i = threadIdx.x; i < parts_of(n, SLICE); i += SLICE_THREADS) {
+    largest = fmaxf(largest, sqrtf(m.m2) * rstd * o.norm_ranges[i].x + o.norm_ranges[i].y);
+  }
+  const float scale = Format::scale_for(block_max(largest));
+  if (threadIdx.x == 0) o.samples[blockIdx.x] = {m.mean, rstd, scale, 1.0f / scale};
+}
+
+// A thread makes one packet in each of a few samples, which share the norm's parameters. The last
+// samples come first: the kernel before has left them in L2, and the next starts with the first.
+template <class Format>
+__global__ void __launch_bounds__(SLICE_THREADS) activate(Layer layer, Operands o) {
+  constexpr int WIDTH = Format::PER_PACKET;
+  const int L = layer.L, n = layer.C * L, blocks = parts_of(o.packets * L, SLICE_THREADS);
+  const int first = (gridDim.x - 1 - blockIdx.x) / blocks * SAMPLES_PER_THREAD;
+  const int i = blockIdx.x % blocks * SLICE_THREADS + threadIdx.x;
+  if (i >= o.packets * L) return;
+  auto load = [&](float (&v)[WIDTH], const float* from) {
+#pragma unroll
+    for (int j = 0; j < WIDTH; j++) {
+      const int at = (i / L * WIDTH + j) * L + i % L;
+      v[j] = at < n ? from[at] : 0.0f;
+    }
+  };
+
+  float x[SAMPLES_PER_THREAD][WIDTH], weight[WIDTH], bias[WIDTH];
+#pragma unroll
+  for (int k = 0; k < SAMPLES_PER_THREAD; k++) {
+    load(x[k], layer.x + size_t(min(first + k, layer.N - 1)) * n);
+  }
+  load(weight, layer.norm_weight);
+  load(bias, layer.norm_bias);
+#pragma unroll
+  for (int k = 0; k < SAMPLES_PER_THREAD; k++) {
+    const Sample s = o.samples[min(first + k, layer.N - 1)];
+#pragma unroll
+    for (int j = 0; j < WIDTH; j++) {
+      x[k][j] = gelu((x[k][j] - s.mean) * s.rstd * weight[j] + bias[j]) * s.scale;
+    }
+    if (first + k < layer.N) {
+      o.activations[size_t(first + k) * o.packets * L + i] = pack<Format>(x[k]);
+    }
+  }
+}
+
+// `parts` is how many Moments of each sample of x the layer before has left in scratch, if any.
+template <class Format>
+Operands prepare(const Layer& layer, void* scratch, cudaStream_t stream, int parts = 0) {
+  require(layer.dilation > 0, "a dilation of at least 1");
+  const Operands o = lay_out<Format>(scratch, layer.N, layer.C, layer.L, layer.K);
+  const int slices = parts_of(layer.C * layer.L, SLICE);
+  const int chores = o.output_tiles * OUTPUTS + slices + (parts ? 0 : layer.N * slices);
+  const int blocks =
+      parts_of(layer.N, SAMPLES_PER_THREAD) * parts_of(o.packets * layer.L, SLICE_THREADS);
+  survey<Format><<<chores, SLICE_THREADS, 0, stream>>>(layer, o);
+  summarise<Format><<<layer.N, SLICE_THREADS, 0, stream>>>(layer, o, parts ? parts : slices);
+  activate<Format><<<blocks, SLICE_THREADS, 0, stream>>>(layer, o);
+  return o;
+}
+
+}  // namespace course::conv

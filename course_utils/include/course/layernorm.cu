@@ -1,0 +1,60 @@
+// LayerNorm's statistics, and LayerNorm+GELU, from lesson 06. x is [N, n].
+#include <course/gelu.cuh>
+#include <course/slices.cuh>
+
+namespace course::layernorm {
+
+constexpr int THREADS = 256, SAMPLES = 8;
+
+__global__ void measure(const float* x, Moments* parts, int n) {
+  const int slices = parts_of(n, SLICE);
+  const Moments m = slice_moments(x + size_t(blockIdx.x / slices) * n, n, blockIdx.x % slices);
+  if (threadIdx.x == 0) parts[blockIdx.x] = m;
+}
+
+__global__ void summarise(const Moments* parts, float* stats, int n, float eps) {
+  const int slices = parts_of(n, SLICE);
+  const Moments m = merge_parts(parts + size_t(blockIdx.x) * slices, slices, n);
+  if (threadIdx.x > 0) return;
+  stats[2 * blockIdx.x] = m.mean;
+  stats[2 * blockIdx.x + 1] = rsqrtf(m.m2 / n + eps);
+}
+
+// A thread takes one place in SAMPLES samples, which share its weight and bias.
+__global__ void activate(const float* x, const float* weight, const float* bias, const float* stats,
+                         float* out, int N, int n) {
+  const int blocks = parts_of(n, THREADS), first = blockIdx.x / blocks * SAMPLES;
+  const int i = blockIdx.x % blocks * THREADS + threadIdx.x;
+  if (i >= n) return;
+  const float w = weight[i], b = bias[i];
+  float v[SAMPLES];
+#pragma unroll
+  for (int k = 0; k < SAMPLES; k++) v[k] = first + k < N ? x[size_t(first + k) * n + i] : 0.0f;
+#pragma unroll
+  for (int k = 0; k < SAMPLES; k++) {
+    const int s = first + k;
+    if (s < N) out[size_t(s) * n + i] = gelu((v[k] - stats[2 * s]) * stats[2 * s + 1] * w + b);
+  }
+}
+
+}  // namespace course::layernorm
+
+size_t layernorm_scratch_floats(int N, int n) {
+  return size_t(N) * (2 + 3 * course::parts_of(n, course::SLICE));
+}
+
+// Leaves each sample's mean and 1 / sqrt(variance + eps) at the start of scratch, as [N, 2].
+void layernorm_stats(const float* x, float* scratch, int N, int n, float eps, cudaStream_t stream) {
+  using namespace course;
+  Moments* parts = reinterpret_cast<Moments*>(scratch + 2 * size_t(N));
+  layernorm::measure<<<N * parts_of(n, SLICE), SLICE_THREADS, 0, stream>>>(x, parts, n);
+  layernorm::summarise<<<N, 128, 0, stream>>>(parts, scratch, n, eps);
+}
+
+void layernorm_gelu(const float* x, const float* weight, const float* bias, float* out,
+                    float* scratch, int N, int n, float eps, cudaStream_t stream) {
+  using namespace course::layernorm;
+  layernorm_stats(x, scratch, N, n, eps, stream);
+  const int blocks = course::parts_of(N, SAMPLES) * course::parts_of(n, THREADS);
+  activate<<<blocks, THREADS, 0, stream>>>(x, weight, bias, scratch, out, N, n);
+}

@@ -1,0 +1,61 @@
+"""What LayerNorm must know of each sample: its mean, and 1 / sqrt(variance + eps)."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from course_utils import Mistake
+from course_utils._problem_parts import layernorm
+
+
+class Model(nn.Module):
+    def __init__(self, eps: float = 1e-5) -> None:
+        super().__init__()
+        self.eps = eps
+
+    def forward(self, x: Tensor) -> Tensor:
+        variance, mean = torch.var_mean(x.flatten(1), dim=1, correction=0)
+        return torch.stack([mean, torch.rsqrt(variance + self.eps)], dim=1)
+
+
+def get_inputs() -> list[Tensor]:
+    return [torch.randn(layernorm.FULL_SIZE)]
+
+
+def get_init_inputs() -> list[Any]:
+    return []
+
+
+def arguments(model: Model, x: Tensor) -> dict[str, Any]:
+    return {"x": x, "N": len(x), "n": x[0].numel(), "eps": model.eps}
+
+
+def flops(model: Model, x: Tensor) -> int:
+    return 4 * x.numel()
+
+
+def with_second(second: Callable[[Tensor, float], Tensor]) -> Callable[[Model, Tensor], Tensor]:
+    return lambda model, x: torch.stack([x.mean((1, 2)), second(x.flatten(1), model.eps)], dim=1)
+
+
+PRECISION = "fp32"
+CASES = layernorm.cases(lambda channels, length: ())
+MISTAKES = [
+    Mistake(
+        "n-1",
+        "This is the variance over n−1. LayerNorm divides by n.",
+        with_second(lambda x, eps: (x.var(1) + eps).rsqrt()),
+    ),
+    Mistake(
+        "no eps",
+        "This is the answer without eps. Add it to the variance before taking the root.",
+        with_second(lambda x, eps: x.var(1, correction=0).rsqrt()),
+    ),
+    Mistake(
+        "no spread",
+        "The variance here is 0: no squared distances have been added up.",
+        with_second(lambda x, eps: (0 * x[:, 0] + eps).rsqrt()),
+    ),
+]
