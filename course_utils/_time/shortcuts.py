@@ -10,13 +10,15 @@ from torch.utils._pytree import tree_map_only
 from .results import Spread, Timing
 from .stopwatch import SECONDS_PER_ROUND, Call, calls_per_round, rough_seconds
 
+_SECONDS_FOR_A_SLOW_CALL = 0.004
 _SECONDS_FOR_A_WHOLE_BATCH = 0.2
 
 
 def fewer_calls(calls: Sequence[Call]) -> tuple[Sequence[Call], str]:
     """Beside a call that is this slow, what the cache saves is lost in the noise."""
-    count = calls_per_round(rough_seconds(calls[0]))
-    if count >= len(calls):
+    seconds = rough_seconds(calls[0])
+    count = calls_per_round(seconds)
+    if seconds < _SECONDS_FOR_A_SLOW_CALL or count >= len(calls):
         return calls, ""
     return calls[:count], f"timed on {count} of the {len(calls)} inputs"
 

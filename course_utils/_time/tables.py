@@ -43,7 +43,7 @@ def table(shapes: list[Comparison], headline: bool = False) -> str:
         if timing.shortcut and timing.name in shown
     ]
     body = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return body + "\n" + "\n".join([caption, *notes]) + "\n"
+    return f"{body}\n{caption}\n" + "\n" * bool(notes) + "".join(f"- {note}\n" for note in notes)
 
 
 def class_and_memory(timing: Timing) -> list[str]:

@@ -106,15 +106,18 @@ __global__ void __launch_bounds__(SLICE_THREADS) activate(Layer layer, Operands 
   };
 
   float x[SAMPLES_PER_THREAD][WIDTH], weight[WIDTH], bias[WIDTH];
+  Sample samples[SAMPLES_PER_THREAD];
 #pragma unroll
   for (int k = 0; k < SAMPLES_PER_THREAD; k++) {
     load(x[k], layer.x + size_t(min(first + k, layer.N - 1)) * n);
   }
+#pragma unroll
+  for (int k = 0; k < SAMPLES_PER_THREAD; k++) samples[k] = o.samples[min(first + k, layer.N - 1)];
   load(weight, layer.norm_weight);
   load(bias, layer.norm_bias);
 #pragma unroll
   for (int k = 0; k < SAMPLES_PER_THREAD; k++) {
-    const Sample s = o.samples[min(first + k, layer.N - 1)];
+    const Sample s = samples[k];
 #pragma unroll
     for (int j = 0; j < WIDTH; j++) {
       x[k][j] = gelu((x[k][j] - s.mean) * s.rstd * weight[j] + bias[j]) * s.scale;

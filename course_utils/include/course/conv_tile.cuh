@@ -78,7 +78,9 @@ __device__ void fill(Stage& stage, int step, const Layer& layer, const Operands&
     copy(&stage.weights[i / TAPS][i % TAPS][threadIdx.x], weights + i * OUTPUTS, true);
   }
 
-  const int group = step * PACKETS / o.packets, packet = step * PACKETS % o.packets;
+  // A signed division here takes enough registers to make the kernel spill.
+  const int group = unsigned(step * PACKETS) / o.packets;
+  const int packet = step * PACKETS - group * o.packets;
   const int reach = (group * TAPS - layer.K / 2) * layer.dilation;
   const Packet* activations = o.activations + (size_t(tile.sample) * o.packets + packet) * layer.L;
 #pragma unroll

@@ -23,8 +23,8 @@ __global__ void summarise(const Moments* parts, float* stats, int n, float eps) 
 // A thread takes one place in SAMPLES samples, which share its weight and bias.
 __global__ void activate(const float* x, const float* weight, const float* bias, const float* stats,
                          float* out, int N, int n) {
-  const int blocks = parts_of(n, THREADS), first = blockIdx.x / blocks * SAMPLES;
-  const int i = blockIdx.x % blocks * THREADS + threadIdx.x;
+  const int groups = parts_of(N, SAMPLES), first = blockIdx.x % groups * SAMPLES;
+  const int i = blockIdx.x / groups * THREADS + threadIdx.x;
   if (i >= n) return;
   const float w = weight[i], b = bias[i];
   float v[SAMPLES];
