@@ -206,3 +206,42 @@ cli.main()"""
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     with python(script, FUSED_COURSE_CACHE=str(tmp_path), **ascii_only) as process:
         assert "ModelNew is right" in process.stdout.read() and process.wait() == 0
+
+
+BLOCK = """
+import torch
+import torch.nn.functional as F
+
+class ModelNew(torch.nn.Module):
+    def __init__(self, channels, length, taps, dilation):
+        super().__init__()
+        self.norm, self.dilation = torch.nn.LayerNorm([channels, length]), dilation
+        self.conv = torch.nn.Conv1d(channels, channels, taps)
+        PACKING
+
+    def forward(self, x):
+        y, bias = F.gelu(self.norm(x)).double(), self.conv.bias.double()
+        return (x + F.conv1d(y, WEIGHT.double(), bias, padding="same", dilation=self.dilation)).float()
+"""
+
+
+@pytest.mark.parametrize(
+    ("packing", "weight", "status", "has_scaled_weights"),
+    [
+        ("", "self.conv.weight", 0, True),
+        ("", "self.conv.weight.half()", 1, True),
+        (
+            "self.register_buffer('packed', self.conv.weight.detach().half())",
+            "self.packed",
+            0,
+            False,
+        ),
+    ],
+)
+def test_weights_are_scaled_only_for_a_file_that_could_follow(
+    command, packing, weight, status, has_scaled_weights
+):
+    solution = BLOCK.replace("PACKING", packing).replace("WEIGHT", weight)
+    found, report = command("dilated_block", solution, "--json")
+    assert found == status
+    assert any("tiny weights" in case["case"] for case in report["cases"]) == has_scaled_weights

@@ -1,5 +1,6 @@
 """The widgets, and what is left of them in a saved notebook."""
 
+import dataclasses
 import json
 import os
 import subprocess
@@ -9,10 +10,12 @@ import urllib.request
 
 import nbformat
 import pytest
+import torch
 
 from course_utils import CheckFailed
 from course_utils._show import panel, saving
 from course_utils._show.shuffles import contributors
+from course_utils._show.taps import draw_taps, positions_read
 from course_utils._time import recorded
 
 
@@ -66,6 +69,30 @@ def test_the_shuffle_widget_follows_a_lane():
     assert contributors(offsets, 5, 0)[0] == set(range(32))
     assert contributors(offsets, 2, 3) == [{3, 11, 19, 27}, {3, 11}, {3}]
     assert contributors(offsets, 1, 20) == [{20}, {20}]
+
+
+def test_the_taps_widget_reads_what_a_convolution_reads():
+    for position, dilation, taps in [(0, 1, 1), (2, 4, 3), (23, 8, 5)]:
+        y = torch.ones(1, 24, requires_grad=True)
+        torch.conv1d(y, torch.ones(1, 1, taps), padding="same", dilation=dilation)[
+            0, position
+        ].backward()
+        inside = [at for at in positions_read(position, dilation, taps) if 0 <= at < 24]
+        assert inside == y.grad[0].nonzero().flatten().tolist()
+        assert any(
+            f"y[c]{inside}" in text.get_text()
+            for text in draw_taps(position, dilation, taps).axes[0].texts
+        )
+
+
+@pytest.mark.parametrize("view", panel.VIEWS)
+def test_a_panel_says_which_entrant_took_a_shortcut(view):
+    comparison = recorded.read()["dilated_tower"][0]
+    slow = dataclasses.replace(
+        comparison.timings[-1], role="yours", name="slow", shortcut="on a few"
+    )
+    figure = panel.VIEWS[view](dataclasses.replace(comparison, timings=(slow,)), "gpu")
+    assert "† slow: on a few." in [text.get_text() for text in figure.texts]
 
 
 @pytest.fixture

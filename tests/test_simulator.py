@@ -150,7 +150,7 @@ def test_blocks_of_a_cluster_reach_each_others_shared_memory_until_they_exit(oth
     [
         ("*x = cub::LaneId();", "CUB"),
         ("cublasHandle_t handle;", "cuBLAS"),
-        ("wmma::fragment<wmma::accumulator, 16, 16, 16, float> sums;", "tensor cores"),
+        ("wmma::fragment<wmma::accumulator, 16, 16, 16, float> sums;", "wmma"),
         ('asm("mov.u32 %0, %%laneid;" : "=r"(*x));', "inline PTX"),
         ("*x = __match_all_sync(1, 1, x);", "it"),
         ("*x = 1;", None),

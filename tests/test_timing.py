@@ -8,8 +8,8 @@ import torch
 from course_utils import CheckFailed, CourseError, KernelError, compare, problem
 from course_utils._course.steps import steps_before, steps_by_problem
 from course_utils._run import worker
-from course_utils._time import measure, race, recorded, stopwatch, tables
-from course_utils._time.results import COMPILED, EAGER, FLOOR, Spread, Timing
+from course_utils._time import measure, race, recorded, shortcuts, stopwatch, tables
+from course_utils._time.results import COMPILED, EAGER, EAGER_FP32, FLOOR, Spread, Timing
 from tools.lessons import ROOT
 
 SILU, GROUPNORM = problem("silu"), problem("groupnorm_silu")
@@ -73,6 +73,36 @@ def test_what_was_timed_is_checked():
 def test_inputs_rotate_through_more_than_the_cache(nbytes):
     count = stopwatch.input_count(nbytes, l2_bytes=50 << 20)
     assert count >= 2 and count * nbytes >= 300 << 20
+
+
+@pytest.mark.parametrize(
+    ("seconds", "count", "words"),
+    [
+        (0.001, 100, ""),
+        (0.02, 2, "timed on 2 of the 100 inputs"),
+        (3, 1, "timed on 1 of the 100 inputs"),
+    ],
+)
+def test_only_a_slow_entrant_gets_fewer_calls(monkeypatch, seconds, count, words):
+    monkeypatch.setattr(shortcuts, "rough_seconds", lambda call: seconds)
+    assert shortcuts.fewer_calls([abs] * 100) == ([abs] * count, words)
+
+
+def test_a_very_slow_step_is_timed_on_part_of_the_batch_and_says_so():
+    assert [shortcuts.samples_to_time(32, one) for one in (0.002, 0.012, 5)] == [32, 4, 1]
+    measured = Timing("slow", "yours", Spread(10, 9, 11), peak_megabytes=3, meets="fp32")
+    assert shortcuts.scaled_up(measured, 32, 32) == measured
+    scaled = shortcuts.scaled_up(measured, 4, 32)
+    assert (scaled.gpu, scaled.peak_megabytes) == (Spread(80, 72, 88), None)
+    text = tables.table([dataclasses.replace(recorded.read()["silu"][0], timings=(scaled,))])
+    assert (
+        "| 80.0 † | fp32 |" in text and "slow: timed on 4 of the 32 samples, and scaled up" in text
+    )
+
+
+def test_a_problem_in_tf32_has_more_peers():
+    assert race.peers_of(SILU) == ([EAGER], [COMPILED])
+    assert race.peers_of(problem("dilated_tower")) == ([EAGER, EAGER_FP32], [COMPILED, "Triton"])
 
 
 class FakeWorker:

@@ -23,7 +23,7 @@ _KNOWN_GAPS = {
     "cuRAND": r"curand",
     "CUB": r"[‘']cub\b",
     "Thrust": r"[‘']thrust\b",
-    "tensor cores": r"[‘'].*wmma\b",
+    "wmma": r"[‘'].*wmma\b",
     "streams and events of your own": r"cuda(?:StreamCreate|Event)",
     "occupancy queries": r"cudaOccupancy",
     "inline PTX": r"lacks inline PTX",

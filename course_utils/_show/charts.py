@@ -49,8 +49,7 @@ def bars(comparison: Comparison, clock: str) -> Figure:
     axes.set_xlabel(
         f"{'GPU time per call' if clock == 'gpu' else 'time per call from Python'} (µs)", size=9
     )
-    notes = [Row(f"{SHORTCUT} {row.name}: {row.shortcut}.", MUTED) for row in rows if row.shortcut]
-    return append_rows(figure, notes) if notes else figure
+    return _with_shortcuts(figure, rows)
 
 
 def stopwatches(comparison: Comparison, clock: str) -> Figure:
@@ -70,7 +69,7 @@ def stopwatches(comparison: Comparison, clock: str) -> Figure:
         literal(f"what each stopwatch says of {row.name} (µs); the dashed line is the floor"),
         size=9,
     )
-    return figure
+    return _with_shortcuts(figure, [row])
 
 
 def roofline(comparison: Comparison, clock: str) -> Figure:
@@ -105,7 +104,12 @@ def roofline(comparison: Comparison, clock: str) -> Figure:
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.set_xlabel("operations per byte that the problem must move", size=9)
     axes.set_ylabel("TFLOP/s", size=9)
-    return figure
+    return _with_shortcuts(figure, rows)
+
+
+def _with_shortcuts(figure: Figure, rows: list[Timing]) -> Figure:
+    notes = [Row(f"{SHORTCUT} {row.name}: {row.shortcut}.", MUTED) for row in rows if row.shortcut]
+    return append_rows(figure, notes) if notes else figure
 
 
 def _ridge(comparison: Comparison) -> float:

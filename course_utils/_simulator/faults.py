@@ -58,7 +58,8 @@ ADVICE = {
     "in flight": (
         "missing wait",
         "The thread that starts a copy must commit it and wait for it, and then a __syncthreads() "
-        "shows it to the others. wait_for_copies<n>() leaves the newest n groups unfinished.",
+        "shows it to the others. wait_for_copies<n>() leaves the newest n groups unfinished. If "
+        "the old contents were wanted, the copy starts too soon: put a barrier before it.",
     ),
     "wrong memory": (
         "out of bounds",
