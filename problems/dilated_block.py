@@ -53,7 +53,7 @@ MISTAKES = dilated.mistakes(layers)
 
 # The last two numbers are the kernel size and the dilation.
 CASES = [
-    case("small", (2, 4, 12), 3, 2),
+    case("small", (2, 9, 6), 3, 2),
     case("one position", (5, 24, 1), 3, 1),
     case("shorter than the dilation", (3, 7, 9), 3, 16),
     case("one tap", (2, 9, 23), 1, 1),

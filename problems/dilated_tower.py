@@ -66,12 +66,12 @@ MISTAKES = dilated.mistakes(layers)
 
 # The last two numbers are the kernel size and the power of the last dilation.
 CASES = [
-    case("two layers", (2, 4, 12), 3, 1),
+    case("two layers", (2, 9, 6), 3, 1),
     case("one position", (5, 24, 1), 3, 1),
     case("shorter than the dilation", (3, 7, 9), 3, 4),
     case("five taps", (2, 10, 37), 5, 2),
     *dilated.hard_values(1),
-    case("nine layers", (2, 5, 601), 3, 8),
+    case("nine layers", (2, 5, 601), 3, 8, hint="This is the first case with dilations above 16."),
     case("many channels", (1, 130, 131), 3, 1),
     case("nine layers, round sizes", (1, 17, 1024), 3, 8),
 ]

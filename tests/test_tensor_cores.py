@@ -20,6 +20,10 @@ FAULTS = {
     ),
     f"{READY} load_matrices(a, &tile[63 - t]); {COPY}": ("missing wait", "starts too soon"),
     f"{READY} if (t == 0) x[0] = tile[63].words[0]; {COPY}": ("race", "reads tile[63]"),
+    f"{COPY} __syncthreads(); wait_for_copies<0>(); if (t == 40) x[160] = tile[3].words[0];": (
+        "race",
+        "Before the wait is too soon",
+    ),
     "copy_async(&tile[t], from + t + 1);": ("out of bounds", "Thread 63 of block 0 reads x[256]"),
     "copy_async(tile + t + 1, from + t);": (
         "out of bounds",

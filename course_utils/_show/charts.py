@@ -94,7 +94,7 @@ def roofline(comparison: Comparison, clock: str) -> Figure:
         axes.annotate(
             literal(f"{row.name}: {rate:.2f}"),
             (intensity, rate),
-            (0.5, 0.03 + 0.05 * (len(rows) - 1 - place)),
+            (0.72 if intensity > ridge else 0.5, 0.03 + 0.05 * (len(rows) - 1 - place)),
             textcoords="axes fraction",
             size=8,
             weight="bold" if row.role == "yours" else "normal",

@@ -19,7 +19,8 @@ ADVICE = {
     ),
     "dynamic overrun": (
         "out of bounds",
-        "The third number between <<< and >>> sets its size, in bytes and not in elements.",
+        "Look at the index, and at the launch: the third number between <<< and >>> sets the "
+        "size, in bytes and not in elements.",
     ),
     "stray": (
         "out of bounds",
@@ -34,6 +35,11 @@ ADVICE = {
         "race",
         "Put a __syncthreads() between the two, or __syncwarp() if they are in one warp. An array "
         "that is reused needs one after its last read, too.",
+    ),
+    "race with a copy": (
+        "race",
+        "A copy needs a __syncthreads() on each side: one between the last read of the old "
+        "contents and its start, and one after the wait for it. Before the wait is too soon.",
     ),
     "threads write": (
         "race",

@@ -16,11 +16,14 @@ constexpr size_t kCopyBytes = 16;
 
 void copy_async(void* to, const void* from, bool exists) {
   if (exists) {
-    check_in(Space::kGlobal, "copy_async",
-             {reinterpret_cast<uintptr_t>(from), kCopyBytes, Operation::kRead, CALLER});
+    const Access read = {reinterpret_cast<uintptr_t>(from), kCopyBytes, Operation::kRead, CALLER};
+    site_in(Space::kGlobal, "copy_async", read);
+    check(read, true);
   }
   const Access write = {reinterpret_cast<uintptr_t>(to), kCopyBytes, Operation::kWrite, CALLER};
-  const Site& site = check_in(Space::kShared, "copy_async", write);
+  const Site& site = site_in(Space::kShared, "copy_async", write);
+  site.is_async_copy = true;
+  check(write, true);
   exists ? memcpy(to, from, kCopyBytes) : memset(to, 0, kCopyBytes);
   const size_t offset = write.address - site.array.begin;
   restamp_write(site, offset, kCopyBytes, kInFlight);

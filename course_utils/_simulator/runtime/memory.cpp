@@ -199,7 +199,7 @@ inline void check(const Access& access, bool must_be_aligned) {
     check_beyond_stack(access, must_be_aligned);
 }
 
-const Site& check_in(Space space, const char* instruction, const Access& access) {
+const Site& site_in(Space space, const char* instruction, const Access& access) {
   const Site* site = current->fiber->owns(access.address) ? nullptr : find_site(access);
   if (!site || site->space != space || site->remote_rank >= 0) {
     fault("wrong memory",
@@ -207,7 +207,6 @@ const Site& check_in(Space space, const char* instruction, const Access& access)
                space == Space::kShared ? "its block's shared" : "global"));
   }
   recent_site(access.code) = site;
-  check_beyond_stack(access, true);
   return *site;
 }
 

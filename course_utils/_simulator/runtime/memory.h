@@ -44,6 +44,7 @@ struct Site {
   Array array;
   History* history;  // null for an input
   unsigned number;   // from 1
+  mutable bool is_async_copy = false;
 };
 
 constexpr int kSiteBits = 14;
@@ -53,7 +54,8 @@ uintptr_t reserve(size_t bytes);
 void poison(uintptr_t address, size_t bytes);
 void begin_memory_checks(const Kernel& kernel);
 void check(const Access& access, bool must_be_aligned);
-const Site& check_in(Space space, const char* instruction, const Access& access);
+// For an instruction that works on one kind of memory only. Any other address is a fault.
+const Site& site_in(Space space, const char* instruction, const Access& access);
 void report_overrun(const Access& access, const Array& array);
 const char* verb(Operation operation);
 const Site& site_numbered(unsigned number);

@@ -75,6 +75,9 @@ const char* kind_of_race(Stamp earlier, Stamp later) {
     if (site_numbered(later.site).space == Space::kShared) return "race in a cluster";
     return both_write ? "blocks write" : "race between blocks";
   }
+  if (site_numbered(earlier.site).is_async_copy || site_numbered(later.site).is_async_copy) {
+    return "race with a copy";
+  }
   if (!is_plain(a) && !is_plain(b)) return "lockstep";
   return both_write ? "threads write" : "race in a block";
 }

@@ -100,8 +100,10 @@ unsigned to_tf32(float value) {
 
 void load_matrices(unsigned (&words)[4], const void* packet) {
   LaneOperands mine = {deal_out_packets, {}, {}, words};
-  check_in(Space::kShared, "load_matrices",
-           {reinterpret_cast<uintptr_t>(packet), sizeof mine.a, Operation::kRead, CALLER});
+  const Access read = {reinterpret_cast<uintptr_t>(packet), sizeof mine.a, Operation::kRead,
+                       CALLER};
+  site_in(Space::kShared, "load_matrices", read);
+  check(read, true);
   memcpy(mine.a, packet, sizeof mine.a);
   execute_together(mine, CALLER);
 }

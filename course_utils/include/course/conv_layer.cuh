@@ -65,7 +65,7 @@ struct Operands {
   Packet* activations;  // [N, packets, L]
   size_t bytes;
 
-  __host__ __device__ int steps() const { return tap_groups * packets / PACKETS; }
+  __host__ __device__ int turns() const { return tap_groups * packets / PACKETS; }
 };
 
 // Where things lie depends on the sizes and not on the dilation, so a tower's layers can share it.

@@ -8,22 +8,22 @@ namespace course::conv {
 
 constexpr int STAGES = 3;  // a T4 has room for no more
 
-// Everything is fetched ahead of its use: stages by STAGES - 1 steps, and fragments by one tap.
+// Everything is fetched ahead of its use: stages by STAGES - 1 turns, and fragments by one tap.
 template <class Format, class AnyTile>
 __device__ void accumulate(Sums& sums, const Layer& layer, const Operands& o, const AnyTile& tile) {
   extern __shared__ Stage stages[];
-  const int steps = o.steps();
-  auto fetch = [&](Stage& stage, int step) {
-    if (step < steps) start_filling(stage, step, layer, o, tile);
+  const int turns = o.turns();
+  auto fetch = [&](Stage& stage, int turn) {
+    if (turn < turns) start_filling(stage, turn, layer, o, tile);
     commit_copies();
   };
-  for (int step = 0; step < STAGES - 1; step++) fetch(stages[step], step);
+  for (int turn = 0; turn < STAGES - 1; turn++) fetch(stages[turn], turn);
   wait_for_copies<STAGES - 2>();
   __syncthreads();  // everyone's share of the first stage is there
   Fragments next = load_fragments(stages[0], 0, tile.shift);
 
   int current = 0, spare = STAGES - 1;
-  for (int step = 0; step < steps; step++) {
+  for (int turn = 0; turn < turns; turn++) {
 #pragma unroll
     for (int tap = 0; tap < TAPS; tap++) {
       const Fragments now = next;
@@ -31,10 +31,10 @@ __device__ void accumulate(Sums& sums, const Layer& layer, const Operands& o, co
         wait_for_copies<STAGES - 2>();
         __syncthreads();  // the next stage is there, and all have finished reading this one
         spare = current;
-        if (step + 1 < steps) current = current + 1 < STAGES ? current + 1 : 0;
+        if (turn + 1 < turns) current = current + 1 < STAGES ? current + 1 : 0;
       }
       next = load_fragments(stages[current], (tap + 1) % TAPS, tile.shift);
-      if (tap == 0) fetch(stages[spare], step + STAGES - 1);
+      if (tap == 0) fetch(stages[spare], turn + STAGES - 1);
       multiply<Format>(sums, now);
     }
   }

@@ -60,27 +60,27 @@ __device__ AnyTile my_tile(const Layer& layer) {
                  blockIdx.x % across * OUTPUTS);
 }
 
-// What one step of the product needs in shared memory.
+// What one turn of the product needs in shared memory.
 struct Stage {
   Packet weights[PACKETS][TAPS][OUTPUTS];
   Packet window[PACKETS][POSITIONS + (TAPS - 1) * RUN];
 };
 
-// Calls copy(to, from, exists) for this thread's share of the stage for that step.
+// Calls copy(to, from, exists) for this thread's share of the stage for that turn.
 template <class AnyTile, class Copy>
-__device__ void fill(Stage& stage, int step, const Layer& layer, const Operands& o,
+__device__ void fill(Stage& stage, int turn, const Layer& layer, const Operands& o,
                      const AnyTile& tile, Copy copy) {
   constexpr int WEIGHTS = PACKETS * TAPS;
   const Packet* weights =
-      o.weights + (size_t(tile.first_output) * o.steps() + step * OUTPUTS) * WEIGHTS + threadIdx.x;
+      o.weights + (size_t(tile.first_output) * o.turns() + turn * OUTPUTS) * WEIGHTS + threadIdx.x;
 #pragma unroll
   for (int i = 0; i < WEIGHTS; i++) {
     copy(&stage.weights[i / TAPS][i % TAPS][threadIdx.x], weights + i * OUTPUTS, true);
   }
 
   // A signed division here takes enough registers to make the kernel spill.
-  const int group = unsigned(step * PACKETS) / o.packets;
-  const int packet = step * PACKETS - group * o.packets;
+  const int group = unsigned(turn * PACKETS) / o.packets;
+  const int packet = turn * PACKETS - group * o.packets;
   const int reach = (group * TAPS - layer.K / 2) * layer.dilation;
   const Packet* activations = o.activations + (size_t(tile.sample) * o.packets + packet) * layer.L;
 #pragma unroll
@@ -96,9 +96,9 @@ __device__ void fill(Stage& stage, int step, const Layer& layer, const Operands&
 }
 
 template <class AnyTile>
-__device__ void start_filling(Stage& stage, int step, const Layer& layer, const Operands& o,
+__device__ void start_filling(Stage& stage, int turn, const Layer& layer, const Operands& o,
                               const AnyTile& tile) {
-  fill(stage, step, layer, o, tile,
+  fill(stage, turn, layer, o, tile,
        [](Packet* to, const Packet* from, bool exists) { copy_async(to, from, exists); });
 }
 
