@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from course_utils import Mistake
 from course_utils._problem_parts import layernorm
 
+SLICE = 8192  # as in lesson 06
+
 
 class Model(nn.Module):
     def __init__(self, eps: float = 1e-5) -> None:
@@ -40,6 +42,17 @@ def with_second(second: Callable[[Tensor, float], Tensor]) -> Callable[[Model, T
     return lambda model, x: torch.stack([x.mean((1, 2)), second(x.flatten(1), model.eps)], dim=1)
 
 
+def with_padding_counted(x: Tensor, eps: float) -> Tensor:
+    last, n = x.split(SLICE, 1)[-1], x.shape[1]
+    from_zeros = (SLICE - last.shape[1]) * last.mean(1) ** 2
+    return (x.var(1, correction=0) + from_zeros / n + eps).rsqrt()
+
+
+def within_slices_only(x: Tensor, eps: float) -> Tensor:
+    centred = torch.cat([part - part.mean(1, keepdim=True) for part in x.split(SLICE, 1)], 1)
+    return ((centred**2).mean(1) + eps).rsqrt()
+
+
 PRECISION = "fp32"
 CASES = layernorm.cases(lambda channels, length: ())
 MISTAKES = [
@@ -52,6 +65,16 @@ MISTAKES = [
         "no eps",
         "This is the answer without eps. Add it to the variance before taking the root.",
         with_second(lambda x, eps: x.var(1, correction=0).rsqrt()),
+    ),
+    Mistake(
+        "padding counted",
+        "The mean is right, but the zeros that fill up a short slice have been counted in M2.",
+        with_second(with_padding_counted),
+    ),
+    Mistake(
+        "means not compared",
+        "The slices' M2 have only been added. The distances between their means count too.",
+        with_second(within_slices_only),
     ),
     Mistake(
         "no spread",

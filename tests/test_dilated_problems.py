@@ -23,11 +23,15 @@ def layer(flaw, x, first, norm_weight, norm_bias, weight, bias, dilation):
     y = y / (variance + 1e-5).sqrt()
     if flaw == "padding before GELU":
         y = y * F.pad(norm_weight, halo, "replicate") + F.pad(norm_bias, halo, "replicate")
+    elif flaw == "weight per channel":
+        y = y * norm_weight.view(-1, 1)[:C] + norm_bias.view(-1, 1)[:C]
     elif flaw != "no weight and bias":
         y = y * norm_weight + norm_bias
     y = F.gelu(y, approximate="tanh" if flaw == "tanh GELU" else "none")
     residual = {"no residual": 0, "wrong residual": y, "first residual": first}.get(flaw, x)
-    if flaw != "padding before GELU":
+    if flaw == "uncentred taps":
+        y = F.pad(y, (0, sum(halo)))
+    elif flaw != "padding before GELU":
         y = F.pad(y, halo, "replicate" if flaw == "edge repeated" else "constant")
 
     weight = {

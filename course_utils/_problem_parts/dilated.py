@@ -87,11 +87,12 @@ class Variant:
     """The layers, with any of their parts replaced."""
 
     over: tuple[int, ...] = (1, 2)
-    affine: bool = True
+    affine: str = "per place"
     gelu: str = "none"
     padding: str = "after GELU"
     convolve: Callable[[Tensor, Tensor, int], Tensor] = _dense
     dilated: bool = True
+    centred: bool = True
     bias: bool = True
     residual: str = "x"
     measured: str = "x"
@@ -107,12 +108,15 @@ class Variant:
         mean = measured.mean(self.over, keepdim=True)
         rstd = (((measured - mean) ** 2).mean(self.over, keepdim=True) + norm.eps).rsqrt()
         seen["normalised"] = (seen["x"] - mean) * rstd
-        if self.affine:
+        if self.affine == "per place":
             seen["normalised"] = seen["normalised"] * norm.weight + norm.bias
+        elif self.affine == "per channel":
+            weight, bias = (p.flatten()[: len(p), None] for p in (norm.weight, norm.bias))
+            seen["normalised"] = seen["normalised"] * weight + bias
         seen["activated"] = F.gelu(seen["normalised"], approximate=self.gelu)
 
         halo = dilation * (conv.kernel_size[0] // 2)
-        padded = F.pad(seen["activated"], (halo, halo))
+        padded = F.pad(seen["activated"], (halo, halo) if self.centred else (0, 2 * halo))
         for edge, beyond in ((0, slice(0, halo)), (-1, slice(halo + seen["x"].shape[2], None))):
             if self.padding == "zeros in x":
                 padded[..., beyond] = F.gelu(-mean * rstd)
@@ -131,7 +135,11 @@ _VARIANTS = {
     "depthwise": (
         "Each output channel reads only its own input channel here. The convolution is dense: an "
         "output is a sum over all the input channels, and over the taps.",
-        [Variant(convolve=_depthwise(t), affine=a) for t in _OWN_TAPS for a in (True, False)],
+        [
+            Variant(convolve=_depthwise(t), affine=a)
+            for t in _OWN_TAPS
+            for a in ("per place", "none")
+        ],
     ),
     "flipped taps": (
         "The taps are in reverse order. Tap 0 reads furthest to the left: tap k of position l "
@@ -146,6 +154,10 @@ _VARIANTS = {
         "These taps are next to each other. They should be `dilation` positions apart.",
         [Variant(dilated=False)],
     ),
+    "uncentred taps": (
+        "Tap 0 reads the output's own position here. That is the middle tap's: use k − K/2.",
+        [Variant(centred=False)],
+    ),
     "padding before GELU": (
         "This pads x with zeros, which the norm and GELU turn into something else. The zeros "
         "belong after GELU: a tap beyond either end adds nothing.",
@@ -158,7 +170,11 @@ _VARIANTS = {
     "no weight and bias": (
         "This leaves out LayerNorm's weight and bias. There is one of each for every channel and "
         "position.",
-        [Variant(affine=False)],
+        [Variant(affine="none")],
+    ),
+    "weight per channel": (
+        "LayerNorm's weight and bias are indexed by the channel alone here. They are [C, L].",
+        [Variant(affine="per channel")],
     ),
     "norm over channels": (
         "This normalises each position by itself. The statistics are those of the whole sample.",

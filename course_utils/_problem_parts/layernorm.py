@@ -13,7 +13,10 @@ LARGE_MEAN = (
     "subtract the mean before squaring."
 )
 NEARLY_CONSTANT = "The variance here is smaller than eps, so it matters how eps comes in."
-SEVERAL_SLICES = "A sample here is long, and drifts from one end to the other. Is all of it merged?"
+SEVERAL_SLICES = (
+    "A sample here is longer than a slice. Does each slice start and end in the right place, and "
+    "does each count for its own length in the merge?"
+)
 
 
 def samples(scale: float = 1, offset: float = 0) -> Callable[[tuple[int, ...]], Tensor]:
@@ -40,6 +43,8 @@ def cases(init: Callable[[int, int], tuple[int, ...]]) -> list[Case]:
         ("tiny values", (8, 8, 40), samples(1e-5), NEARLY_CONSTANT),
         ("huge values", (8, 8, 41), samples(1e5), ""),
         ("large mean", (16, 8, 64), samples(offset=1000), LARGE_MEAN),
+        ("many zeros", (8, 8, 42), lambda shape: samples()(shape).relu(), "A zero is a value too."),
+        ("whole slices", (2, 4, 4096), samples(), SEVERAL_SLICES),
         ("long odd samples", (3, 19, 1301), samples(), SEVERAL_SLICES),
         ("a million values", (1, 257, 4099), samples(), SEVERAL_SLICES),
         ("four long samples", (4, 128, 2064), samples(), SEVERAL_SLICES),

@@ -45,6 +45,8 @@ def bars(comparison: Comparison, clock: str) -> Figure:
         _columns(axes, y, cells, INK, bold=row.role == "yours", step=step)
     _label_rows(axes, [_label(row) for row in rows], [row.role == "yours" for row in rows])
     _cut_long_bars(axes, rows, spreads)
+    if details:  # the plot is narrower, and its figures longer
+        axes.locator_params("x", nbins=3)
     _mark_floor(axes, comparison)
     axes.set_xlabel(
         f"{'GPU time per call' if clock == 'gpu' else 'time per call from Python'} (µs)", size=9
