@@ -71,6 +71,7 @@ class Problem:
     path: Path = field(repr=False)
     source: bytes = field(repr=False)  # so that the worker sees what the notebook saw
     sizes: Sizes = field(default=(), repr=False)
+    adds_full_size: bool = field(default=False, repr=False)  # to cases of its own
 
     @property
     def _file(self) -> types.ModuleType:
@@ -87,7 +88,8 @@ class Problem:
     def cases(self) -> list[Case]:
         """Smallest first."""
         if self.has_own_cases:
-            return sorted(self._file.CASES, key=lambda case: math.prod(case.shape))
+            own = sorted(self._file.CASES, key=lambda case: math.prod(case.shape))
+            return own + [self._full_size()] * self.adds_full_size
         given = self._full_size()
 
         def derived(name: str) -> Case:
@@ -101,6 +103,12 @@ class Problem:
             )
 
         return [given, *map(derived, HARD_VALUES)]
+
+    @property
+    def has_only_small_cases(self) -> bool:
+        """So that the simulator can take them all."""
+        largest = max(math.prod(case.shape) for case in self.cases())
+        return largest < math.prod(self._full_size().shape)
 
     def benchmarks(self) -> list[Case]:
         return getattr(self._file, "BENCHMARKS", None) or [self._full_size()]

@@ -45,7 +45,7 @@ def with_second(second: Callable[[Tensor, float], Tensor]) -> Callable[[Model, T
 def with_padding_counted(x: Tensor, eps: float) -> Tensor:
     last, n = x.split(SLICE, 1)[-1], x.shape[1]
     from_zeros = (SLICE - last.shape[1]) * last.mean(1) ** 2
-    return (x.var(1, correction=0) + from_zeros / n + eps).rsqrt()
+    return torch.rsqrt(x.var(1, correction=0) + from_zeros / n + eps)
 
 
 def within_slices_only(x: Tensor, eps: float) -> Tensor:

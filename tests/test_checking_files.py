@@ -245,3 +245,14 @@ def test_weights_are_scaled_only_for_a_file_that_could_follow(
     found, report = command("dilated_block", solution, "--json")
     assert found == status
     assert any("tiny weights" in case["case"] for case in report["cases"]) == has_scaled_weights
+
+
+def test_a_file_for_the_full_size_alone_is_judged_there_or_not_at_all(command):
+    solution = BLOCK.replace("PACKING", "").replace("WEIGHT", "self.conv.weight")
+    solution = solution.replace("        y, bias", "        assert len(x) == 32\n        y, bias")
+    status, text = command("dilated_block", solution)
+    if backend().is_gpu:
+        assert status == 0 and "the one case that it accepts" in text
+        assert command("dilated_block", solution.replace("(x + F", "(x[:1] + F"))[0] == 1
+    else:
+        assert status == 2 and "the full size takes a GPU" in text

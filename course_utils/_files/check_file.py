@@ -65,12 +65,18 @@ def _fill_in(report: Report, chosen: Problem, path: Path, time_it: bool) -> None
         raise CourseError(f"{path.name} has no class ModelNew.")
     if not backend().is_gpu:
         refuse_if_too_large(chosen, chosen.cases()[0])
+    elif chosen.has_only_small_cases:
+        chosen = dataclasses.replace(chosen, adds_full_size=True)
     _build_everywhere(chosen, file)
 
     verdict = report.verdict = _with_full_size_required(
         judge(chosen, file, may_refuse=True), chosen
     )
     report.notes += verdict.notes
+    if chosen.has_only_small_cases:
+        report.notes.append("The full size was not checked: that takes a GPU.")
+        if verdict.failure and verdict.failure.reason == "refused":
+            raise CourseError("It refuses all the small cases, and the full size takes a GPU.")
     if verdict.failure:
         is_too_slow = verdict.failure.reason == "time-out" and not backend().is_gpu
         report.result = UNJUDGED if verdict.failure.is_inconclusive or is_too_slow else WRONG
@@ -107,6 +113,8 @@ def _construct(chosen: Problem, file: ModelFile) -> None:
 
 def _with_full_size_required(verdict: Verdict, chosen: Problem) -> Verdict:
     """A file may turn other cases down by raising, but not the one that it was written for."""
+    if chosen.has_only_small_cases:
+        return verdict
     full_size = str(max(chosen.cases(), key=lambda case: math.prod(case.shape)))
     for place, outcome in enumerate(verdict.outcomes, 1):
         if outcome.case == full_size and outcome.failure:

@@ -11,7 +11,8 @@ def praise(verdict: Verdict, has_budget: bool = False) -> str:
     refused = sum(outcome.failure is not None for outcome in verdict.outcomes)
     cases = f"all {total} cases" if total > 1 else "the one case"
     if refused:
-        cases = f"the {total - refused} cases that it accepts, and refuses {refused}"
+        accepted = f"{total - refused} cases" if total - refused > 1 else "one case"
+        cases = f"the {accepted} that it accepts, and refuses {refused}"
     budget = " It is within budget." if has_budget else ""
     return f"✓ {verdict.step} is right ({verdict.precision}) on {cases}.{budget}"
 
