@@ -62,6 +62,13 @@ def test_the_record_is_of_these_sources():
     assert set(RECORD["kernels"]) == set(FILES)
 
 
+def test_the_record_is_reused_only_on_its_own_card_and_nvcc():
+    host = {"card": RECORD["card"], "nvcc": RECORD["nvcc"]}
+    assert hardware.reusable_record(host) == RECORD
+    for change in ({"card": "another"}, {"nvcc": "99.0"}):
+        assert hardware.reusable_record(host | change) == {"sources": {}, "kernels": {}}
+
+
 @kernels_in("traffic", "idioms", "wrappers")
 def test_a_right_kernel_raises_no_alarm_and_gives_the_gpus_bits(name):
     out, _ = run(name)

@@ -1,7 +1,8 @@
 """Records what a GPU, compute-sanitizer and Nsight Compute make of tests/hardware/*.cu.
 
 tests/test_against_hardware.py holds the simulator to the record. Run it from the checkout, on a
-host that has both tools: python -m tools.hardware. It renews what has changed.
+host that has both tools: python -m tools.hardware. On the recorded card and nvcc, it renews only
+the files that have changed.
 """
 
 import hashlib
@@ -76,8 +77,8 @@ def _build(path: Path, folder: Path) -> Path:
     source = folder / path.name
     source.write_text(path.read_text() + _MAIN % {"length": LENGTH, "calls": calls})
     program = source.with_suffix("")
-    command = ["nvcc", "-arch=native", f"-I{HEADERS}", f"-I{KERNELS}", str(source), "-o", program]
-    subprocess.run(list(map(str, command)), check=True)
+    includes = [f"-I{HEADERS}", f"-I{KERNELS}"]
+    subprocess.run(["nvcc", "-arch=native", *includes, source, "-o", program], check=True)
     return program
 
 
@@ -103,8 +104,18 @@ def _observe(program: Path, name: str) -> dict[str, Any]:
     return seen
 
 
+def reusable_record(host: dict[str, str]) -> dict[str, Any]:
+    """Another card's results must not be passed off as this one's."""
+    record: dict[str, Any] = json.loads(RECORD.read_text()) if RECORD.exists() else {}
+    return record if host.items() <= record.items() else {"sources": {}, "kernels": {}}
+
+
 def main() -> None:
-    before = json.loads(RECORD.read_text()) if RECORD.exists() else {"sources": {}, "kernels": {}}
+    host = {
+        "card": torch.cuda.get_device_name(),
+        "nvcc": _run("nvcc", "--version").split("release ")[1].split(",")[0],
+    }
+    before = reusable_record(host)
     sources = source_fingerprints()
     paths = [KERNELS / name for name in sources if sources[name] != before["sources"].get(name)]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(8) as pool:
@@ -118,8 +129,7 @@ def main() -> None:
                 kernels[name] |= _counters(program, name, folder / "x")
     kernels = before["kernels"] | kernels
     record = {
-        "card": torch.cuda.get_device_name(),
-        "nvcc": _run("nvcc", "--version").split("release ")[1].split(",")[0],
+        **host,
         "sources": sources,
         "kernels": {name: kernels[name] for file in sources for name in launchers(KERNELS / file)},
     }
