@@ -35,6 +35,9 @@ class Standard:
         # Asked this way round, NaN fails.
         return bool(error.norm() <= self.limit and error.abs().max() <= self.element_limit)
 
+    def admits_as_fp32(self, output: Tensor) -> bool:
+        return (self.stricter or self).admits(output)
+
 
 def standard_for(
     model: nn.Module, inputs: list[Any], residual: Tensor | None, precision: str

@@ -51,7 +51,7 @@ def try_case(
                     raise observed.remark
                 failure = diagnose(output, standard, problem.mistakes(), model, inputs)
             error, limit = (output - standard.exact).norm().item(), standard.limit
-            meets_fp32 = (standard.stricter or standard).admits(output)
+            meets_fp32 = standard.admits_as_fp32(output)
             outcomes.append(
                 Outcome(
                     str(case), error / standard.size, limit / standard.size, failure, meets_fp32

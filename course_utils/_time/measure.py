@@ -132,8 +132,10 @@ def time_peer(problem: Problem, shape: int, name: str, clock: Clock = Graph) -> 
     def time_model(forward: Any, note: str = "") -> Timing:
         calls, shortcut = shortcuts.fewer_calls([functools.partial(forward, *i) for i in rotation])
         meets = _class_met(problem, standard, calls[0]()) if standard else ""
-        timing = Timing(name, "peer", clock(calls).time(), note=note, meets=meets)
-        return _other_clocks(dataclasses.replace(timing, shortcut=shortcut), calls, clock)
+        timing = Timing(
+            name, "peer", clock(calls).time(), note=note, meets=meets, shortcut=shortcut
+        )
+        return _other_clocks(timing, calls, clock)
 
     if name in (EAGER, EAGER_FP32):
         with _at_its_fastest(tf32_products=False, tf32_convolutions=name == EAGER):
@@ -179,7 +181,7 @@ def _standard(problem: Problem, model: nn.Module, inputs: list[Any], precision: 
 def _class_met(problem: Problem, standard: Standard, output: Tensor) -> str:
     if problem.precision(None) == "fp32":
         return ""
-    if (standard.stricter or standard).admits(output):
+    if standard.admits_as_fp32(output):
         return "fp32"
     return "tf32" if standard.admits(output) else "neither"
 
