@@ -19,11 +19,13 @@ import torch
 from course_utils._build.signatures import host_functions
 from course_utils._profile import nsight, sanitizer
 from course_utils._settings import HEADERS
+from course_utils._simulator.places import WRAPPERS
 
 KERNELS = Path(__file__).resolve().parents[1] / "tests" / "hardware"
 RECORD = KERNELS / "recorded.json"
 LENGTH = 1 << 16
 
+_MOST_SECONDS = 120  # for one run, so that a kernel that hangs does not keep the card
 _COUNTERS = ("load_requests", "load_sectors", "store_requests", "store_sectors", "bank_conflicts")
 _MAIN = """
 #include <stdio.h>
@@ -58,7 +60,7 @@ def source_fingerprints() -> dict[str, str]:
     def text(path: Path) -> str:
         own = path.read_text()
         headers = [KERNELS / name for name in re.findall(r'#include "(.*)"', own)]
-        headers += [HEADERS / "course" / "ptx.cuh"] * ("<course/ptx.cuh>" in own)
+        headers += [HEADERS / name for name in WRAPPERS if f"<{name}>" in own]
         return "".join([*own.split(), *map(text, headers)])
 
     return {path.name: fingerprint(text(path).encode()) for path in sorted(KERNELS.glob("*.cu"))}
@@ -69,16 +71,19 @@ def launchers(path: Path) -> list[str]:
 
 
 def _run(*command: object) -> str:
-    return subprocess.run(list(map(str, command)), capture_output=True, text=True).stdout
+    words = list(map(str, command))
+    return subprocess.run(words, capture_output=True, text=True, timeout=_MOST_SECONDS).stdout
 
 
-def _build(path: Path, folder: Path) -> Path:
+def build(path: Path, folder: Path) -> Path:
     calls = "".join(f'if (!strcmp(words[1], "{name}")) {name}(x, out);' for name in launchers(path))
     source = folder / path.name
     source.write_text(path.read_text() + _MAIN % {"length": LENGTH, "calls": calls})
     program = source.with_suffix("")
     includes = [f"-I{HEADERS}", f"-I{KERNELS}"]
-    subprocess.run(["nvcc", "-arch=native", *includes, source, "-o", program], check=True)
+    # The native architecture of an H100 is plain sm_90, for which Hopper's wrappers trap.
+    card = "-gencode=arch=compute_90a,code=sm_90a" if path.stem == "hopper" else "-arch=native"
+    subprocess.run(["nvcc", card, *includes, source, "-o", program], check=True)
     return program
 
 
@@ -121,7 +126,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(8) as pool:
         folder = Path(scratch)
         (folder / "x").write_bytes(common_input().numpy().tobytes())
-        programs = pool.map(lambda path: _build(path, folder), paths)
+        programs = pool.map(lambda path: build(path, folder), paths)
         jobs = {n: p for p, path in zip(programs, paths, strict=True) for n in launchers(path)}
         kernels = dict(zip(jobs, pool.map(_observe, jobs.values(), jobs), strict=True))
         for name, program in jobs.items():  # one at a time: the counters are shared

@@ -116,7 +116,7 @@ def _build_runtime(folder: Path) -> None:
     # As one translation unit it builds faster, and the checks are inlined into the hooks.
     unit = "".join(f'#include "{path}"\n' for path in sorted((_HERE / "runtime").glob("*.cpp")))
     command = [toolchain.host_compiler(), "-std=c++17", "-O2", "-fPIC", "-shared", *_COMMON_FLAGS]
-    command += [f"-I{INCLUDE}", "-x", "c++", "-", "-o", str(folder / "runtime.so")]
+    command += ["-fopenmp-simd", f"-I{INCLUDE}", "-x", "c++", "-", "-o", str(folder / "runtime.so")]
     result = subprocess.run(command, input=unit, capture_output=True, text=True)
     if result.returncode:
         raise BuildError(f"The simulator itself did not compile:\n{result.stderr[:2000]}")

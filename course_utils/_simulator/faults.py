@@ -7,6 +7,7 @@ from .._build.builder import Build
 from .._build.cpp_text import code_only, partner
 from .._build.diagnostics import STATIC_SHARED_LIMIT
 from .._errors import TOO_MUCH_WORK, UNSUPPORTED, KernelError
+from .hopper_advice import HOPPER_ADVICE
 from .places import Place, own_name, places
 from .rewrite import rewrite
 from .runtime import runtime
@@ -70,7 +71,8 @@ ADVICE = {
     ),
     "wrong memory": (
         "out of bounds",
-        "copy_async goes from global to shared memory, and load_matrices reads shared memory.",
+        "Copies go from global to shared memory. load_matrices and wgmma read shared memory, and "
+        "a Barrier lives there.",
     ),
     "unwritten read": (
         "unwritten read",
@@ -89,8 +91,8 @@ ADVICE = {
     ),
     "partial warp": (
         "divergence",
-        "All 32 lanes must reach the same load_matrices or mma. Launch whole warps, and give the "
-        "lanes beyond the edge zeros to work on.",
+        "All 32 lanes must reach the same load_matrices, mma or call about products. Launch whole "
+        "warps, and give the lanes beyond the edge zeros to work on.",
     ),
     "shuffle mask": ("divergence", "A mask must name every lane that makes the call."),
     "absent lane": (
@@ -104,6 +106,7 @@ ADVICE = {
         "Use smaller tiles. cudaFuncSetAttribute can raise the limit, to 227 KiB on an H100.",
     ),
     "assert": ("assert", ""),
+    "trap": ("assert", ""),
     "division by zero": ("division by zero", "A GPU would carry on, with rubbish."),
     "host access": ("host access", "Only a kernel can. Copy it with cudaMemcpy, or .cpu()."),
     "unsupported": (UNSUPPORTED, "The simulator lacks that."),
@@ -113,6 +116,7 @@ ADVICE = {
         "Is there a loop that never ends, or a block that waits for a later one? Blocks run in "
         f"order here. Otherwise: {_SMALLER.lower()}",
     ),
+    **HOPPER_ADVICE,
 }
 
 
@@ -124,7 +128,7 @@ class _Fault(ctypes.Structure):
     _fields_ = (
         ("kind", ctypes.c_char_p),
         ("message", ctypes.c_char * 512),
-        ("witnesses", _Witness * 2),
+        ("witnesses", _Witness * 3),
         ("depth", ctypes.c_int),
         ("return_addresses", ctypes.c_size_t * 32),
     )

@@ -10,7 +10,8 @@ from .._build import toolchain
 from .._build.builder import Build
 
 Place = tuple[str, int]  # a source's name, and a line in it
-_WRAPPERS = "course/ptx.cuh"  # each is one instruction, so the line that matters is its caller's
+# Each of their functions is one instruction, so the line that matters is its caller's.
+WRAPPERS = ("course/ptx.cuh", "course/hopper_card.cuh", "course/mbarrier.cuh", "course/wgmma.cuh")
 
 
 class _LoadedAt(ctypes.Structure):  # Dl_info
@@ -45,4 +46,4 @@ def own_name(file: str, built: Build) -> str | None:
 
 def _own(entry: str, built: Build) -> list[Place]:
     named = ((own_name(f, built), n) for f, n in re.findall(r"^(.*):(\d+)", entry, re.MULTILINE))
-    return [(name, int(number)) for name, number in named if name and name != _WRAPPERS]
+    return [(name, int(number)) for name, number in named if name and name not in WRAPPERS]

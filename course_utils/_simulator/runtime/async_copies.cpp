@@ -22,7 +22,7 @@ void copy_async(void* to, const void* from, bool exists) {
   }
   const Access write = {reinterpret_cast<uintptr_t>(to), kCopyBytes, Operation::kWrite, CALLER};
   const Site& site = site_in(Space::kShared, "copy_async", write);
-  site.is_async_copy = true;
+  site.engine = Engine::kAsyncCopy;
   check(write, true);
   exists ? memcpy(to, from, kCopyBytes) : memset(to, 0, kCopyBytes);
   const size_t offset = write.address - site.array.begin;

@@ -13,16 +13,17 @@ namespace {
 struct Fault {
   const char* kind;  // null if there is none
   char message[512];
-  Witness witnesses[2];
+  Witness witnesses[3];
   int depth;
   void* return_addresses[32];
 } first_fault, first_remark, collected;
 
-void record(Fault& fault, const char* kind, const std::string& message, Witness a, Witness b) {
+void record(Fault& fault, const char* kind, const std::string& message, Witness a, Witness b,
+            Witness c) {
   if (fault.kind) return;
-  fault = {kind, {}, {a, b}};
+  fault = {kind, {}, {a, b, c}};
   snprintf(fault.message, sizeof fault.message, "%s", message.c_str());
-  if (!a.code) fault.depth = backtrace(fault.return_addresses, 32);
+  if (!a.code && !b.code) fault.depth = backtrace(fault.return_addresses, 32);
 }
 
 const Fault* take(Fault& fault) {
@@ -44,14 +45,17 @@ std::string text(const char* format, ...) {
 
 void fault(const char* kind, const std::string& message) { fault(kind, message, {}); }
 
-void fault(const char* kind, const std::string& message, Witness first, Witness second) {
-  record(first_fault, kind, message, first, second);
+void fault(const char* kind, const std::string& message, Witness first, Witness second,
+           Witness third) {
+  record(first_fault, kind, message, first, second, third);
   if (current) current->fiber->suspend();
 }
 
 void remark(const char* kind, const std::string& message, uintptr_t code) {
-  record(first_remark, kind, message, {code}, {});
+  record(first_remark, kind, message, {code}, {}, {});
 }
+
+void trap() { fault("trap", who() + " calls __trap()"); }
 
 bool has_fault() { return first_fault.kind; }
 bool has_remark() { return first_remark.kind; }

@@ -18,7 +18,8 @@ struct Witness {
 // `kind` is a key of ADVICE in faults.py. In a kernel these end the launch and never return. Later
 // launches do nothing until the fault is collected.
 void fault(const char* kind, const std::string& message);  // at the caller's line
-void fault(const char* kind, const std::string& message, Witness first, Witness second = {});
+void fault(const char* kind, const std::string& message, Witness first, Witness second = {},
+           Witness third = {});
 bool has_fault();
 
 // Something that is legal, but would explain a wrong result. The first is kept.

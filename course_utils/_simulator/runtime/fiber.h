@@ -28,6 +28,7 @@ class Fiber {
 
   void suspend() { switch_context(suspended, scheduler); }
   bool owns(uintptr_t address) const { return address - stack_ < kStackBytes; }
+  size_t depth_of(uintptr_t address) const { return stack_ + kStackBytes - 1 - address; }
 
  private:
   // A GPU gives a thread up to 512 KiB of local memory. Only touched pages cost anything.

@@ -13,6 +13,7 @@
 #include "fault.h"
 #include "races.h"
 #include "threads.h"
+#include "warpgroups.h"
 
 namespace sim {
 namespace {
@@ -101,13 +102,6 @@ __attribute__((noinline)) const Site* find_site(Access access) {
   return sites_by_code.emplace(access.code, &sites.back())->second;
 }
 
-__attribute__((cold)) void report_misaligned(Access access, const Array& array) {
-  fault("misaligned",
-        text("%s %s %zu bytes at once from %s on, at an address that is no multiple of %zu",
-             who().c_str(), verb(access.operation), access.bytes,
-             array.element_at(access.address - array.begin).c_str(), access.bytes));
-}
-
 __attribute__((cold)) void report_exited(const Site& site) {
   fault("exited block", text("%s touches %s in block %d of its cluster, which has exited",
                              who().c_str(), site.array.name.c_str(), site.remote_rank));
@@ -118,6 +112,8 @@ __attribute__((cold)) void report_exited(const Site& site) {
 std::string Array::element_at(long long offset) const {
   const long long size = element_bytes;
   if (bytes == element_bytes && offset == 0) return name;
+  const bool is_one_struct = element_bytes > 16 && bytes < 2 * element_bytes;
+  if (is_one_struct && size_t(offset) < bytes) return text("byte %lld of %s", offset, name.c_str());
   return text("%s[%lld]", name.c_str(), (offset - (offset < 0 ? size - 1 : 0)) / size);
 }
 
@@ -172,9 +168,16 @@ void report_overrun(const Access& access, const Array& array) {
   // Of a vector that straddles the end, name the first element outside.
   const long long stray = offset >= 0 && size_t(offset) < array.bytes ? array.bytes : offset;
   const size_t count = array.bytes / array.element_bytes;
-  fault(&array == dynamic_shared_array() ? "dynamic overrun" : "overrun",
+  fault(array.begin == dynamic_shared_array()->begin ? "dynamic overrun" : "overrun",
         text("%s %s %s, but %s has %zu element%s", who().c_str(), verb(access.operation),
              array.element_at(stray).c_str(), array.name.c_str(), count, count == 1 ? "" : "s"));
+}
+
+__attribute__((cold)) void report_misaligned(Access access, const Array& array) {
+  fault("misaligned",
+        text("%s %s %zu bytes at once from %s on, at an address that is no multiple of %zu",
+             who().c_str(), verb(access.operation), access.bytes,
+             array.element_at(access.address - array.begin).c_str(), access.bytes));
 }
 
 __attribute__((noinline)) static void check_beyond_stack(const Access& access,
@@ -195,8 +198,11 @@ __attribute__((noinline)) static void check_beyond_stack(const Access& access,
 }
 
 inline void check(const Access& access, bool must_be_aligned) {
-  if (!current || !current->fiber->owns(access.address))
+  if (!current || !current->fiber->owns(access.address)) {
     check_beyond_stack(access, must_be_aligned);
+  } else if (current->sums) {
+    check_local_access(access);
+  }
 }
 
 const Site& site_in(Space space, const char* instruction, const Access& access) {

@@ -37,6 +37,8 @@ struct Array {
 
 enum class Space : uint8_t { kGlobal, kShared, kUnchecked };
 
+enum class Engine : uint8_t { kThread, kAsyncCopy, kBulkCopy };  // what carries a write out
+
 class History;
 
 // One instruction's accesses to one array, during one launch.
@@ -48,7 +50,7 @@ struct Site {
   Array array;
   History* history;  // null for an input
   unsigned number;   // from 1
-  mutable bool is_async_copy = false;
+  mutable Engine engine = Engine::kThread;
 };
 
 constexpr int kSiteBits = 14;
@@ -61,6 +63,7 @@ void check(const Access& access, bool must_be_aligned);
 // For an instruction that works on one kind of memory only. Any other address is a fault.
 const Site& site_in(Space space, const char* instruction, const Access& access);
 void report_overrun(const Access& access, const Array& array);
+void report_misaligned(Access access, const Array& array);
 const char* verb(Operation operation);
 const Site& site_numbered(unsigned number);
 void forget_sites();

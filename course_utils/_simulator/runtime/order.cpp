@@ -43,8 +43,13 @@ void pool_learning(Thread* threads, size_t count) {
   for (size_t i = 0; i < count; i++) threads[i].learned = all;
 }
 
-void tick() {
-  if (++now >> kTimeBits) fault("work", "One block synchronises more than 16 million times");
+template <class T>
+void raise_to(std::vector<T>& mine, const std::vector<T>& other) {
+  if (mine.size() < other.size()) mine.resize(other.size());
+  T* to = mine.data();
+  const T* from = other.data();
+#pragma omp simd
+  for (size_t i = 0; i < other.size(); i++) to[i] = to[i] < from[i] ? from[i] : to[i];
 }
 
 bool was_published(const Thread& to, unsigned other_thread, Time time) {
@@ -57,10 +62,20 @@ bool was_published(const Thread& to, unsigned other_thread, Time time) {
 
 }  // namespace
 
+void tick() {
+  if (++now >> kTimeBits) fault("work", "One block synchronises more than 16 million times");
+}
+
 void Clock::join(const Clock& other) {
   for (unsigned i = 0; i < kMaxClusterBlocks; i++) blocks[i] = std::max(blocks[i], other.blocks[i]);
-  threads.resize(other.threads.size());
-  for (size_t i = 0; i < threads.size(); i++) threads[i] = std::max(threads[i], other.threads[i]);
+  raise_to(threads, other.threads);
+  raise_to(phases, other.phases);
+}
+
+bool Clock::includes(const Warp& warp, Time time) const {
+  const Time* lanes = &threads[warp.lanes[0].number - cluster.first_thread];
+  return time <= blocks[warp.lanes[0].block->rank] ||
+         time <= *std::max_element(lanes, lanes + warp.width);
 }
 
 void begin_order_of_launch() {
@@ -85,6 +100,13 @@ inline bool comes_after(const Thread& thread, unsigned other, Time time) {
       return true;
   }
   return thread.warp->signals_seen && was_published(thread, other, time);
+}
+
+bool comes_after(const Thread& thread, const Warp& other_warp, Time time) {
+  for (int lane = 0; lane < other_warp.width; lane++) {
+    if (comes_after(thread, other_warp.lanes[0].number + lane, time)) return true;
+  }
+  return false;
 }
 
 void release(const Thread& thread, Clock& into) {
@@ -128,6 +150,29 @@ void synchronise(Warp& warp, unsigned lanes) {
   for (int lane = 0; lane < warp.width; lane++) {
     if (lanes >> lane & 1) acquire(warp.lanes[lane], clock);
   }
+}
+
+void synchronise(const std::vector<Warp*>& team) {
+  auto clock = std::make_shared<Clock>();
+  clock->threads.resize(cluster.thread_count);
+  const Clock* last_joined = nullptr;
+  uint32_t signals = 0;
+  for (const Warp* warp : team) {
+    signals = std::max(signals, warp->signals_seen);
+    for (const Thread* lane = warp->lanes; lane < warp->lanes + warp->width; lane++) {
+      clock->threads[lane->number - cluster.first_thread] = now;
+      if (!lane->learned || lane->learned.get() == last_joined) continue;
+      last_joined = lane->learned.get();
+      clock->join(*last_joined);
+    }
+  }
+  const SharedClock pooled = clock;
+  for (Warp* warp : team) {
+    warp->signals_seen = signals;
+    warp->lanes[0].block->has_learned = true;
+    for (int lane = 0; lane < warp->width; lane++) warp->lanes[lane].learned = pooled;
+  }
+  tick();
 }
 
 void send_signal(const Thread& thread) {

@@ -19,25 +19,31 @@ struct Warp;
 using Time = uint32_t;
 constexpr int kTimeBits = 24;
 extern Time now;
+void tick();
 
 // For each thread of the cluster, up to when its accesses are known.
 struct Clock {
   Time blocks[kMaxClusterBlocks] = {};
   std::vector<Time> threads;
+  std::vector<unsigned> phases;  // for each mbarrier, how many have ended
 
   void join(const Clock& other);
+  bool includes(const Warp& warp, Time time) const;
 };
 using SharedClock = std::shared_ptr<const Clock>;
 
 void begin_order_of_launch();
 void begin_order_of_cluster();
 bool comes_after(const Thread& thread, unsigned other_thread, Time time);
+// What a warp does as one is known through any of its lanes.
+bool comes_after(const Thread& thread, const Warp& other_warp, Time time);
 
 // Any object that threads synchronise through is a clock that they release into and acquire.
 void release(const Thread& thread, Clock& into);
 void acquire(Thread& thread, const SharedClock& clock);
 void synchronise(Block& block);
 void synchronise(Warp& warp, unsigned lanes);
+void synchronise(const std::vector<Warp*>& team);
 
 // Signals are atomic and volatile accesses, the only way from one cluster to another. They share
 // one clock, whatever their addresses, which can miss a race but never invents one.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fault.h"
+#include "mbarriers.h"
 #include "threads.h"
 
 namespace sim {
@@ -75,8 +76,10 @@ const char* kind_of_race(Stamp earlier, Stamp later) {
     if (site_numbered(later.site).space == Space::kShared) return "race in a cluster";
     return both_write ? "blocks write" : "race between blocks";
   }
-  if (site_numbered(earlier.site).is_async_copy || site_numbered(later.site).is_async_copy) {
-    return "race with a copy";
+  for (Stamp stamp : {later, earlier}) {
+    const Engine engine = site_numbered(stamp.site).engine;
+    if (engine == Engine::kBulkCopy) return "race with a bulk copy";
+    if (engine == Engine::kAsyncCopy) return "race with a copy";
   }
   if (!is_plain(a) && !is_plain(b)) return "lockstep";
   return both_write ? "threads write" : "race in a block";
@@ -101,7 +104,7 @@ __attribute__((noinline)) bool examine(Stamp earlier, Stamp stamp, size_t offset
   if (!conflict(earlier, stamp)) return false;
   const Site& site = site_numbered(stamp.site);
   if (!overwrites(operation_of(earlier)) || !overwrites(site.operation) ||
-      !same_block(earlier.thread, stamp.thread)) {
+      !same_block(earlier.thread, stamp.thread) || site.engine == Engine::kBulkCopy) {
     report_race(earlier, stamp, offset);
   }
   RepeatedWrite& write = repeated_writes.emplace_back(RepeatedWrite{earlier, stamp, offset, bytes});
@@ -117,6 +120,14 @@ __attribute__((cold)) void report_unwritten(const Site& site, size_t offset) {
                                verb(site.operation), site.array.element_at(offset).c_str()));
 }
 
+__attribute__((noinline)) void check_copy_has_landed(Stamp copy, const Site& site, size_t offset) {
+  if (site_numbered(copy.site).engine != Engine::kBulkCopy) report_in_flight(copy, site, offset);
+  const unsigned number = packets_of(site)[offset / kPacketBytes].copy;
+  if (!has_awaited_copy(*current, number)) report_copy_in_flight(*current, number, site, offset);
+}
+
+}  // namespace
+
 __attribute__((cold)) void report_in_flight(Stamp copy, const Site& site, size_t offset) {
   const std::string copier = copy.thread == current->number ? "it" : thread_name(copy.thread);
   fault("in flight",
@@ -125,8 +136,6 @@ __attribute__((cold)) void report_in_flight(Stamp copy, const Site& site, size_t
         {site_numbered(copy.site).code, "copy"},
         {site.code, is_read(site.operation) ? "read" : "write"});
 }
-
-}  // namespace
 
 History::~History() { free(cells_); }
 
@@ -163,14 +172,16 @@ inline void check_order(const Site& site, size_t offset, size_t bytes) {
   const size_t piece = size_t(1) << site.history->piece_bits();
   const Stamp stamp = {site.number, now, current->number};
   if (!is_plain(operation) && operation != Operation::kVolatileWrite) receive_signal(*current);
+  if (!is_read(operation) && !site.history->packets.empty()) {
+    check_packets_are_free(site, offset, bytes);
+  }
 
   bool any_written = !is_shared || overwrites(operation);
   for (size_t at = offset; at < offset + bytes; at += piece, cell++) {
     any_written |= is_set(cell->write, site);
     if (cell->write.time == kInFlight && is_set(cell->write, site)) {
-      report_in_flight(cell->write, site, at);
-    }
-    if (is_unordered(cell->write, site) && examine(cell->write, stamp, at, piece)) {
+      check_copy_has_landed(cell->write, site, at);
+    } else if (is_unordered(cell->write, site) && examine(cell->write, stamp, at, piece)) {
       cell->write = stamp;
       continue;
     }

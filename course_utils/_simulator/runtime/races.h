@@ -4,15 +4,20 @@
 
 #include "memory.h"
 #include "order.h"
+#include "packets.h"
 
 namespace sim {
 
 // Who made an access, where and when. All zeros for none.
 struct Stamp {
   uint64_t site : kSiteBits, time : kTimeBits, thread : 64 - kSiteBits - kTimeBits;
+
+  bool operator==(Stamp other) const {
+    return __builtin_bit_cast(uint64_t, *this) == __builtin_bit_cast(uint64_t, other);
+  }
 };
 
-// The time of an asynchronous copy, until its thread has waited for it.
+// The time of an asynchronous copy, until its thread has waited for it. A bulk copy keeps it.
 constexpr Time kInFlight = (1 << kTimeBits) - 1;
 
 // Reads and atomics do not conflict among themselves, so many can be outstanding. The latest is
@@ -34,6 +39,7 @@ class History {
   int piece_bits() const { return piece_bits_; }
 
   bool has_atomics = false;
+  std::vector<PacketUse> packets;  // empty until a barrier, bulk copy or wgmma uses the array
 
  private:
   size_t cells_per_copy(size_t bytes, int piece_bits) const { return (bytes >> piece_bits) + 1; }
@@ -47,6 +53,7 @@ class History {
 
 void check_order(const Site& site, size_t offset, size_t bytes);
 void restamp_write(const Site& site, size_t offset, size_t bytes, Time time);
+void report_in_flight(Stamp copy, const Site& site, size_t offset);
 void settle_repeated_writes();  // at the end of each turn of a thread
 void forget_repeated_writes();
 

@@ -2,9 +2,11 @@
 // can before the next one starts.
 #include "counters.h"
 #include "fault.h"
+#include "mbarriers.h"
 #include "memory.h"
 #include "races.h"
 #include "threads.h"
+#include "warpgroups.h"
 
 // Cells see these as constants.
 #pragma GCC visibility push(default)
@@ -52,6 +54,7 @@ void thread_body() {
   running_kernel->run(running_kernel->arguments);
   current->state = State::kExited;
   leave_meetings(*current);
+  if (current->block->live == 0) check_copies_have_landed(*current->block);
   end_turn();
 }
 
@@ -103,14 +106,17 @@ bool run(Block& block) {
 // Wakes the stuck thread that is the likeliest cause, to report it.
 void report_deadlock() {
   deadlocked = true;
-  for (State state :
-       {State::kAtUnwrittenRead, State::kAtExchange, State::kAtBarrier, State::kAtClusterBarrier}) {
-    for (Block& block : cluster.blocks) {
-      for (Thread& thread : block.threads) {
-        if (thread.state == state) return run(thread);
-      }
-    }
-  }
+  run(*likeliest_cause_of_deadlock());
+}
+
+void forget_hopper_state() {
+  forget_barriers();
+  forget_bulk_copies();
+  forget_packets();
+  forget_published_stores();
+  forget_sums();
+  forget_teams();
+  forget_warpgroups();
 }
 
 }  // namespace
@@ -137,6 +143,7 @@ void run_cluster(const Kernel& kernel, const Configuration& configuration, unsig
     for (Block& block : cluster.blocks) ran |= run(block);
     if (!ran && !has_fault()) report_deadlock();
   }
+  forget_hopper_state();
 }
 
 __attribute__((always_inline)) inline bool wait_in(State state) {

@@ -1,4 +1,6 @@
-// ldmatrix and mma. The lanes of a warp meet, and the first to leave does the work for all.
+// ldmatrix and mma.
+#include "tensor_cores.h"
+
 #include <math.h>
 #include <sim/ptx.h>
 #include <string.h>
@@ -11,15 +13,6 @@
 #include "threads.h"
 
 namespace sim {
-
-// What one lane brings to the instruction, on its own stack.
-struct LaneOperands {
-  void (*instruction)(LaneOperands* const* lanes);
-  unsigned a[4], b[2];
-  void* result;
-};
-
-namespace {
 
 void execute_together(LaneOperands mine, uintptr_t code) {
   current->operands = &mine;
@@ -39,6 +32,17 @@ void execute_together(LaneOperands mine, uintptr_t code) {
   mine.instruction(lanes);
 }
 
+inline const float* all_halves() {
+  static const std::vector<float> halves = [] {
+    std::vector<float> all(1 << 16);
+    for (size_t bits = 0; bits < all.size(); bits++) all[bits] = from_16_bits(bits, 5);
+    return all;
+  }();
+  return halves.data();
+}
+
+namespace {
+
 void deal_out_packets(LaneOperands* const* lanes) {
   for (int lane = 0; lane < 32; lane++) {
     unsigned* words = static_cast<unsigned*>(lanes[lane]->result);
@@ -49,18 +53,11 @@ void deal_out_packets(LaneOperands* const* lanes) {
 template <int PER_WORD>
 double number_in(unsigned word, int which) {
   if (PER_WORD == 1) return __builtin_bit_cast(float, word & ~0x1fffu);
-  static const std::vector<float> halves = [] {
-    std::vector<float> all(1 << 16);
-    for (size_t bits = 0; bits < all.size(); bits++) all[bits] = from_16_bits(bits, 5);
-    return all;
-  }();
-  return halves[uint16_t(word >> 16 * which)];
+  return all_halves()[uint16_t(word >> 16 * which)];
 }
 
-// Tensor cores cut their sums short, where ordinary arithmetic rounds them.
 float toward_zero(double sum) {
-  constexpr uint64_t kBeyondFloat = (1 << 29) - 1;
-  return __builtin_bit_cast(double, __builtin_bit_cast(uint64_t, sum) & ~kBeyondFloat);
+  return __builtin_bit_cast(double, __builtin_bit_cast(uint64_t, sum) & ~kBitsBeyondFloat);
 }
 
 template <int PER_WORD>

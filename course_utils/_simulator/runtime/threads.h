@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "fault.h"
 #include "fiber.h"
 #include "order.h"
 #include "work.h"
@@ -24,12 +25,17 @@ enum class State : uint8_t {
   kAtActiveMask,
   kAtClusterBarrier,
   kAtUnwrittenRead,
+  kAtPhase,
+  kAtTeam,
+  kAtWarpgroup,
+  kAtRegisters,
   kExited,
 };
 
 struct Block;
 struct LaneOperands;
 struct Site;
+struct SumsWatch;
 struct Warp;
 
 struct AsyncCopy {
@@ -55,10 +61,12 @@ struct Thread {
   int source_lane = 0;
   uint64_t offer = 0;
   Exchange received = {};
-  LaneOperands* operands = nullptr;  // if the meeting is for ldmatrix or mma
+  LaneOperands* operands = nullptr;  // if the meeting is for a whole warp's instruction
 
   std::vector<AsyncCopy> copies;  // not yet waited for, oldest first
   unsigned copy_groups = 0;       // committed so far
+
+  SumsWatch* sums = nullptr;  // from its first begin_products() on
 
   unsigned cluster_arrivals = 0;
   SharedClock learned;  // beyond what its whole warp and block know
@@ -92,6 +100,9 @@ struct Cluster {
   SharedClock last_barrier;
 
   bool has_thread(unsigned number) const { return number - first_thread < thread_count; }
+  const Thread& thread(unsigned number) const {
+    return blocks[(number - first_thread) / threads_per_block].threads[number % threads_per_block];
+  }
 };
 
 extern Cluster cluster;
@@ -117,6 +128,14 @@ std::string who(unsigned thread_number = current->number);  // "Thread 5 of bloc
 void meet_whole_warp(uintptr_t code);
 void leave_meetings(Thread& thread);
 bool settle_active_masks(Warp& warp);
+
+// teams.cpp
+void forget_teams();
+
+// deadlock.cpp
+Thread* likeliest_cause_of_deadlock(uintptr_t except_at = 0);
+// The current thread's endless wait, with the line of the next likeliest cause.
+void report_stuck(const char* kind, const std::string& message, Witness origin = {});
 
 // launch.cpp
 extern const char* kernel_name;

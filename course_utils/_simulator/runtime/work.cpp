@@ -42,6 +42,8 @@ void finish_work_of_cluster() {
 
 void begin_turn() { end_of_turn = steps + kStepsPerTurn; }
 
+void add_steps(uint64_t count) { steps += count; }
+
 inline void take_step() {
   if (++steps < end_of_turn) return;
   if (steps > kMostSteps) {

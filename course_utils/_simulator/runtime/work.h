@@ -11,5 +11,6 @@ void finish_work_of_cluster();
 
 void begin_turn();
 void take_step();  // ends a long turn, since the thread may be spinning on another's flag
+void add_steps(uint64_t count);  // for the packets that one instruction moves
 
 }  // namespace sim

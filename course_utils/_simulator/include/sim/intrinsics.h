@@ -87,6 +87,8 @@ inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
 inline unsigned __umulhi(unsigned x, unsigned y) { return uint64_t(x) * y >> 32; }
 
+inline void __trap() { sim::trap(); }
+
 // Cache hints change nothing here.
 #define SIM_HINTED_LOAD(name) \
   template <class T>          \

@@ -49,6 +49,8 @@ bool begin_kernel(const char* name);  // true in the launch's first thread
 void name_parameter(const char* name, const volatile void* pointer);
 void reach_end_of_kernel();
 
+void trap();
+
 // Memory
 
 void* allocate_shared(const char* name, size_t bytes, size_t element_bytes);

@@ -1,0 +1,125 @@
+"""The part of ADVICE in faults.py that is about mbarriers, bulk copies, teams and wgmma."""
+
+_RING = (
+    "In round r of a ring, the consumer waits for phase r of a stage's `full` barrier, and the "
+    "producer for phase r - 1 of its `empty` one."
+)
+_ANNOUNCE = "arrive_expecting must announce the sum of the sizes of that phase's copies, in bytes."
+
+HOPPER_ADVICE = {
+    "endless wait": (
+        "deadlock",
+        "Does set_up count the threads that arrive, and do both sides take the same number of "
+        f"turns? {_RING}",
+    ),
+    "bytes never come": ("deadlock", f"{_ANNOUNCE} Each copy must name that barrier."),
+    "endless team": (
+        "deadlock",
+        "sync_team takes the number of threads that call it with that team's number, and each "
+        "must call it equally often.",
+    ),
+    "registers never come": (
+        "deadlock",
+        "A warpgroup can claim only what others of its block give up with shrink_registers. "
+        "Shrink those further, or ask for less.",
+    ),
+    "wrong phase": (
+        "wrong phase",
+        f"{_RING} Each warp that waits for a phase must be heard from before the next can end.",
+    ),
+    "arrival runs ahead": (
+        "wrong phase",
+        f"Arrive once in each phase, and wait for the other side before the next. {_RING}",
+    ),
+    "too many arrivals": (
+        "barrier",
+        "Every thread that calls arrive counts. Let one lane arrive for its warp, or give set_up "
+        "the number of threads.",
+    ),
+    "wrong bytes": ("barrier", _ANNOUNCE),
+    "barrier not set up": (
+        "barrier",
+        "One thread calls set_up for each barrier, and then a __syncthreads() shows it to all.",
+    ),
+    "barrier count": (
+        "barrier",
+        "A phase takes at least one arrival, and under 2^20 arrivals or bytes.",
+    ),
+    "barrier overwritten": (
+        "barrier",
+        "Only set_up, arrive and the copy engine may change a barrier. Does an index or a copy "
+        "run past the end of the member before it?",
+    ),
+    "team count": (
+        "barrier",
+        "Give each team its own number, from 1 to 15. All its threads must pass the same count: "
+        "how many they are, in whole warps.",
+    ),
+    "barrier set-up race": ("race", "Put a __syncthreads() between set_up and any other use."),
+    "race with a bulk copy": (
+        "race",
+        "Before a copy, wait for a barrier at which the users of the old contents arrive once "
+        "they are done; a lane that arrives for its warp needs a __syncwarp() first. Before "
+        "reading the new contents, wait for the copy's barrier.",
+    ),
+    "race with an operand": (
+        "race",
+        "Between the stores and the wgmma, put publish_stores() and then a barrier that all four "
+        "warps wait at.",
+    ),
+    "operand overwritten": (
+        "race",
+        "A wgmma reads its operands until wait_for_products has covered it, in each of its four "
+        "warps. Release a stage only after that wait, and wait for the release before refilling.",
+    ),
+    "bulk copy in flight": (
+        "missing wait",
+        f"Wait for the copy's barrier before touching its bytes. {_RING} If the old contents "
+        "were wanted, the copy starts too soon.",
+    ),
+    "copy outlives block": (
+        "missing wait",
+        "The bytes would land in another block's shared memory. Start no copy beyond the last "
+        "one that is used, or wait for it before the end.",
+    ),
+    "sums in flight": (
+        "missing wait",
+        "Call commit_products() and then wait_for_products<n>(sums) first. That leaves the newest "
+        "n groups unfinished.",
+    ),
+    "missing commit": (
+        "missing wait",
+        "A wait covers only committed products. Put commit_products() after the last wgmma.",
+    ),
+    "missing fence": (
+        "missing fence",
+        "Put begin_products(sums) after the last other use of the sums, and before the wgmma.",
+    ),
+    "unpublished store": (
+        "missing fence",
+        "wgmma reads shared memory by another path than stores take. Each thread that writes an "
+        "operand must call publish_stores() after its last store, and before the barrier.",
+    ),
+    "unwritten operand": (
+        "unwritten read",
+        "wgmma reads all 64 rows of A and every row of B. Look at the strides, and write zeros "
+        "where there is no value.",
+    ),
+    "operand stride": ("out of bounds", "A Matrix counts its strides in packets, from 0 to 16383."),
+    "sums in memory": ("out of bounds", "The sums live in registers: declare them in the kernel."),
+    "stray prefetch": ("out of bounds", "A GPU would let it pass, to no use. Guard the index."),
+    "bulk alignment": (
+        "misaligned",
+        "Both addresses of a bulk copy, and its size in bytes, must be multiples of 16.",
+    ),
+    "partial warpgroup": (
+        "divergence",
+        "A warpgroup is 128 threads, from a multiple of 128 on. All of them must make the same "
+        "call, with the same arguments.",
+    ),
+    "register count": (
+        "launch",
+        "The count is a multiple of 8, from 24 to 256. A thread starts with its share of the "
+        "65,536 that a block can have.",
+    ),
+}

@@ -1,0 +1,165 @@
+// Each wrapper of course/mbarrier.cuh and course/wgmma.cuh. x holds whole numbers, so that sums are
+// exact. No wait depends on the data, and the simulator finds that each of them ends.
+#include <course/mbarrier.cuh>
+#include <course/wgmma.cuh>
+
+using namespace course;
+
+// x repeats every 61 values, so the index is scrambled to keep rows from repeating too.
+__device__ Packet packet_of_halves(const float* x, int number) {
+  Packet packet;
+  for (int i = 0; i < 4; i++) {
+    const int at = 4 * number + i;
+    packet.words[i] = to_f16_pair(x[at * at / 7 % 4093], x[at * at / 11 % 4091]);
+  }
+  return packet;
+}
+
+template <int COUNT>
+__device__ void store_sums(float* out, const float (&sums)[COUNT]) {
+  for (int i = 0; i < COUNT; i++) out[COUNT * threadIdx.x + i] = sums[i];
+}
+
+// Where an operand starts, and its two strides.
+struct Layout {
+  int first, packet_stride, group_stride;
+};
+
+constexpr int PACKETS = 640;
+
+// Two products, the second with its operands one packet further on.
+template <int COUNT>
+__global__ void product_kernel(const float* x, float* out, Layout a, Layout b, bool add) {
+  __shared__ Packet packets[PACKETS + 1];
+  for (int i = threadIdx.x; i <= PACKETS; i += WARPGROUP) packets[i] = packet_of_halves(x, i);
+  publish_stores();
+  __syncthreads();
+  float sums[COUNT];
+  for (int i = 0; i < COUNT; i++) sums[i] = x[COUNT * threadIdx.x + i];
+  begin_products(sums);
+  for (int turn = 0; turn < 2; turn++) {
+    wgmma(sums, {&packets[a.first + turn], a.packet_stride, a.group_stride},
+          {&packets[b.first + turn], b.packet_stride, b.group_stride}, add || turn > 0);
+  }
+  commit_products();
+  wait_for_products<0>(sums);
+  store_sums(out, sums);
+}
+
+template <int COUNT>
+static void product(const float* x, float* out, Layout a, Layout b, bool add = true) {
+  product_kernel<COUNT><<<1, WARPGROUP>>>(x, out, a, b, add);
+}
+
+void wgmma_8(const float* x, float* out) { product<4>(x, out, {0, 64, 8}, {128, 8, 8}); }
+void wgmma_128(const float* x, float* out) { product<64>(x, out, {0, 64, 8}, {128, 128, 8}); }
+void wgmma_136(const float* x, float* out) { product<68>(x, out, {0, 64, 8}, {128, 136, 8}); }
+void wgmma_odd_strides(const float* x, float* out) {
+  product<64>(x, out, {0, 67, 8}, {136, 131, 8});
+}
+void wgmma_groups_of_9(const float* x, float* out) {
+  product<68>(x, out, {0, 72, 9}, {144, 153, 9});
+}
+void wgmma_shifted(const float* x, float* out) {
+  for (int rows = 1; rows <= 4; rows *= 2, out += 64 * WARPGROUP) {
+    product<64>(x, out, {rows, 72, 8}, {160 + rows, 136, 8});
+  }
+}
+void wgmma_replacing(const float* x, float* out) {
+  product<64>(x, out, {0, 64, 8}, {128, 128, 8}, false);
+}
+
+constexpr int STAGES = 2, STEPS = 7;
+
+// One warp feeds another through a ring, in two copies a stage. The consumer passes parities.
+__global__ void ring_kernel(const float* x, float* out) {
+  __shared__ float4 ring[STAGES][32];
+  __shared__ Barrier full[STAGES], empty[STAGES];
+  const int t = threadIdx.x;
+  if (t < STAGES) {
+    set_up(full[t], 1);
+    set_up(empty[t], 32);
+  }
+  __syncthreads();
+  for (int step = 0; step < STEPS; step++) {
+    const int stage = step % STAGES, round = step / STAGES;
+    if (t == 32) {
+      prefetch(x + 128 * (step + 1));
+      wait(empty[stage], round - 1);
+      arrive_expecting(full[stage], sizeof ring[stage]);
+      copy_bulk(&ring[stage][0], x + 128 * step, 16, full[stage]);
+      copy_bulk(&ring[stage][1], x + 1000 + 124 * step, 31 * 16, full[stage]);
+    } else if (t < 32) {
+      wait(full[stage], round % 2);
+      reinterpret_cast<float4*>(out)[32 * step + t] = ring[stage][31 - t];
+      arrive(empty[stage]);
+    }
+  }
+}
+
+void bulk_ring(const float* x, float* out) { ring_kernel<<<1, 64>>>(x, out); }
+
+// Teams of 64 and 96 threads pass values round, different numbers of times.
+__global__ void teams_kernel(const float* x, float* out) {
+  __shared__ float values[160];
+  const int t = threadIdx.x, team = t < 64 ? 1 : 15, first = t < 64 ? 0 : 64;
+  const int threads = t < 64 ? 64 : 96;
+  float mine = x[t];
+  for (int turn = 0; turn < threads / 32; turn++) {
+    values[t] = mine;
+    sync_team(team, threads);
+    mine += 2 * values[first + (t + 33) % threads];
+    sync_team(team, threads);
+  }
+  out[t] = mine;
+}
+
+void teams(const float* x, float* out) { teams_kernel<<<1, 160>>>(x, out); }
+
+__global__ void pack_kernel(const float* x, Packet* packets) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  packets[i] = packet_of_halves(x, i);
+}
+
+// All together: a producer with few registers, and two consumers that each keep a product in
+// flight. The launch bounds give each thread 168 registers, and 40 + 2 * 232 is 3 * 168.
+__global__ void __launch_bounds__(3 * WARPGROUP, 1)
+    specialised_kernel(const Packet* packets, float* out) {
+  __shared__ Packet ring[STAGES][512];  // two As and a B
+  __shared__ Barrier full[STAGES], empty[STAGES];
+  const int t = threadIdx.x;
+  if (t < STAGES) {
+    set_up(full[t], 1);
+    set_up(empty[t], 8);
+  }
+  __syncthreads();
+  if (t >= 2 * WARPGROUP) {
+    shrink_registers<40>();
+    for (int step = 0; step < STEPS && t == 2 * WARPGROUP; step++) {
+      const int stage = step % STAGES;
+      wait(empty[stage], step / STAGES - 1);
+      arrive_expecting(full[stage], sizeof ring[stage]);
+      copy_bulk(ring[stage], packets + 512 * step, sizeof ring[stage], full[stage]);
+    }
+  } else {
+    grow_registers<232>();
+    float sums[64];
+    for (int step = 0; step < STEPS; step++) {
+      const int stage = step % STAGES;
+      wait(full[stage], step / STAGES);
+      begin_products();
+      wgmma(sums, {&ring[stage][t / WARPGROUP * 128], 64}, {&ring[stage][256], 128}, step > 0);
+      commit_products();
+      wait_for_products<1>();
+      if (step > 0 && t % 32 == 0) arrive(empty[(step - 1) % STAGES]);
+    }
+    wait_for_products<0>(sums);
+    store_sums(out, sums);
+  }
+}
+
+void specialised(const float* x, float* out) {
+  Packet* packets = reinterpret_cast<Packet*>(out + 32768);
+  pack_kernel<<<STEPS, 512>>>(x, packets);
+  specialised_kernel<<<1, 3 * WARPGROUP>>>(packets, out);
+}
