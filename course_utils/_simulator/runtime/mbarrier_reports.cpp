@@ -1,5 +1,5 @@
 // The words for what goes wrong with an mbarrier.
-#include <algorithm>
+#include <set>
 
 #include "mbarriers.h"
 
@@ -10,6 +10,15 @@ std::string phase_asked_for(const Mbarrier& barrier, const Wait& wait) {
   const std::string asked = text("phase %d of %s", wait.asked, barrier.name.c_str());
   return wait.asked == wait.meant ? asked
                                   : asked + text(" (phase %d, by its lowest bit)", wait.meant);
+}
+
+void report_second_arrival(const Mbarrier& barrier, int phase, Event arrival) {
+  const Wait wait = latest_wait_of(cluster.thread(arrival.thread));
+  std::string message = text("%s arrives at %s again, and nothing tells it that phase %d has ended",
+                             who(arrival.thread).c_str(), barrier.name.c_str(), phase);
+  if (wait.is_stale) message += text(". Its last wait, for phase %d, returned at once", wait.asked);
+  fault("arrival runs ahead", message, {wait.is_stale ? wait.code : 0, "waits"},
+        {arrival.code, "arrives"}, barrier.origin());
 }
 
 }  // namespace
@@ -23,29 +32,26 @@ void report_overtaken(const Mbarrier& barrier, const Wait& wait, Witness overtak
         {wait.code, "waits"}, overtaker, barrier.origin());
 }
 
-void report_early_arrival(const Mbarrier& barrier, const Wait& latest_wait, uintptr_t code) {
+void report_early_arrival(const Mbarrier& barrier, Event arrival) {
   const int full_phase = barrier.phase() - (barrier.missing_arrivals() > 0);
-  const std::vector<Event>& arrivals = barrier.phases[full_phase].arrivals;
-  const auto is_mine = [](const Event& arrival) { return arrival.thread == current->number; };
-  if (std::none_of(arrivals.begin(), arrivals.end(), is_mine)) {
-    fault("too many arrivals",
-          text("%s arrives at %s, whose phase %d has had the %d arrival%s that it takes, and "
-               "nothing tells it that this phase has ended",
-               who().c_str(), barrier.name.c_str(), full_phase, barrier.arrivals_per_phase,
-               barrier.arrivals_per_phase == 1 ? "" : "s"),
-          {code, "arrives"}, barrier.origin());
-  }
   const Phase& phase = barrier.phases[full_phase];
-  if (phase.copied_bytes < phase.announced_bytes) {
-    report_wrong_bytes(barrier, full_phase, phase.copied_bytes, {code, "arrives"});
+  // A thread that has come twice is to blame, rather than the one whose place it took.
+  std::vector<Event> arrivals = phase.arrivals;
+  arrivals.push_back(arrival);
+  std::set<unsigned> seen;
+  for (const Event& each : arrivals) {
+    if (seen.insert(each.thread).second) continue;
+    if (phase.copied_bytes < phase.announced_bytes) {
+      report_wrong_bytes(barrier, full_phase, phase.copied_bytes, {arrival.code, "arrives"});
+    }
+    report_second_arrival(barrier, full_phase, each);
   }
-  std::string message = text("%s arrives at %s again, and nothing tells it that phase %d has ended",
-                             who().c_str(), barrier.name.c_str(), full_phase);
-  if (latest_wait.is_stale) {
-    message += text(". Its last wait, for phase %d, returned at once", latest_wait.asked);
-  }
-  fault("arrival runs ahead", message, {latest_wait.is_stale ? latest_wait.code : 0, "waits"},
-        {code, "arrives"}, barrier.origin());
+  fault("too many arrivals",
+        text("%s arrives at %s, whose phase %d has had the %d arrival%s that it takes, and "
+             "nothing tells it that this phase has ended",
+             who().c_str(), barrier.name.c_str(), full_phase, barrier.arrivals_per_phase,
+             barrier.arrivals_per_phase == 1 ? "" : "s"),
+        {arrival.code, "arrives"}, barrier.origin());
 }
 
 void report_endless_wait(const Mbarrier& barrier) {

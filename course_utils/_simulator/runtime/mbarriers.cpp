@@ -39,15 +39,6 @@ void report_unordered_set_up(const Mbarrier& barrier, Event set_up, Event use) {
         {set_up.code, "set up"}, {use.code, "use"});
 }
 
-Wait latest_wait_of(const Thread& thread) {
-  Wait latest = {};
-  for (const Mbarrier& barrier : mbarriers) {
-    const Wait& wait = barrier.last_wait_of(thread);
-    if (wait.code && wait.time >= latest.time) latest = wait;
-  }
-  return latest;
-}
-
 // A warp's lanes are taken to pass a wait together, as they do when one arrives for all.
 void note_passing(Mbarrier& barrier, const Wait& wait) {
   const auto is_same_warp = [](const Wait& other) {
@@ -147,7 +138,7 @@ void arrive(void* address, int expected_bytes) {
                                 barrier.name.c_str(), expected_bytes));
   }
   if (barrier.missing_arrivals() == 0 || phases_known(*current, barrier) < barrier.phase()) {
-    report_early_arrival(barrier, latest_wait_of(*current), CALLER);
+    report_early_arrival(barrier, this_event(CALLER));
   }
   barrier.phases.back().arrivals.push_back(this_event(CALLER));
   barrier.phases.back().announced_bytes += expected_bytes;
@@ -173,6 +164,15 @@ void wait_for_phase(void* address, int phase) {
   if (meant < 0) return;
   barrier.phases[meant].was_awaited = true;
   acquire(*current, barrier.at_last_end);
+}
+
+Wait latest_wait_of(const Thread& thread) {
+  Wait latest = {};
+  for (const Mbarrier& barrier : mbarriers) {
+    const Wait& wait = barrier.last_wait_of(thread);
+    if (wait.code && wait.time >= latest.time) latest = wait;
+  }
+  return latest;
 }
 
 const Mbarrier& barrier_awaited_by(const Thread& sleeper) {

@@ -56,13 +56,14 @@ Mbarrier& use_barrier(void* address, const char* instruction, uintptr_t code);
 int phases_waited_for(const Thread& thread, const Mbarrier& barrier);  // by it, or by others for it
 int phases_known(const Thread& thread, const Mbarrier& barrier);
 void end_phase_if_complete(Mbarrier& barrier, Witness last_step);
+Wait latest_wait_of(const Thread& thread);  // at any barrier
 const Mbarrier& barrier_awaited_by(const Thread& sleeper);
 void check_copies_have_landed(const Block& block);
 void forget_barriers();
 
 // mbarrier_reports.cpp
 void report_overtaken(const Mbarrier& barrier, const Wait& wait, Witness overtaker);
-void report_early_arrival(const Mbarrier& barrier, const Wait& latest_wait, uintptr_t code);
+void report_early_arrival(const Mbarrier& barrier, Event arrival);
 void report_endless_wait(const Mbarrier& barrier);
 void report_wrong_bytes(const Mbarrier& barrier, int phase, long long copied_bytes, Witness step);
 
