@@ -8,6 +8,7 @@ from .._errors import KernelError
 _CUDA_ERROR, _REFUSED = 1, 2  # Status in binding.h
 FAILED_CAPTURE = "capture"  # a reason that costs the worker: PyTorch's allocator does not recover
 
+_TOO_MANY_BLOCKS = "too many blocks in cooperative launch"
 _CRASHES = {
     "illegal memory access": ("out of bounds", "A kernel used an address outside its memory."),
     "misaligned address": ("misaligned", "A kernel loaded or stored at a misaligned address."),
@@ -33,6 +34,9 @@ def explain_status(name: str, status: int, report: Report) -> KernelError:
         return KernelError(f"{name} refuses this input: it needs {message}.", "refused")
     if status != _CUDA_ERROR:
         return KernelError(f"{name} threw an exception: {message}")
+    if message == _TOO_MANY_BLOCKS:
+        advice = "All its blocks must fit on the card at once: see course::multiprocessors()."
+        return KernelError(f"A launch in {name} failed ({message}). {advice}", "launch")
     if not report.has_configuration:
         return KernelError(f"CUDA reported an error in {name}: {message}.", "launch")
     sizes = [_dim3(report.grid), _dim3(report.block)]

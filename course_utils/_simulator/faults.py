@@ -72,7 +72,7 @@ ADVICE = {
     "wrong memory": (
         "out of bounds",
         "Copies go from global to shared memory. load_matrices and wgmma read shared memory, and "
-        "a Barrier lives there.",
+        "a Barrier lives there. A counter lives in global memory.",
     ),
     "unwritten read": (
         "unwritten read",
@@ -111,10 +111,11 @@ ADVICE = {
     "host access": ("host access", "Only a kernel can. Copy it with cudaMemcpy, or .cpu()."),
     "unsupported": (UNSUPPORTED, "The simulator lacks that."),
     "work": (TOO_MUCH_WORK, f"{_SMALLER} Or do many threads repeat the same work?"),
+    "large grid": (TOO_MUCH_WORK, "Size the grid by course::multiprocessors(), or use a GPU."),
     "endless": (
         TOO_MUCH_WORK,
         "Is there a loop that never ends, or a block that waits for a later one? Blocks run in "
-        f"order here. Otherwise: {_SMALLER.lower()}",
+        f"order here, unless the launch is cooperative. Otherwise: {_SMALLER.lower()}",
     ),
     **HOPPER_ADVICE,
 }

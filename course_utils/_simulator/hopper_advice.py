@@ -1,4 +1,4 @@
-"""The part of ADVICE in faults.py that is about mbarriers, bulk copies, teams and wgmma."""
+"""The part of ADVICE in faults.py for mbarriers, bulk copies, teams, wgmma and counters."""
 
 _RING = (
     "In round r of a ring, the consumer waits for phase r of a stage's `full` barrier, and the "
@@ -22,6 +22,20 @@ HOPPER_ADVICE = {
         "deadlock",
         "A warpgroup can claim only what others of its block give up with shrink_registers. "
         "Shrink those further, or ask for less.",
+    ),
+    "endless count": (
+        "deadlock",
+        "Does every block call count_up as often as the wait supposes? If one is held up on its "
+        "way there, the fault is in what it waits for.",
+    ),
+    "not cooperative": (
+        "deadlock",
+        "Blocks may wait for each other only if they all run at once. Use launch_together.",
+    ),
+    "uncertain count": (
+        "wrong count",
+        "A counter does not say who has counted. Wait for all the counts of this round and of the "
+        "rounds before it, and let no block count again until it knows that the round is complete.",
     ),
     "wrong phase": (
         "wrong phase",
@@ -62,6 +76,18 @@ HOPPER_ADVICE = {
         "they are done; a lane that arrives for its warp needs a __syncwarp() first. Before "
         "reading the new contents, wait for the copy's barrier.",
     ),
+    "race in a grid": (
+        "race",
+        "The first block must count_up after its access, and the second await_count before its "
+        "own. A thread that does either for others needs a barrier with them. A buffer that is "
+        "reused needs the same between its last read and the next write, and a counter must "
+        "start at zero.",
+    ),
+    "source overwritten": (
+        "race",
+        "A bulk copy reads its source until its barrier's phase ends. Wait for that before "
+        "telling anyone that the source is free.",
+    ),
     "race with an operand": (
         "race",
         "Between the stores and the wgmma, put publish_stores() and then a barrier that all four "
@@ -99,6 +125,12 @@ HOPPER_ADVICE = {
         "missing fence",
         "wgmma reads shared memory by another path than stores take. Each thread that writes an "
         "operand must call publish_stores() after its last store, and before the barrier.",
+    ),
+    "unpublished global store": (
+        "missing fence",
+        "The copy engine reads global memory by another path than stores take. Call "
+        "publish_global_stores() after the stores, or after the wait for them, and before the "
+        "copy or the arrival that allows it.",
     ),
     "unwritten operand": (
         "unwritten read",

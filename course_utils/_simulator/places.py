@@ -11,7 +11,9 @@ from .._build.builder import Build
 
 Place = tuple[str, int]  # a source's name, and a line in it
 # Each of their functions is one instruction, so the line that matters is its caller's.
-WRAPPERS = ("course/ptx.cuh", "course/hopper_card.cuh", "course/mbarrier.cuh", "course/wgmma.cuh")
+WRAPPERS = [
+    f"course/{name}.cuh" for name in ("ptx", "hopper_card", "mbarrier", "wgmma", "counters")
+]
 
 
 class _LoadedAt(ctypes.Structure):  # Dl_info

@@ -8,6 +8,7 @@
 #include "counters.h"
 #include "mbarriers.h"
 #include "packets.h"
+#include "races.h"
 
 namespace sim {
 namespace {
@@ -71,7 +72,12 @@ void copy_bulk(void* to, const void* from, int bytes, void* barrier_address) {
   check_phase_is_ready_for_copy(barrier, bytes, CALLER);
 
   const size_t source_offset = uintptr_t(from) - source.array.begin;
-  if (source.history) check_order(source, source_offset, bytes);
+  source.engine = Engine::kBulkCopy;
+  if (source.history) {
+    source.history->is_bulk_source = true;
+    check_order(source, source_offset, bytes);
+    check_source_is_published(source, source_offset, bytes);
+  }
   if (sim_is_counting) count_bulk_read(source, source_offset, bytes);
   bulk_copies.push_back({&barrier, barrier.phase(), {current->number, now, CALLER}});
   write_in_bulk(target, uintptr_t(to) - target.array.begin, bytes, bulk_copies.size());
@@ -107,6 +113,20 @@ void report_copy_in_flight(const Thread& thread, unsigned copy_number, const Sit
   }
   fault("bulk copy in flight", message, {copy.start.code, "copy"}, {wait.code, "waits"},
         {site.code, site.operation == Operation::kRead ? "read" : "write"});
+}
+
+void check_source_is_free(unsigned reader, Time time, const Site& write, size_t offset) {
+  if (!cluster.has_thread(reader)) return;
+  // Time ticks with each copy, so it tells them apart.
+  const BulkCopy& copy =
+      *std::partition_point(bulk_copies.begin(), bulk_copies.end(),
+                            [=](const BulkCopy& c) { return c.start.time < time; });
+  if (phases_waited_for(*current, *copy.barrier) > copy.phase) return;
+  fault("source overwritten",
+        text("%s writes %s, and nothing says that the copy of it by %s of %s has finished",
+             who().c_str(), write.array.element_at(offset).c_str(), thread_name(reader).c_str(),
+             block_name(reader).c_str()),
+        {copy.start.code, "copy"}, {write.code, "write"});
 }
 
 void forget_bulk_copies() { bulk_copies.clear(); }

@@ -16,6 +16,8 @@ enum class Cause {
   kMissingBytes,
   kSomeArrivals,
   kTeam,
+  kCount,
+  kBytesBehindCount,
   kNoArrivals,
   kBlockBarrier,
   kClusterBarrier,
@@ -23,12 +25,20 @@ enum class Cause {
   kNone,
 };
 
-// Whether one of the aligned group of so many threads that it belongs to waits for a phase.
+// Whether one of the aligned group of so many threads that it belongs to waits for a phase or a count.
 bool is_held_up_by_phase(const Thread& thread, size_t group_size) {
   const std::vector<Thread>& all = thread.block->threads;
   const size_t first = (&thread - all.data()) / group_size * group_size;
   return std::any_of(all.begin() + first, all.begin() + std::min(first + group_size, all.size()),
-                     [](const Thread& other) { return other.state == State::kAtPhase; });
+                     [](const Thread& other) {
+                       return other.state == State::kAtPhase || other.state == State::kAtCount;
+                     });
+}
+
+// Then the copies that a phase lacks may be waiting for another block.
+bool awaits_count(const Block& block) {
+  return std::any_of(block.threads.begin(), block.threads.end(),
+                     [](const Thread& thread) { return thread.state == State::kAtCount; });
 }
 
 // Of equal causes, the barrier with the fewest waiters: a producer's, which the rest wait for.
@@ -47,6 +57,8 @@ std::pair<Cause, size_t> suspicion_of(const Thread& thread) {
       return {unless_held_up(kWarpgroupThreads, Cause::kDivergentWarpgroup), 0};
     case State::kAtTeam:
       return {unless_held_up(kWarpgroupThreads, Cause::kTeam), 0};
+    case State::kAtCount:
+      return {Cause::kCount, 0};
     case State::kAtBarrier:
       return {Cause::kBlockBarrier, 0};
     case State::kAtClusterBarrier:
@@ -54,6 +66,7 @@ std::pair<Cause, size_t> suspicion_of(const Thread& thread) {
     case State::kAtPhase: {
       const Mbarrier& barrier = barrier_awaited_by(thread);
       const int missing = barrier.missing_arrivals();
+      if (missing == 0 && awaits_count(*thread.block)) return {Cause::kBytesBehindCount, 0};
       return {missing == 0                           ? Cause::kMissingBytes
               : missing < barrier.arrivals_per_phase ? Cause::kSomeArrivals
                                                      : Cause::kNoArrivals,

@@ -1,8 +1,10 @@
 // A launch: refused if a GPU would refuse it, and otherwise run cluster by cluster.
+#include <algorithm>
 #include <map>
 
 #include "counters.h"
 #include "fault.h"
+#include "global_counters.h"
 #include "memory.h"
 #include "threads.h"
 
@@ -11,6 +13,10 @@ namespace sim {
 const char* kernel_name;
 
 namespace {
+
+constexpr unsigned kBlocksPerMultiprocessor = 32;
+constexpr size_t kSharedBytesOfDriver = 1024;    // in each block
+constexpr unsigned kMultiprocessorsAtOnce = 10;  // course::multiprocessors() is its twin
 
 LaunchLog launches;
 std::map<const void*, size_t> dynamic_shared_allowed;
@@ -38,6 +44,34 @@ bool is_legal(const Configuration& launch, size_t dynamic_limit) {
          grid.y % blocks.y == 0 && grid.z % blocks.z == 0;
 }
 
+// Registers and static shared memory are not known, and could make it fewer.
+uint64_t blocks_per_multiprocessor(const Configuration& launch) {
+  const uint64_t warps = (volume(launch.block) + 31) / 32;
+  return std::min<uint64_t>(
+      {kBlocksPerMultiprocessor, kThreadsPerMultiprocessor / 32 / warps,
+       kSharedBytesPerMultiprocessor / (launch.shared_bytes + kSharedBytesOfDriver)});
+}
+
+bool has_too_many_blocks(const Configuration& launch) {
+  return launch.is_cooperative &&
+         volume(launch.grid) > kMultiprocessors * blocks_per_multiprocessor(launch);
+}
+
+// For a cooperative launch that an H100 would take.
+bool can_simulate_together(const Configuration& launch) {
+  const unsigned blocks = volume(launch.grid);
+  const unsigned most = std::min<uint64_t>(
+      kMultiprocessorsAtOnce * blocks_per_multiprocessor(launch), kMostBlocksTogether);
+  if (volume(launch.cluster) > 1) {
+    fault("unsupported", "A cooperative launch has clusters");
+  } else if (blocks > most) {
+    fault("large grid", text("This cooperative launch has %u blocks, and the simulator can run %u "
+                             "of their size at once",
+                             blocks, most));
+  }
+  return !has_fault();
+}
+
 }  // namespace
 
 LaunchLog& launch_log() { return launches; }
@@ -60,17 +94,21 @@ bool begin_kernel(const char* name) {
 void launch(const Kernel& kernel, const Configuration& configuration) {
   if (current) fault("unsupported", "A kernel launches another kernel");
   const size_t opted_in = opted_in_bytes(kernel);
-  if (!is_legal(configuration, opted_in ? opted_in : kDefaultSharedBytes)) {
-    if (!launches.was_refused) launches.first_refused = configuration;
+  const bool has_legal_sizes = is_legal(configuration, opted_in ? opted_in : kDefaultSharedBytes);
+  if (!has_legal_sizes || has_too_many_blocks(configuration)) {
+    if (launches.was_refused) return;
     launches.was_refused = true;
+    launches.had_too_many_blocks = has_legal_sizes;
+    launches.first_refused = configuration;
     return;
   }
+  if (configuration.is_cooperative && !can_simulate_together(configuration)) return;
   launches.launches++;
   launches.on_default_stream += configuration.on_default_stream;
 
-  const uint64_t clusters = volume(configuration.grid) / volume(configuration.cluster);
+  const uint64_t clusters = volume(configuration.grid) / blocks_together(configuration);
   kernel_name = "kernel";
-  begin_work(clusters, volume(configuration.cluster) * volume(configuration.block));
+  begin_work(clusters, blocks_together(configuration) * volume(configuration.block));
   begin_numbering(configuration);
   begin_order_of_launch();
   begin_memory_checks(kernel);
@@ -80,6 +118,7 @@ void launch(const Kernel& kernel, const Configuration& configuration) {
     finish_work_of_cluster();
   }
   finish_counting_launch(configuration);
+  forget_global_counters();
   forget_sites();
 }
 

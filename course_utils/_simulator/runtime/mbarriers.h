@@ -71,6 +71,11 @@ void report_wrong_bytes(const Mbarrier& barrier, int phase, long long copied_byt
 bool has_awaited_copy(const Thread& thread, unsigned copy_number);
 void report_copy_in_flight(const Thread& thread, unsigned copy_number, const Site& site,
                            size_t offset);
+void check_source_is_free(unsigned reader, Time time, const Site& write, size_t offset);
 void forget_bulk_copies();
+
+// bulk_sources.cpp
+void check_source_is_published(const Site& source, size_t offset, size_t bytes);
+void forget_global_fences();
 
 }  // namespace sim

@@ -75,8 +75,8 @@ Site describe(const Access& access) {
     site.space = Space::kShared;
     site.remote_rank = shared.remote_rank;
     site.array = *shared.array;
-    site.history =
-        &histories.try_emplace(site.array.begin, site.array.bytes, cluster_size()).first->second;
+    site.history = &histories.try_emplace(site.array.begin, site.array.bytes, cluster.blocks.size())
+                        .first->second;
     site.array.begin = shared.begin;
   } else if (const Array* array = global_array_holding(access.address, access.bytes)) {
     site.space = Space::kGlobal;

@@ -37,7 +37,7 @@ struct Array {
 
 enum class Space : uint8_t { kGlobal, kShared, kUnchecked };
 
-enum class Engine : uint8_t { kThread, kAsyncCopy, kBulkCopy };  // what carries a write out
+enum class Engine : uint8_t { kThread, kAsyncCopy, kBulkCopy };  // what carries an access out
 
 class History;
 

@@ -16,6 +16,12 @@ std::string indices(uint3 at, dim3 size) {
 
 void begin_numbering(const Configuration& configuration) { numbered_launch = configuration; }
 
+bool has_blocks_to_come() {
+  const unsigned started =
+      (cluster.first_thread + cluster.thread_count) / cluster.threads_per_block;
+  return started < volume(numbered_launch.grid);
+}
+
 uint3 position_of(unsigned number, dim3 size) {
   return {number % size.x, number / size.x % size.y, number / (size.x * size.y)};
 }

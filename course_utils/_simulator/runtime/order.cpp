@@ -52,24 +52,32 @@ void raise_to(std::vector<T>& mine, const std::vector<T>& other) {
   for (size_t i = 0; i < other.size(); i++) to[i] = to[i] < from[i] ? from[i] : to[i];
 }
 
-bool was_published(const Thread& to, unsigned other_thread, Time time) {
+bool was_published(uint32_t signals_seen, unsigned other_thread, Time time) {
   const auto found = publications.find(other_thread / cluster.threads_per_block);
   if (found == publications.end()) return false;
   const auto first = std::partition_point(found->second.begin(), found->second.end(),
                                           [=](const Publication& p) { return p.up_to < time; });
-  return first != found->second.end() && first->signal <= to.warp->signals_seen;
+  return first != found->second.end() && first->signal <= signals_seen;
 }
 
 }  // namespace
 
 void tick() {
-  if (++now >> kTimeBits) fault("work", "One block synchronises more than 16 million times");
+  if (++now >> kTimeBits)
+    fault("work", "Blocks that run at once synchronise more than 16 million times");
 }
 
 void Clock::join(const Clock& other) {
-  for (unsigned i = 0; i < kMaxClusterBlocks; i++) blocks[i] = std::max(blocks[i], other.blocks[i]);
+  for (size_t i = 0; i < cluster.blocks.size(); i++)
+    blocks[i] = std::max(blocks[i], other.blocks[i]);
   raise_to(threads, other.threads);
   raise_to(phases, other.phases);
+}
+
+inline bool Clock::includes(unsigned thread, Time time) const {
+  const unsigned i = thread - cluster.first_thread;
+  return cluster.has_thread(thread) &&
+         (time <= threads[i] || time <= blocks[i / cluster.threads_per_block]);
 }
 
 bool Clock::includes(const Warp& warp, Time time) const {
@@ -93,13 +101,25 @@ inline bool comes_after(const Thread& thread, unsigned other, Time time) {
     if (other - (thread.number - thread.lane) < 32 && time <= thread.warp->synchronised)
       return true;
   }
-  if (thread.learned && cluster.has_thread(other)) {
-    const unsigned i = other - cluster.first_thread;
-    const Clock& clock = *thread.learned;
-    if (time <= clock.threads[i] || time <= clock.blocks[i / cluster.threads_per_block])
-      return true;
-  }
-  return thread.warp->signals_seen && was_published(thread, other, time);
+  if (thread.learned && thread.learned->includes(other, time)) return true;
+  return thread.warp->signals_seen && was_published(thread.warp->signals_seen, other, time);
+}
+
+Moment::Moment(const Thread& thread)
+    : thread(&thread),
+      time(now),
+      block_synchronised(thread.block->synchronised),
+      warp_synchronised(thread.warp->synchronised),
+      signals_seen(thread.warp->signals_seen),
+      learned(thread.learned) {}
+
+bool Moment::comes_after(unsigned other_thread, Time other_time) const {
+  if (other_thread == thread->number) return other_time <= time;
+  const Thread& other = cluster.thread(other_thread);
+  return (other.block == thread->block && other_time <= block_synchronised) ||
+         (other.warp == thread->warp && other_time <= warp_synchronised) ||
+         (learned && learned->includes(other_thread, other_time)) ||
+         was_published(signals_seen, other_thread, other_time);
 }
 
 bool comes_after(const Thread& thread, const Warp& other_warp, Time time) {

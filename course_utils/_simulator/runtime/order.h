@@ -16,6 +16,8 @@ struct Block;
 struct Thread;
 struct Warp;
 
+constexpr unsigned kMostBlocksTogether = 32;  // in a cluster, or in a cooperative launch
+
 using Time = uint32_t;
 constexpr int kTimeBits = 24;
 extern Time now;
@@ -23,14 +25,26 @@ void tick();
 
 // For each thread of the cluster, up to when its accesses are known.
 struct Clock {
-  Time blocks[kMaxClusterBlocks] = {};
+  Time blocks[kMostBlocksTogether] = {};
   std::vector<Time> threads;
   std::vector<unsigned> phases;  // for each mbarrier, how many have ended
 
   void join(const Clock& other);
+  bool includes(unsigned thread, Time time) const;
   bool includes(const Warp& warp, Time time) const;
 };
 using SharedClock = std::shared_ptr<const Clock>;
+
+// What a thread came after at some point, for a question that is asked later.
+struct Moment {
+  explicit Moment(const Thread& thread);
+  bool comes_after(unsigned other_thread, Time other_time) const;
+
+  const Thread* thread;
+  Time time, block_synchronised, warp_synchronised;
+  uint32_t signals_seen;
+  SharedClock learned;
+};
 
 void begin_order_of_launch();
 void begin_order_of_cluster();

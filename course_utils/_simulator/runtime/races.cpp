@@ -74,9 +74,11 @@ const char* kind_of_race(Stamp earlier, Stamp later) {
   const bool both_write = !is_read(a) && !is_read(b) && !is_atomic(a) && !is_atomic(b);
   if (!same_block(earlier.thread, later.thread)) {
     if (site_numbered(later.site).space == Space::kShared) return "race in a cluster";
-    return both_write ? "blocks write" : "race between blocks";
+    if (both_write) return "blocks write";
+    return cluster.is_whole_grid ? "race in a grid" : "race between blocks";
   }
   for (Stamp stamp : {later, earlier}) {
+    if (is_read(operation_of(stamp))) continue;
     const Engine engine = site_numbered(stamp.site).engine;
     if (engine == Engine::kBulkCopy) return "race with a bulk copy";
     if (engine == Engine::kAsyncCopy) return "race with a copy";
@@ -124,6 +126,15 @@ __attribute__((noinline)) void check_copy_has_landed(Stamp copy, const Site& sit
   if (site_numbered(copy.site).engine != Engine::kBulkCopy) report_in_flight(copy, site, offset);
   const unsigned number = packets_of(site)[offset / kPacketBytes].copy;
   if (!has_awaited_copy(*current, number)) report_copy_in_flight(*current, number, site, offset);
+}
+
+// A bulk copy goes on reading after its thread has moved on.
+__attribute__((noinline)) void check_copies_have_read(const Cell& cell, const Site& write,
+                                                      size_t offset) {
+  for (Stamp read : {cell.earlier, cell.latest}) {
+    if (!read.site || site_numbered(read.site).engine != Engine::kBulkCopy) continue;
+    check_source_is_free(read.thread, read.time, write, offset);
+  }
 }
 
 }  // namespace
@@ -194,6 +205,7 @@ inline void check_order(const Site& site, size_t offset, size_t bytes) {
       if (latest_is_open) examine(cell->latest, stamp, at, piece);
     }
     if (overwrites(operation)) {
+      if (site.history->is_bulk_source) check_copies_have_read(*cell, site, at);
       cell->write = stamp;
       continue;
     }

@@ -38,7 +38,7 @@ class History {
   Cell* cells(unsigned copy, size_t offset, size_t bytes);
   int piece_bits() const { return piece_bits_; }
 
-  bool has_atomics = false;
+  bool has_atomics = false, is_bulk_source = false;
   std::vector<PacketUse> packets;  // empty until a barrier, bulk copy or wgmma uses the array
 
  private:

@@ -2,6 +2,7 @@
 // can before the next one starts.
 #include "counters.h"
 #include "fault.h"
+#include "global_counters.h"
 #include "mbarriers.h"
 #include "memory.h"
 #include "races.h"
@@ -21,6 +22,8 @@ Cluster cluster;
 Thread* current;
 
 namespace {
+
+constexpr uint64_t kStepsPerBlockTurn = 1 << 18;
 
 const Kernel* running_kernel;
 bool deadlocked;
@@ -95,23 +98,40 @@ bool run(Warp& warp) {
   return ran;
 }
 
-bool run(Block& block) {
+void enter(const Block& block) {
   blockIdx = block.index;
   bring_in_shared(block.rank);
+}
+
+bool run_each_warp(Block& block) {
+  wake_at_counters();
   bool ran = false;
   for (Warp& warp : block.warps) ran |= run(warp);
   return ran;
 }
 
+// Changing blocks means moving all their shared memory, so those of a grid take long turns.
+bool run(Block& block) {
+  if (block.live == 0) return false;
+  enter(block);
+  if (!run_each_warp(block)) return false;
+  const uint64_t end_of_turn = steps_so_far() + kStepsPerBlockTurn;
+  while (cluster.is_whole_grid && steps_so_far() < end_of_turn && run_each_warp(block)) continue;
+  return true;
+}
+
 // Wakes the stuck thread that is the likeliest cause, to report it.
 void report_deadlock() {
   deadlocked = true;
-  run(*likeliest_cause_of_deadlock());
+  Thread& thread = *likeliest_cause_of_deadlock();
+  enter(*thread.block);
+  run(thread);
 }
 
 void forget_hopper_state() {
   forget_barriers();
   forget_bulk_copies();
+  forget_global_fences();
   forget_packets();
   forget_published_stores();
   forget_sums();
@@ -127,9 +147,10 @@ void run_cluster(const Kernel& kernel, const Configuration& configuration, unsig
   gridDim = configuration.grid;
   blockDim = configuration.block;
 
-  const unsigned blocks = volume(configuration.cluster), threads = volume(configuration.block);
+  const unsigned blocks = blocks_together(configuration), threads = volume(configuration.block);
   const unsigned total = blocks * threads;
-  cluster = {std::move(cluster.blocks), number * total, total, threads, total};
+  cluster = {std::move(cluster.blocks),    number * total, total, threads,
+             configuration.is_cooperative, total};
   cluster.blocks.resize(blocks);
   for (unsigned rank = 0; rank < blocks; rank++) {
     create_block(cluster.blocks[rank], rank, configuration.block);

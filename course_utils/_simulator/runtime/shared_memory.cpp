@@ -2,7 +2,7 @@
 // cannot land in a valid neighbour.
 //
 // The slots form a window. The block that runs uses window 0. The other blocks of its cluster are
-// parked in windows 1 to 8, which is also where their peers' pointers to them lead.
+// parked from window 1 on, which is also where their peers' pointers to them lead.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +21,7 @@ namespace {
 
 constexpr size_t kSlotBytes = 1 << 20, kLeadBytes = 384 << 10, kSlots = 4096;
 constexpr size_t kWindowBytes = kSlots * kSlotBytes;
-constexpr size_t kArenaBytes = (1 + kMaxClusterBlocks) * kWindowBytes;
+constexpr size_t kArenaBytes = (1 + kMostBlocksTogether) * kWindowBytes;
 
 struct Slot {
   Array array;
@@ -108,7 +108,7 @@ void* shared_of_rank(const void* address, unsigned rank) {
     fault("overrun",
           text("%s asks for block %u of a cluster of %u", who().c_str(), rank, cluster_size()));
   }
-  const size_t window = rank == resident_rank ? 0 : 1 + rank;
+  const size_t window = rank == cluster_rank() ? 0 : 1 + rank;
   return const_cast<char*>(static_cast<const char*>(address)) + window * kWindowBytes;
 }
 

@@ -195,11 +195,12 @@ bool settle_active_masks(Warp& warp) {
 
 void fence() { current->block->has_fenced = true; }
 
-unsigned cluster_rank() { return current->block->rank; }
-unsigned cluster_size() { return cluster.blocks.size(); }
+unsigned cluster_rank() { return cluster.is_whole_grid ? 0 : current->block->rank; }
+unsigned cluster_size() { return cluster.is_whole_grid ? 1 : cluster.blocks.size(); }
 
 void cluster_arrive(bool releases_writes) {
   take_step();
+  if (cluster.is_whole_grid) fault("unsupported", "A cooperative launch uses a cluster barrier");
   if (releases_writes || current->block->has_fenced) release(*current, cluster.arrivals);
   if (current->number == current->block->first_thread) count_barrier(CALLER);
   current->cluster_arrivals++;

@@ -1,5 +1,5 @@
 // The threads, warps and blocks that are running. Clusters run one after another, and a launch
-// without clusters has clusters of one block.
+// without clusters has clusters of one block. The whole of a cooperative launch runs as one.
 #pragma once
 
 #include <sim/runtime.h>
@@ -29,6 +29,7 @@ enum class State : uint8_t {
   kAtTeam,
   kAtWarpgroup,
   kAtRegisters,
+  kAtCount,
   kExited,
 };
 
@@ -95,6 +96,7 @@ struct Block {
 struct Cluster {
   std::vector<Block> blocks;
   unsigned first_thread, thread_count, threads_per_block;
+  bool is_whole_grid;  // of a cooperative launch, whose blocks share no memory and no barrier
   unsigned live, arrived, barriers_passed;
   Clock arrivals;
   SharedClock last_barrier;
@@ -117,7 +119,11 @@ bool is_built_in_variable(uintptr_t address);
 
 // numbering.cpp
 inline uint64_t volume(dim3 size) { return uint64_t(size.x) * size.y * size.z; }
+inline uint64_t blocks_together(const Configuration& launch) {
+  return volume(launch.is_cooperative ? launch.grid : launch.cluster);
+}
 void begin_numbering(const Configuration& configuration);
+bool has_blocks_to_come();  // after this cluster
 uint3 position_of(unsigned number, dim3 size);
 uint3 block_position(unsigned block_number);
 std::string block_name(unsigned thread_number);             // "block 3"

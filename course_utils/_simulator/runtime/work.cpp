@@ -40,6 +40,8 @@ void finish_work_of_cluster() {
   }
 }
 
+uint64_t steps_so_far() { return steps; }
+
 void begin_turn() { end_of_turn = steps + kStepsPerTurn; }
 
 void add_steps(uint64_t count) { steps += count; }

@@ -9,6 +9,7 @@ namespace sim {
 void begin_work(uint64_t clusters, uint64_t threads_per_cluster);
 void finish_work_of_cluster();
 
+uint64_t steps_so_far();
 void begin_turn();
 void take_step();  // ends a long turn, since the thread may be spinning on another's flag
 void add_steps(uint64_t count);  // for the packets that one instruction moves

@@ -6,12 +6,13 @@
 struct cudaDeviceProp {
   char name[256] = "simulated H100";
   int major = 9, minor = 0, warpSize = 32, multiProcessorCount = sim::kMultiprocessors;
-  int maxThreadsPerBlock = sim::kMaxThreads, maxThreadsPerMultiProcessor = 2048;
+  int maxThreadsPerBlock = sim::kMaxThreads;
+  int maxThreadsPerMultiProcessor = sim::kThreadsPerMultiprocessor;
   int maxThreadsDim[3] = {1024, 1024, 64}, maxGridSize[3] = {0x7fffffff, 65535, 65535};
   int l2CacheSize = 50 << 20;
   size_t sharedMemPerBlock = sim::kDefaultSharedBytes;
   size_t sharedMemPerBlockOptin = sim::kMaxSharedBytes;
-  size_t sharedMemPerMultiprocessor = sim::kMaxSharedBytes + 1024;
+  size_t sharedMemPerMultiprocessor = sim::kSharedBytesPerMultiprocessor;
 };
 
 enum cudaDeviceAttr {

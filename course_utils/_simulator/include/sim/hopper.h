@@ -1,4 +1,4 @@
-// The simulator's side of course/mbarrier.cuh and course/wgmma.cuh, which say what these do.
+// The simulator's side of course/mbarrier.cuh, wgmma.cuh and counters.cuh, which say what these do.
 #pragma once
 
 #include <stddef.h>
@@ -15,6 +15,10 @@ void wait_for_phase(void* barrier, int phase);
 void copy_bulk(void* to, const void* from, int bytes, void* barrier);
 void sync_team(int team, int threads);
 void prefetch(const void* address);
+
+void count_up(unsigned* counter);
+void await_count(const unsigned* counter, unsigned count);
+void publish_global_stores();
 
 struct Matrix {
   const void* first;

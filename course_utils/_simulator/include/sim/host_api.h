@@ -5,21 +5,30 @@
 
 #include "launch.h"
 
-enum cudaError_t { cudaSuccess = 0, cudaErrorInvalidValue = 1, cudaErrorMemoryAllocation = 2 };
+enum cudaError_t {
+  cudaSuccess = 0,
+  cudaErrorInvalidValue = 1,
+  cudaErrorMemoryAllocation = 2,
+  cudaErrorCooperativeLaunchTooLarge = 720,
+};
 typedef cudaError_t cudaError;
 
 inline const char* cudaGetErrorString(cudaError_t error) {
   if (error == cudaErrorMemoryAllocation) return "out of memory";
+  if (error == cudaErrorCooperativeLaunchTooLarge) return "too many blocks in cooperative launch";
   return error == cudaSuccess ? "no error" : "invalid argument";
 }
 
 inline const char* cudaGetErrorName(cudaError_t error) {
   if (error == cudaErrorMemoryAllocation) return "cudaErrorMemoryAllocation";
+  if (error == cudaErrorCooperativeLaunchTooLarge) return "cudaErrorCooperativeLaunchTooLarge";
   return error == cudaSuccess ? "cudaSuccess" : "cudaErrorInvalidValue";
 }
 
 inline cudaError_t cudaPeekAtLastError() {
-  return sim::launch_log().was_refused ? cudaErrorInvalidValue : cudaSuccess;
+  const sim::LaunchLog& log = sim::launch_log();
+  if (!log.was_refused) return cudaSuccess;
+  return log.had_too_many_blocks ? cudaErrorCooperativeLaunchTooLarge : cudaErrorInvalidValue;
 }
 
 inline cudaError_t cudaGetLastError() {
@@ -127,6 +136,7 @@ cudaError_t cudaFuncSetCacheConfig(Kernel, cudaFuncCache) {
 
 enum cudaLaunchAttributeID {
   cudaLaunchAttributeClusterDimension,
+  cudaLaunchAttributeCooperative,
   cudaLaunchAttributeProgrammaticStreamSerialization,
 };
 
@@ -134,6 +144,7 @@ struct cudaLaunchAttribute {
   cudaLaunchAttributeID id;
   union {
     uint3 clusterDim;
+    int cooperative;
     int programmaticStreamSerializationAllowed;
   } val;
 };
@@ -154,6 +165,8 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   for (unsigned i = 0; i < config->numAttrs; i++) {
     if (config->attrs[i].id == cudaLaunchAttributeClusterDimension) {
       launch.configuration.cluster = config->attrs[i].val.clusterDim;
+    } else if (config->attrs[i].id == cudaLaunchAttributeCooperative) {
+      launch.configuration.is_cooperative = config->attrs[i].val.cooperative;
     }
   }
   launch(arguments...);

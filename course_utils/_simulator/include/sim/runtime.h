@@ -11,10 +11,10 @@ namespace sim {
 
 // The simulated card has an H100's limits.
 constexpr int kMultiprocessors = 132;
-constexpr unsigned kMaxThreads = 1024;
+constexpr unsigned kMaxThreads = 1024, kThreadsPerMultiprocessor = 2048;
 constexpr unsigned kMaxClusterBlocks = 8;
 constexpr size_t kDefaultSharedBytes = 48 * 1024;
-constexpr size_t kMaxSharedBytes = 227 * 1024;
+constexpr size_t kMaxSharedBytes = 227 * 1024, kSharedBytesPerMultiprocessor = 228 * 1024;
 
 // Launches
 
@@ -23,6 +23,7 @@ struct Configuration {
   size_t shared_bytes = 0;
   dim3 cluster;
   bool on_default_stream = false;
+  bool is_cooperative = false;
 };
 
 // One thread's work: `run(arguments)` calls the kernel.
@@ -35,7 +36,7 @@ struct Kernel {
 
 struct LaunchLog {
   unsigned launches, on_default_stream;
-  bool was_refused;
+  bool was_refused, had_too_many_blocks;
   Configuration first_refused;
 };
 
