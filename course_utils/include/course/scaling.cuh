@@ -12,13 +12,19 @@ __device__ inline float float16_scale(float largest) {
   return ldexpf(1.0f, min(15 - exponent, 126));
 }
 
+// Every lane gives a value and gets the largest.
+__device__ inline float warp_max(float largest) {
+  for (int offset = 16; offset > 0; offset /= 2) {
+    largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, offset));
+  }
+  return largest;
+}
+
 // Every thread gives a value and gets the largest.
 template <int THREADS>
 __device__ float block_max(float largest) {
   __shared__ float partial[THREADS / 32];
-  for (int offset = 16; offset > 0; offset /= 2) {
-    largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, offset));
-  }
+  largest = warp_max(largest);
   if (threadIdx.x % 32 == 0) partial[threadIdx.x / 32] = largest;
   __syncthreads();  // all warps have written before any reads
   for (float other : partial) largest = fmaxf(largest, other);

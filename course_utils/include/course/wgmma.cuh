@@ -41,12 +41,11 @@ __device__ void begin_products(Sums&... sums) {
 
 #define COURSE_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 #define COURSE_16(i) COURSE_4(i), COURSE_4(i + 4), COURSE_4(i + 8), COURSE_4(i + 12)
-#define COURSE_64 COURSE_16(0), COURSE_16(16), COURSE_16(32), COURSE_16(48)
-#define COURSE_64_NAMES                                                                        \
+#define COURSE_56 COURSE_16(0), COURSE_16(16), COURSE_16(32), COURSE_4(48), COURSE_4(52)
+#define COURSE_56_NAMES                                                                        \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, " \
   "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, " \
-  "%38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, " \
-  "%56, %57, %58, %59, %60, %61, %62, %63"
+  "%38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55"
 #define COURSE_WGMMA(shape, sums_names, a_and_b_names, add_name, ...)                         \
   COURSE_HOPPER(wgmma(sums, COUNT, {a.first, a.packet_stride, a.group_stride},                \
                       {b.first, b.packet_stride, b.group_stride}, add),                       \
@@ -56,21 +55,29 @@ __device__ void begin_products(Sums&... sums) {
                 "l"(b.descriptor()), "r"(int(add)))
 
 // A warpgroup starts to add A times the transpose of B to its sums, or without `add` to replace
-// them. A has 64 rows, and B has 2 * COUNT: 8, 128 or 136. In warp w of the four, with
+// them. A has 64 rows, and B has 2 * COUNT: 8, 112, 120 or 128. In warp w of the four, with
 // g = lane / 4 and t = lane % 4,
 //
 //   sums[4 * j + 2 * h + i] is for row 16 * w + 8 * h + g of A, and row 8 * j + 2 * t + i of B.
 template <int COUNT>
 __device__ void wgmma(float (&sums)[COUNT], Matrix a, Matrix b, bool add = true) {
-  static_assert(COUNT == 4 || COUNT == 64 || COUNT == 68, "B must have 8, 128 or 136 rows");
   if constexpr (COUNT == 4) {
     COURSE_WGMMA("m64n8k16", "%0, %1, %2, %3", "%4, %5", "%6", COURSE_4(0));
-  } else if constexpr (COUNT == 64) {
-    COURSE_WGMMA("m64n128k16", COURSE_64_NAMES, "%64, %65", "%66", COURSE_64);
+  } else if constexpr (COUNT == 56) {
+    COURSE_WGMMA("m64n112k16", COURSE_56_NAMES, "%56, %57", "%58", COURSE_56);
+  } else if constexpr (COUNT == 60) {
+    COURSE_WGMMA("m64n120k16", COURSE_56_NAMES ", %56, %57, %58, %59", "%60, %61", "%62", COURSE_56,
+                 COURSE_4(56));
   } else {
-    COURSE_WGMMA("m64n136k16", COURSE_64_NAMES ", %64, %65, %66, %67", "%68, %69", "%70", COURSE_64,
-                 COURSE_4(64));
+    static_assert(COUNT == 64, "B must have 8, 112, 120 or 128 rows");
+    COURSE_WGMMA("m64n128k16", COURSE_56_NAMES ", %56, %57, %58, %59, %60, %61, %62, %63",
+                 "%64, %65", "%66", COURSE_56, COURSE_4(56), COURSE_4(60));
   }
+}
+
+// A thread that has sums for two halves of 128 rows of A holds four rows: r is 2 * half + h.
+__device__ inline int row_of_sums(int r) {
+  return r / 2 * 64 + threadIdx.x % WARPGROUP / 32 * 16 + r % 2 * 8 + threadIdx.x % 32 / 4;
 }
 
 // Makes one group of the products that this warp has started since its last group.

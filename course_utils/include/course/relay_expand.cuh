@@ -1,0 +1,120 @@
+// What an expander of the relay does with chunk n: expand, filter, and hand over.
+#pragma once
+
+#include <course/lean_gelu.cuh>
+#include <course/relay_window.cuh>
+
+namespace course::relay {
+
+// Two hidden channels, each with a run and two positions of the window's tail.
+using Wide = float[WINDOW / 2];
+
+// The constants of those two channels. Four lanes have the same two, so each holds a quarter.
+struct Constants {
+  float held[2][CONSTANTS / 4];
+
+  __device__ Constants(const Plan& plan, int chunk) {
+    const float* first = plan.constants[chunk * CHUNK + row_of_sums(0)] + threadIdx.x % 4;
+#pragma unroll
+    for (int i = 0; i < 6; i++) held[i / 3][i % 3] = first[i / 3 * 8 * CONSTANTS + i % 3 * 4];
+  }
+
+  __device__ float of(int h, int k) const { return __shfl_sync(ALL_LANES, held[h][k / 4], k % 4, 4); }
+};
+
+// One thread calls it.
+__device__ inline void fetch_pointwise(Shared& shared, const Plan& plan, unsigned n) {
+  Pointwise& slot = shared.pointwise.wait_until_empty(n);
+  const int bytes = plan.halves * sizeof slot / 2;
+  arrive_expecting(shared.pointwise.full_of(n), bytes);
+  copy_bulk(slot, plan.pointwise[n % plan.chunks], bytes, shared.pointwise.full_of(n));
+}
+
+// Returns once the first product of chunk n - 1 has ended, which frees the slot of chunk n + 1.
+__device__ inline void wait_for_turn(Shared& shared, unsigned n) {
+  shared.pointwise.wait_until_empty(n + 1);
+}
+
+__device__ inline void expand(Wide& wide, Shared& shared, const Plan& plan, unsigned n) {
+  const Pointwise& weights = shared.pointwise.wait_until_full(n);
+  for (int half = 0; half < plan.halves; half++) {
+    begin_products(wide);
+#pragma unroll
+    for (int p = 0; p < 16; p += 2) {
+      wgmma(wide, {weights[16 * half + p], CHUNK},
+            {shared.window[16 * half + p], WINDOW_PITCH, WINDOW_GROUP});
+    }
+    commit_products();
+  }
+  wait_for_products<0>(wide);
+  arrive_as_warp(shared.pointwise.empty_of(n));
+}
+
+// Leaves the filtered and activated runs in the place of the expanded ones.
+__device__ inline void filter(Wide& wide, const Constants& constants, Scales scales,
+                              const Plan& plan, const Tile& tile) {
+  const int t = threadIdx.x % 4, start = tile.first_position - TAPS / 2;
+  const float unscale_x = 1.0f / scales.x;
+#pragma unroll
+  for (int h = 0; h < 2; h++) {
+    const float unscale = constants.of(h, UNSCALE) * unscale_x, bias = constants.of(h, POINTWISE_BIAS);
+#pragma unroll
+    for (int i = 0; i < RUN + 2; i++) {
+      float& value = wide[i / 2 * 4 + 2 * h + i % 2];
+      value = value * unscale + bias;
+    }
+  }
+  if (start < 0 || start + WINDOW > plan.layer.L) {  // the padding is zero, not the bias
+#pragma unroll
+    for (int i = 0; i < RUN + 2; i++) {
+      const int position = start + (i < RUN ? RUN * t + i : POSITIONS + 2 * t + i - RUN);
+      if (separable::is_inside(position, plan.layer.L)) continue;
+      wide[i / 2 * 4 + i % 2] = wide[i / 2 * 4 + 2 + i % 2] = 0.0f;
+    }
+  }
+#pragma unroll
+  for (int h = 0; h < 2; h++) {
+    auto own = [&](int i) -> float& { return wide[i / 2 * 4 + 2 * h + i % 2]; };
+    float halo[TAPS - 1], taps[TAPS];
+#pragma unroll
+    for (int i = 0; i < TAPS - 1; i++) {
+      const float next = __shfl_down_sync(ALL_LANES, own(i), 1, 4);
+      const float tail = __shfl_sync(ALL_LANES, own(RUN + i % 2), i / 2, 4);
+      halo[i] = t < 3 ? next : tail;
+    }
+#pragma unroll
+    for (int k = 0; k < TAPS; k++) taps[k] = constants.of(h, k);
+    const float bias = constants.of(h, DEPTHWISE_BIAS);
+#pragma unroll
+    for (int i = 0; i < RUN; i++) {
+      float sum = bias;
+#pragma unroll
+      for (int k = 0; k < TAPS; k++) sum += taps[k] * (i + k < RUN ? own(i + k) : halo[i + k - RUN]);
+#ifdef NO_GELU
+      own(i) = sum * scales.hidden;
+#elif defined(ERF_GELU)
+      own(i) = 0.5f * sum * (1.0f + erff(sum * 0.70710678f)) * scales.hidden;
+#else
+      own(i) = lean_gelu(sum) * scales.hidden;
+#endif
+    }
+  }
+}
+
+// Positions 4 * q + i and 4 * q + 2 + i become rows 2 * q + i of the first and the second half, so
+// that wgmma gives a projector four consecutive ones.
+__device__ inline void hand_over(const Wide& wide, Shared& shared, Scales scales, unsigned n) {
+  Baton& baton = shared.batons.wait_until_empty(n);
+  const int g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
+  Packet* rows = baton.hidden[threadIdx.x / 32 % 4 * 2 + g / 4] + RUN / 2 * t;
+#pragma unroll
+  for (int i = 0; i < RUN; i++) {
+    rows[i / 2 % 2 * (POSITIONS / 2) + i / 4 * 2 + i % 2].words[g % 4] =
+        to_f16_pair(wide[i / 2 * 4 + i % 2], wide[i / 2 * 4 + 2 + i % 2]);
+  }
+  if (threadIdx.x % WARPGROUP == 0) baton.unscale = 1.0f / scales.hidden;
+  publish_stores();
+  arrive_as_warp(shared.batons.full_of(n));
+}
+
+}  // namespace course::relay

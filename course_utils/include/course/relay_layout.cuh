@@ -1,0 +1,121 @@
+// The separable block as a relay, from lesson 16: who holds what, and where it lies.
+//
+// Two warpgroups, the expanders, take turns to expand and filter a chunk of hidden channels. They
+// hand it to two others, the projectors, which hold the sums of a tile of outputs.
+#pragma once
+
+#include <course/ring.cuh>
+#include <course/scratch.cuh>
+#include <course/separable_layer.cuh>
+#include <course/wgmma.cuh>
+
+namespace course::relay {
+
+using separable::Layer;
+
+constexpr int CHANNELS = 256, CHUNK = 64, TAPS = 9;
+// A lane filters a run of consecutive positions, and four lanes cover a tile.
+constexpr int RUN = 28, POSITIONS = 4 * RUN, WINDOW = POSITIONS + TAPS - 1;
+constexpr int EXPANDERS = 2 * WARPGROUP, THREADS = 2 * EXPANDERS;
+// A spare packet after each group of eight in the window spreads its stores over the banks.
+constexpr int WINDOW_GROUP = 9, WINDOW_PITCH = WINDOW / 8 * WINDOW_GROUP;
+
+using Pointwise = Packet[CHANNELS / 8][CHUNK];
+using Project = Packet[CHUNK / 8][CHANNELS];
+
+// What the filter needs to know of a hidden channel: its taps, and then these.
+enum { UNSCALE = TAPS, POINTWISE_BIAS, DEPTHWISE_BIAS, CONSTANTS };
+
+// Hidden values are at most `gain` times the largest x, plus `offset`.
+struct Bound {
+  float gain, offset;
+};
+
+struct Plan {
+  Layer layer;
+  int chunks, halves, tiles_per_sample, tiles;  // a half is 128 input channels
+  Pointwise* pointwise;                         // [chunks]
+  Project* project;                             // [chunks]
+  float (*constants)[CONSTANTS];                // for each hidden channel
+  Bound* bounds;                                // for each hidden channel
+  float2* outputs;                              // for each: what undoes its scale, and its bias
+  size_t bytes;
+
+  // How many chunks this block works through, over all its tiles.
+  __device__ unsigned my_chunks() const { return parts_of(tiles - blockIdx.x, gridDim.x) * chunks; }
+};
+
+struct Tile {
+  size_t sample;  // where it starts, in x and in out
+  int first_position;
+
+  __device__ Tile(const Plan& plan, unsigned number)
+      : sample(size_t(number / plan.tiles_per_sample) * plan.layer.C * plan.layer.L),
+        first_position(number % plan.tiles_per_sample * POSITIONS) {}
+};
+
+// All that the projectors need for one chunk.
+struct Baton {
+  Project weights;
+  Packet hidden[CHUNK / 8][POSITIONS + 1];
+  float unscale;
+};
+
+struct Shared {
+  Packet window[CHANNELS / 8][WINDOW_PITCH];
+  Ring<Pointwise, 2> pointwise;
+  Ring<Baton, 2> batons;
+  float largest[2][EXPANDERS / 32];  // of each warp's part of the window, at each attempt
+
+  __device__ void set_up() {
+    pointwise.set_up(1, WARPGROUP / 32);
+    batons.set_up(1 + WARPGROUP / 32, 2 * WARPGROUP / 32);
+  }
+};
+
+// Channels beyond the layer's own are packed as zeros.
+inline Plan lay_out(void* scratch, const Layer& layer) {
+  require(is_hopper(), "a Hopper card");
+  separable::require_sizes(layer.C, layer.E, layer.K);
+  require(layer.K == TAPS, "a kernel size of 9");
+  require(layer.C <= CHANNELS, "at most 256 channels");
+  require(layer.N > 0 && layer.L > 0, "at least one sample and one position");
+  require(layer.L < 1 << 22, "a length under 2^22");
+  Plan p = {layer, parts_of(layer.E, 2 * CHUNK) * 2, parts_of(layer.C, 128),
+            parts_of(layer.L, POSITIONS)};
+  require(1ll * layer.N * p.tiles_per_sample * p.chunks < 1ll << 30, "fewer samples at a time");
+  p.tiles = layer.N * p.tiles_per_sample;
+  Scratch memory(scratch);
+  memory.take(p.pointwise, p.chunks);
+  memory.take(p.project, p.chunks);
+  memory.take(p.constants, p.chunks * CHUNK);
+  memory.take(p.bounds, p.chunks * CHUNK);
+  memory.take(p.outputs, CHANNELS);
+  p.bytes = memory.bytes;
+  return p;
+}
+
+// Four positions of a row, of which any may lie outside it. If ALIGNED, all or none do.
+// LAST_USE lets L2 drop them first.
+template <bool ALIGNED, bool LAST_USE = false>
+__device__ float4 load_four(const float* row, int position, int length) {
+  using separable::is_inside;
+  if (ALIGNED) {
+    const float4* four = (const float4*)(row + position);
+    return !is_inside(position, length) ? float4{} : LAST_USE ? __ldcs(four) : __ldcg(four);
+  }
+  auto one = [&](int at) { return is_inside(at, length) ? row[at] : 0.0f; };
+  return {one(position), one(position + 1), one(position + 2), one(position + 3)};
+}
+
+template <bool ALIGNED>
+__device__ void store_four(float* row, int position, int length, float4 values) {
+  if (position >= length) return;
+  if (ALIGNED) return __stcs((float4*)(row + position), values);
+  row[position] = values.x;
+  if (position + 1 < length) row[position + 1] = values.y;
+  if (position + 2 < length) row[position + 2] = values.z;
+  if (position + 3 < length) row[position + 3] = values.w;
+}
+
+}  // namespace course::relay

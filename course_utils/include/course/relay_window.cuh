@@ -1,0 +1,87 @@
+// How the relay's expanders bring a window of x into shared memory, as float16.
+#pragma once
+
+#include <course/relay_layout.cuh>
+#include <course/scaling.cuh>
+
+namespace course::relay {
+
+struct Scales {
+  float x = 256.0f, hidden = 1.0f;
+};
+
+// Over all hidden channels. A whole warp calls it.
+__device__ inline Bound hidden_bound(const Plan& plan) {
+  Bound all = {};
+#pragma unroll 4
+  for (int e = threadIdx.x % 32; e < plan.chunks * CHUNK; e += 32) {
+    all = {fmaxf(all.gain, plan.bounds[e].gain), fmaxf(all.offset, plan.bounds[e].offset)};
+  }
+  return {warp_max(all.gain), warp_max(all.offset)};
+}
+
+// Position RUN * t + 2 * j + i becomes row 8 * j + 2 * t + i, so that wgmma gives lane t a run. The
+// last eight positions keep their order. Returns the largest x that this thread has met.
+template <bool ALIGNED>
+__device__ float convert_window(Shared& shared, const Plan& plan, const Tile& tile, float scale) {
+  const int lane = threadIdx.x % 32, C = plan.layer.C, L = plan.layer.L;
+  if (lane >= WINDOW / 4) return 0.0f;
+  const int position = tile.first_position - TAPS / 2 + 4 * lane;
+  const bool is_tail = lane >= RUN;
+  const int row = is_tail ? RUN / 2 * WINDOW_GROUP + 4 * (lane - RUN)
+                          : lane % (RUN / 4) * 2 * WINDOW_GROUP + lane / (RUN / 4) * 2;
+  const int next_pair = is_tail ? 2 : WINDOW_GROUP;
+  const float* x = plan.layer.x + tile.sample;
+  float largest = 0.0f;
+#pragma unroll 1
+  for (int first = threadIdx.x / 32 * 16; first < 128 * plan.halves; first += 128) {
+    float4 v[16];
+#pragma unroll
+    for (int c = 0; c < 16; c++) {
+      v[c] = load_four<ALIGNED>(x + (first + c) * L, position, first + c < C ? L : 0);
+    }
+    auto word = [&](float a, float b) {
+      largest = fmaxf(largest, fmaxf(fabsf(a), fabsf(b)));
+      return to_f16_pair(a * scale, b * scale);
+    };
+#pragma unroll
+    for (int p = 0; p < 2; p++) {
+      Packet packets[4];
+#pragma unroll
+      for (int w = 0; w < 4; w++) {
+        const float4 a = v[8 * p + 2 * w], b = v[8 * p + 2 * w + 1];
+        packets[0].words[w] = word(a.x, b.x);
+        packets[1].words[w] = word(a.y, b.y);
+        packets[2].words[w] = word(a.z, b.z);
+        packets[3].words[w] = word(a.w, b.w);
+      }
+#pragma unroll
+      for (int i = 0; i < 4; i++) {
+        shared.window[first / 8 + p][row + i / 2 * next_pair + i % 2] = packets[i];
+      }
+    }
+  }
+  return largest;
+}
+
+// The right scale is known only when the whole window has been read. So this tries the scale of the
+// tile before, and reads again if that turns out a bad fit.
+template <bool ALIGNED>
+__device__ void load_window(Shared& shared, Scales& scales, const Plan& plan, const Tile& tile,
+                            Bound bound) {
+#pragma unroll 1
+  for (int attempt = 0; attempt < 2; attempt++) {
+    const float own = warp_max(convert_window<ALIGNED>(shared, plan, tile, scales.x));
+    if (threadIdx.x % 32 == 0) shared.largest[attempt][threadIdx.x / 32] = own;
+    publish_stores();
+    sync_team(1, EXPANDERS);
+    float largest = 0.0f;
+#pragma unroll
+    for (int w = 0; w < EXPANDERS / 32; w++) largest = fmaxf(largest, shared.largest[attempt][w]);
+    scales.hidden = float16_scale(bound.gain * largest + bound.offset);
+    if (attempt > 0 || (largest * scales.x >= 256.0f && largest * scales.x < 32768.0f)) return;
+    scales.x = float16_scale(largest) / 8;
+  }
+}
+
+}  // namespace course::relay

@@ -1,0 +1,111 @@
+// What three single warps of the resident kernel do in a round, so that no worker waits for memory.
+#pragma once
+
+#include <course/merge_all.cuh>
+#include <course/resident_layout.cuh>
+#include <course/scaling.cuh>
+
+namespace course::resident {
+
+// The largest of the norm's weights and of its biases, over the whole layer.
+__device__ inline float2 norm_range(const Tower& tower, int layer) {
+  const int count = tower.tiles * tower.turns();
+  float2 range = {};
+#pragma unroll 4
+  for (int i = threadIdx.x % 32; i < count; i += 32) {
+    const float2 part = tower.norm_ranges[layer * count + i];
+    range = {fmaxf(range.x, part.x), fmaxf(range.y, part.y)};
+  }
+  return {warp_max(range.x), warp_max(range.y)};
+}
+
+// The herald tells the crew this block's moments, and the workers the whole sample's.
+__device__ inline void exchange_moments(Shared& shared, const Tower& tower, int round) {
+  const int lane = threadIdx.x % 32, layer = round % tower.layers;
+  const float2 range = norm_range(tower, layer);
+  const float eps = tower.settings[layer].eps, count = tower.C * tower.L;
+  const float own_count = tower.C * min(POSITIONS, tower.L - tower.my_tile() * POSITIONS);
+  Moments* parts = tower.parts + tower.my_crew() * tower.tiles;
+  unsigned* counter = &tower.my_counters().measured.count;
+
+  wait(shared.measured, round);
+  const Moments own = merge_all<1>(shared.parts, WORKERS / 32, own_count);
+  if (lane == 0) {
+    parts[tower.my_tile()] = own;
+    count_up(counter);
+  }
+  await_count(counter, (round + 1) * tower.tiles);
+  const Moments all = merge_all<32>(parts, tower.tiles, count);
+  if (lane > 0) return;
+  const float rstd = rsqrtf(all.m2 / count + eps);
+  const float scale = float16_scale(sqrtf(all.m2) * rstd * range.x + range.y);
+  shared.sample = {all.mean, rstd, scale, 1.0f / scale};
+  arrive(shared.known);
+}
+
+// Then it tells the crew of each quarter that the workers have activated.
+__device__ inline void announce_quarters(Shared& shared, const Tower& tower, int round) {
+  for (int quarter = 0; quarter < tower.quarters && threadIdx.x % 32 == 0; quarter++) {
+    wait(shared.activated[quarter], round);
+    count_up(&tower.my_counters().activated[quarter].count);
+  }
+  __syncwarp();
+}
+
+// The lookout tells the loader of each quarter that the whole crew has announced.
+__device__ inline void watch_quarters(Shared& shared, const Tower& tower, int round) {
+  for (int quarter = 0; quarter < tower.quarters && threadIdx.x % 32 == 0; quarter++) {
+    await_count(&tower.my_counters().activated[quarter].count, (round + 1) * tower.tiles);
+    publish_global_stores();
+    arrive(shared.ready[quarter]);
+  }
+  __syncwarp();
+}
+
+// Then, while the tensor cores work and main memory is idle, it brings a round's inputs into L2.
+__device__ inline void prefetch_round(const Tower& tower, int round) {
+#ifndef NO_PREFETCH
+  const int lane = threadIdx.x % 32, layer = round % tower.layers;
+#ifndef NO_NORM_PREFETCH
+  if (tower.layers > 1) {  // all crews want the same parameters, so each asks for a part
+    const char* norms = reinterpret_cast<const char*>(tower.norms + tower.first_norm(layer));
+    const int bytes = tower.turns() * sizeof(NormTurn);
+    for (int at = (tower.my_crew() * 32 + lane) * 128; at < bytes; at += tower.crews * 32 * 128) {
+      prefetch(norms + at);
+    }
+  }
+#endif
+  const int position = tower.my_tile() * POSITIONS + lane % 4 * 32;
+  if (layer > 0 || position >= tower.L) return;
+  const float* x = tower.x + size_t(tower.sample_of(round)) * tower.C * tower.L + position;
+#ifdef BULK_PREFETCH
+  for (int c = lane; c < tower.C; c += 32) asm volatile("cp.async.bulk.prefetch.L2.global [%0], 512;" ::"l"(x - lane % 4 * 32 + c * tower.L));
+#else
+  for (int c = lane / 4; c < tower.C; c += 8) prefetch(x + c * tower.L);
+#endif
+#endif
+}
+
+// The loader is one thread. A tap that misses the sample altogether reads the zeros beside it.
+__device__ inline void fetch_stages(Shared& shared, const Tower& tower, int round) {
+  const int layer = round % tower.layers, dilation = tower.settings[layer].dilation;
+  const auto* weights = tower.weights + size_t(layer) * tower.turns() * tower.K;
+  const Packet* rows = tower.crew_activations();
+  const int first = tower.my_tile() * POSITIONS - tower.K / 2 * dilation;
+  unsigned n = round * tower.turns() * tower.K;
+  for (int turn = 0; turn < tower.turns(); turn++, rows += 2 * tower.row_pitch()) {
+    if (turn % TURNS_PER_QUARTER == 0) wait(shared.ready[turn / TURNS_PER_QUARTER], round);
+    for (int tap = 0; tap < tower.K; tap++, n++) {
+      const int start = min(max(first + tap * dilation, -POSITIONS), tower.tiles * POSITIONS);
+      Stage& stage = shared.stages.wait_until_empty(n);
+      Barrier& full = shared.stages.full_of(n);
+      arrive_expecting(full, sizeof stage);
+      copy_bulk(stage.weights, weights++, sizeof stage.weights, full);
+      copy_bulk(stage.activations[0], rows + start, sizeof stage.activations[0], full);
+      copy_bulk(stage.activations[1], rows + tower.row_pitch() + start, sizeof stage.activations[1],
+                full);
+    }
+  }
+}
+
+}  // namespace course::resident

@@ -1,0 +1,22 @@
+// Launches a kernel that is made of the resident pieces.
+#pragma once
+
+#include <course/resident_helpers.cuh>
+#include <course/resident_pack.cuh>
+#include <course/resident_workers.cuh>
+
+namespace course::resident {
+
+// Packs one layer. Call it for each in turn, with the same scratch: the last call runs them all.
+inline void add_layer(void (*kernel)(Tower), Tower tower, const Layer& layer, const float* x,
+                      float* out, cudaStream_t stream) {
+  require(layer.dilation > 0, "a dilation of at least 1");
+  require(0 <= layer.number && layer.number < tower.layers, "the number of one of the layers");
+  tower.x = x;
+  tower.out = out;
+  pack<<<CHANNELS + tower.tiles * tower.turns(), WORKERS, 0, stream>>>(tower, layer);
+  if (layer.number + 1 < tower.layers) return;
+  launch_together(kernel, tower.crews * tower.tiles, THREADS, sizeof(Shared), stream, tower);
+}
+
+}  // namespace course::resident

@@ -1,0 +1,100 @@
+// What the two working warpgroups of the resident kernel do in a round.
+#pragma once
+
+#include <course/lean_gelu.cuh>
+#include <course/resident_tile.cuh>
+
+namespace course::resident {
+
+using Sums = float[2][POSITIONS / 2];
+
+// The sums' registers are idle now, so they hold the norm's parameters for so many turns ahead.
+#ifndef AHEAD
+#define AHEAD 8
+#endif
+
+// Writes gelu(layernorm(x)) of the tile where the whole crew can fetch it.
+__device__ inline void activate(Shared& shared, const Tower& tower, int round) {
+  const NormTurn* norms = tower.norms + tower.first_norm(round % tower.layers);
+  float4 ahead[AHEAD][4];
+  auto fetch = [&](int turn) {
+    const NormTurn& norm = norms[min(turn, tower.turns() - 1)];
+#pragma unroll
+    for (int i = 0; i < 4; i++) ahead[turn % AHEAD][i] = __ldcg(&norm.pairs[i][threadIdx.x]);
+  };
+#pragma unroll
+  for (int turn = 0; turn < AHEAD; turn++) fetch(turn);
+
+  wait(shared.known, round);
+  const Sample s = shared.sample;
+  const int half = threadIdx.x / POSITIONS, position = threadIdx.x % POSITIONS;
+  Packet* to = tower.crew_activations() + half * tower.row_pitch() + tower.my_tile() * POSITIONS;
+#pragma unroll
+  for (int turn = 0; turn < MOST_TURNS; turn++) {
+    if (turn % TURNS_PER_QUARTER == 0 && turn >= tower.turns()) break;
+    auto activation = [&](int c, float weight, float bias) {
+      const float x = shared.x[16 * turn + 8 * half + c][position];
+      return lean_gelu((x - s.mean) * s.rstd * weight + bias) * s.scale;
+    };
+    Packet packet;
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+      const float4 n = ahead[turn % AHEAD][i];
+      packet.words[i] = to_f16_pair(activation(2 * i, n.x, n.z), activation(2 * i + 1, n.y, n.w));
+    }
+    to[2 * turn * tower.row_pitch() + position] = packet;
+    if (turn + AHEAD < MOST_TURNS) fetch(turn + AHEAD);
+    if ((turn + 1) % TURNS_PER_QUARTER == 0) {
+      arrive_as_warp(shared.activated[turn / TURNS_PER_QUARTER]);
+    }
+  }
+}
+
+__device__ inline void multiply(Sums& sums, Shared& shared, const Tower& tower, int round) {
+  const unsigned count = tower.turns() * tower.K, first = round * count;
+  const int first_output = threadIdx.x / WARPGROUP * 128;
+  for (unsigned n = first; n < first + count; n++) {
+    const Stage& stage = shared.stages.wait_until_full(n);
+    const Matrix activations = {stage.activations[0], POSITIONS};
+    begin_products(sums[0], sums[1]);
+    wgmma(sums[0], {&stage.weights[0][first_output], CHANNELS}, activations);
+    wgmma(sums[1], {&stage.weights[0][first_output + 64], CHANNELS}, activations);
+    commit_products();
+    wait_for_products<1>();
+    if (n > first) arrive_as_warp(shared.stages.empty_of(n - 1));
+  }
+  wait_for_products<0>(sums[0], sums[1]);
+  arrive_as_warp(shared.stages.empty_of(first + count - 1));
+}
+
+// Convolves the crew's activations and adds the result to x. If a layer follows, it measures x.
+__device__ inline void convolve(Shared& shared, const Tower& tower, int round) {
+  const int layer = round % tower.layers, first_column = threadIdx.x % 4 * 2;
+  auto channel = [](int r) { return threadIdx.x / WARPGROUP * 128 + row_of_sums(r); };
+  float2 outputs[4];
+#pragma unroll
+  for (int r = 0; r < 4; r++) outputs[r] = tower.settings[layer].outputs[channel(r)];
+  Sums sums = {};
+  multiply(sums, shared, tower, round);
+
+  const float unscale = shared.sample.unscale;
+  Share share;
+#pragma unroll
+  for (int n = 0; n < 4 * POSITIONS / 8; n++) {
+    const int r = n % 4, j = n / 4;
+    const float* pair = &sums[r / 2][4 * j + r % 2 * 2];
+    float2& x = *reinterpret_cast<float2*>(&shared.x[channel(r)][8 * j + first_column]);
+    const float2 before = x;
+    share[r][2 * j] = pair[0] * outputs[r].x * unscale + outputs[r].y + before.x;
+    share[r][2 * j + 1] = pair[1] * outputs[r].x * unscale + outputs[r].y + before.y;
+    x = {share[r][2 * j], share[r][2 * j + 1]};
+  }
+  __syncwarp();  // other lanes store these values
+  if (layer + 1 == tower.layers) return;
+  const int room = tower.L - tower.my_tile() * POSITIONS - first_column;
+  report(
+      shared, share, [&](int r) { return channel(r) < tower.C; },
+      [&](int i) { return i / 2 * 8 + i % 2 < room; });
+}
+
+}  // namespace course::resident

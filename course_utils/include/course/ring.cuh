@@ -1,0 +1,42 @@
+// A ring of slots in shared memory, which some warps fill and others use. From lesson 15.
+#pragma once
+
+#include <course/mbarrier.cuh>
+
+namespace course {
+
+// One arrival for a warp, once all its lanes have come this far.
+__device__ inline void arrive_as_warp(Barrier& barrier) {
+  __syncwarp();
+  if (threadIdx.x % 32 == 0) arrive(barrier);
+}
+
+// Both sides number the items 0, 1, 2 and so on. Item n lies in slot n % SLOTS, on lap n / SLOTS.
+template <class Slot, int SLOTS>
+struct Ring {
+  Slot slots[SLOTS];
+  Barrier full[SLOTS], empty[SLOTS];
+
+  // How many arrivals it takes to fill a slot, and to empty it.
+  __device__ void set_up(int fillers, int users) {
+    for (int i = 0; i < SLOTS; i++) {
+      course::set_up(full[i], fillers);
+      course::set_up(empty[i], users);
+    }
+  }
+
+  __device__ Slot& wait_until_empty(unsigned n) {
+    wait(empty[n % SLOTS], int(n / SLOTS) - 1);
+    return slots[n % SLOTS];
+  }
+
+  __device__ const Slot& wait_until_full(unsigned n) {
+    wait(full[n % SLOTS], n / SLOTS);
+    return slots[n % SLOTS];
+  }
+
+  __device__ Barrier& full_of(unsigned n) { return full[n % SLOTS]; }
+  __device__ Barrier& empty_of(unsigned n) { return empty[n % SLOTS]; }
+};
+
+}  // namespace course
