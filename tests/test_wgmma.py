@@ -46,13 +46,19 @@ RIGHT = {
 # statement: (reason, what the report says)
 FAULTS = {
     f"{READY} {START} x[t] = s[2];": (
-        "missing wait",
+        "unfinished product",
         "Thread 0 of block 0 reads sum 2 of a wgmma that it has not waited for",
     ),
-    f"{READY} {START} s[1] = 0; {WAIT}": ("missing wait", "writes sum 1"),
-    f"{READY} {START} wait_for_products<1>(s); x[t] = s[0];": ("missing wait", "reads sum 0"),
-    f"{READY} {START} {START} wait_for_products<1>(s); x[t] = s[0];": ("missing wait", "sum 0"),
-    f"{READY} begin_products(s); wgmma(s, a, b); {WAIT}": ("missing wait", "has not committed"),
+    f"{READY} {START} s[1] = 0; {WAIT}": ("unfinished product", "writes sum 1"),
+    f"{READY} {START} wait_for_products<1>(s); x[t] = s[0];": ("unfinished product", "reads sum 0"),
+    f"{READY} {START} {START} wait_for_products<1>(s); x[t] = s[0];": (
+        "unfinished product",
+        "sum 0",
+    ),
+    f"{READY} begin_products(s); wgmma(s, a, b); {WAIT}": (
+        "unfinished product",
+        "has not committed",
+    ),
     f"{READY} wgmma(s, a, b);": ("missing fence", "its first wgmma with no begin_products()"),
     f"{READY} begin_products(); s[3] = x[0]; wgmma(s, a, b);": ("missing fence", "has touched"),
     f"{READY} {WHOLE} wgmma(s, a, b);": ("missing fence", "has touched since its last"),
@@ -161,9 +167,9 @@ def test_the_last_warps_of_a_block_may_be_too_few_for_a_warpgroup(cuda):
     kernels.assert_stopped("begin_products();", "divergence", "its warpgroup has only 32 threads")
 
 
-@pytest.mark.parametrize("count", [4, 64, 68])
+@pytest.mark.parametrize("count", [4, 56, 60, 64])
 @pytest.mark.parametrize(
-    ("first", "packet_stride", "group_stride"), [(0, 136, 8), (3, 157, 9), (1, 8, 16)]
+    ("first", "packet_stride", "group_stride"), [(0, 128, 8), (2, 113, 8), (3, 157, 9), (1, 8, 16)]
 )
 def test_the_sums_are_those_of_the_headers_formulas(
     cuda, count, first, packet_stride, group_stride
@@ -194,7 +200,7 @@ def test_the_sums_are_those_of_the_headers_formulas(
           }
         }
         void f(const float* x, float* out, int count, int first, int packets, int groups) {
-          auto kernel = count == 4 ? k<4> : count == 64 ? k<64> : k<68>;
+          auto kernel = count == 4 ? k<4> : count == 56 ? k<56> : count == 60 ? k<60> : k<64>;
           kernel<<<1, 128>>>(x, out, first, packets, groups);
         }""")
     packets = torch.randint(-99, 100, (640, 8), generator=torch.Generator().manual_seed(0)).float()

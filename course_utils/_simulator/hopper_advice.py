@@ -109,12 +109,12 @@ HOPPER_ADVICE = {
         "one that is used, or wait for it before the end.",
     ),
     "sums in flight": (
-        "missing wait",
+        "unfinished product",
         "Call commit_products() and then wait_for_products<n>(sums) first. That leaves the newest "
         "n groups unfinished.",
     ),
     "missing commit": (
-        "missing wait",
+        "unfinished product",
         "A wait covers only committed products. Put commit_products() after the last wgmma.",
     ),
     "missing fence": (
