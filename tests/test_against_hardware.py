@@ -69,7 +69,7 @@ def test_the_record_is_reused_only_on_its_own_card_and_nvcc():
         assert hardware.reusable_record(host | change) == {"sources": {}, "kernels": {}}
 
 
-@kernels_in("traffic", "idioms", "wrappers", "hopper")
+@kernels_in("traffic", "idioms", "wrappers", *hardware.FOR_HOPPER)
 def test_a_right_kernel_raises_no_alarm_and_gives_the_gpus_bits(name):
     out, _ = run(name)
     assert out.any()

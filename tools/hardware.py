@@ -24,6 +24,7 @@ from course_utils._simulator.places import WRAPPERS
 KERNELS = Path(__file__).resolve().parents[1] / "tests" / "hardware"
 RECORD = KERNELS / "recorded.json"
 LENGTH = 1 << 16
+FOR_HOPPER = ("hopper", "counters")
 
 _MOST_SECONDS = 120  # for one run, so that a kernel that hangs does not keep the card
 _COUNTERS = ("load_requests", "load_sectors", "store_requests", "store_sectors", "bank_conflicts")
@@ -82,7 +83,7 @@ def build(path: Path, folder: Path) -> Path:
     program = source.with_suffix("")
     includes = [f"-I{HEADERS}", f"-I{KERNELS}"]
     # The native architecture of an H100 is plain sm_90, for which Hopper's wrappers trap.
-    card = "-gencode=arch=compute_90a,code=sm_90a" if path.stem == "hopper" else "-arch=native"
+    card = "-gencode=arch=compute_90a,code=sm_90a" if path.stem in FOR_HOPPER else "-arch=native"
     subprocess.run(["nvcc", card, *includes, source, "-o", program], check=True)
     return program
 

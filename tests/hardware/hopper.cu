@@ -52,13 +52,18 @@ static void product(const float* x, float* out, Layout a, Layout b, bool add = t
 }
 
 void wgmma_8(const float* x, float* out) { product<4>(x, out, {0, 64, 8}, {128, 8, 8}); }
+void wgmma_112(const float* x, float* out) { product<56>(x, out, {0, 64, 8}, {128, 112, 8}); }
+void wgmma_120(const float* x, float* out) { product<60>(x, out, {0, 64, 8}, {128, 120, 8}); }
 void wgmma_128(const float* x, float* out) { product<64>(x, out, {0, 64, 8}, {128, 128, 8}); }
-void wgmma_136(const float* x, float* out) { product<68>(x, out, {0, 64, 8}, {128, 136, 8}); }
 void wgmma_odd_strides(const float* x, float* out) {
-  product<64>(x, out, {0, 67, 8}, {136, 131, 8});
+  product<56>(x, out, {0, 67, 8}, {136, 113, 8});
+  product<60>(x, out + 64 * WARPGROUP, {0, 113, 8}, {179, 121, 8});
+  product<64>(x, out + 128 * WARPGROUP, {0, 67, 8}, {136, 131, 8});
 }
 void wgmma_groups_of_9(const float* x, float* out) {
-  product<68>(x, out, {0, 72, 9}, {144, 153, 9});
+  product<56>(x, out, {0, 72, 9}, {144, 127, 9});
+  product<60>(x, out + 64 * WARPGROUP, {0, 113, 9}, {186, 135, 9});
+  product<64>(x, out + 128 * WARPGROUP, {0, 72, 9}, {144, 145, 9});
 }
 void wgmma_shifted(const float* x, float* out) {
   for (int rows = 1; rows <= 4; rows *= 2, out += 64 * WARPGROUP) {
