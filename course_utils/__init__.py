@@ -17,6 +17,7 @@ from ._errors import BuildError, CheckFailed, CourseError, KernelError
 if TYPE_CHECKING:
     from ._count.budget import Budget
     from ._files.export import export
+    from ._hopper import needs_hopper
     from ._inline import load_inline
     from ._inspection import count, profile, sanitize
     from ._lesson import check, compare
@@ -35,6 +36,7 @@ __all__ = [
     "count",
     "export",
     "load_inline",
+    "needs_hopper",
     "problem",
     "profile",
     "sanitize",
@@ -45,6 +47,7 @@ _HOMES = {
     "load_inline": "._inline",
     "check": "._lesson",
     "compare": "._lesson",
+    "needs_hopper": "._hopper",
     "count": "._inspection",
     "profile": "._inspection",
     "sanitize": "._inspection",

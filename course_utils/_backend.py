@@ -1,4 +1,4 @@
-"""GPU or simulator: decided once for each process, without opening a CUDA context."""
+"""GPU or simulator: decided for a whole process, without opening a CUDA context."""
 
 import ctypes
 import functools
@@ -11,6 +11,9 @@ from ._build import toolchain
 from ._errors import CourseError
 from ._settings import requested_backend
 
+_HOPPER = "90a"  # plain sm_90 lacks wgmma
+_why_gpu_was_left = ""
+
 
 @dataclass(frozen=True)
 class Backend:
@@ -22,6 +25,10 @@ class Backend:
         return self.architecture is not None
 
     @property
+    def is_hopper(self) -> bool:
+        return self.architecture == _HOPPER
+
+    @property
     def device(self) -> str:
         return "cuda" if self.is_gpu else "cpu"
 
@@ -31,13 +38,22 @@ def backend() -> Backend:
     choice = requested_backend()
     if choice == "simulator":
         return Backend(None, "FUSED_COURSE_BACKEND asks for the simulator.")
+    if _why_gpu_was_left:
+        return Backend(None, _why_gpu_was_left)
     obstacle = _obstacle_to_gpu()
     if obstacle and choice == "gpu":
         raise CourseError(obstacle)
     if obstacle:
         return Backend(None, obstacle)
     major, minor = torch.cuda.get_device_capability()
-    return Backend("90a" if (major, minor) == (9, 0) else f"{major}{minor}")
+    return Backend(_HOPPER if major == 9 else f"{major}{minor}")
+
+
+def leave_gpu(why: str) -> None:
+    """Chooses the simulator for the rest of this process."""
+    global _why_gpu_was_left
+    _why_gpu_was_left = why
+    backend.cache_clear()
 
 
 def _obstacle_to_gpu() -> str | None:

@@ -151,6 +151,12 @@ def start(simulated: bool = False) -> _Worker:
     return _workers[on_gpu]
 
 
+def stop_on_gpu() -> None:
+    with _one_at_a_time[True]:
+        if True in _workers:
+            _workers.pop(True).stop()
+
+
 @atexit.register
 def stop() -> None:
     while _workers:
