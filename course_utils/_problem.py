@@ -24,7 +24,7 @@ from ._settings import CONTENT
 
 PROBLEMS = CONTENT / "problems"
 _OPTIONS = ("PRECISION", "INDEPENDENT_SAMPLES", "AUTOTUNE")
-_NOT_SIZES = ("CASES", "BENCHMARKS", "MISTAKES", "PEERS", *_OPTIONS)
+_NOT_SIZES = ("CASES", "BENCHMARKS", "MISTAKES", "PEERS", "MODULE", *_OPTIONS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -219,6 +219,21 @@ class Problem:
                 return dict(self._file.arguments(model, *inputs))
         parameters = {key.replace(".", "_"): value for key, value in model.state_dict().items()}
         return self.named_inputs(inputs) | parameters
+
+    @property
+    def has_module(self) -> bool:
+        return hasattr(self._file, "MODULE")
+
+    def module(self, model: nn.Module) -> nn.Module:
+        """The file's MODULE, holding the model's own tensors.
+
+        It is not among the `arguments`, which an exported file must compute with PyTorch alone.
+        """
+        with self._blame("MODULE"):
+            with torch.device("meta"):
+                module: nn.Module = self._file.MODULE(*origin_of(model).init)
+            module.requires_grad_(False).load_state_dict(model.state_dict(), assign=True)
+        return set_mode(module, model.training)
 
     def residual(self, inputs: list[Any]) -> Tensor | None:
         """The part of the output that is only passed through, and would hide errors in the rest."""

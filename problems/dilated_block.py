@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from course_utils._problem_parts import dilated
 from course_utils._problem_parts.dilated import case
+from course_utils.nn import DilatedBlock
 
 
 class Model(nn.Module):
@@ -48,6 +49,7 @@ def flops(model: Model, x: Tensor) -> int:
 
 PRECISION = "tf32"
 INDEPENDENT_SAMPLES = True
+MODULE = DilatedBlock
 PEERS = {"Triton": lambda model: dilated.in_triton(layers(model))}
 MISTAKES = dilated.mistakes(layers)
 

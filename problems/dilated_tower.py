@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from course_utils import Case
 from course_utils._problem_parts import dilated
 from course_utils._problem_parts.dilated import case
+from course_utils.nn import DilatedTower
 
 
 class Model(nn.Module):
@@ -61,6 +62,7 @@ def flops(model: Model, x: Tensor) -> int:
 
 PRECISION = "tf32"
 INDEPENDENT_SAMPLES = True
+MODULE = DilatedTower
 PEERS = {"Triton": lambda model: dilated.in_triton(layers(model))}
 MISTAKES = dilated.mistakes(layers)
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from course_utils._problem_parts import separable
 from course_utils._problem_parts.separable import case
+from course_utils.nn import SeparableBlock
 
 
 class Model(nn.Module):
@@ -72,6 +73,7 @@ def as_matrix_products(model: Any) -> Callable[[Tensor], Tensor]:
 
 PRECISION = "tf32"
 INDEPENDENT_SAMPLES = True
+MODULE = SeparableBlock
 PEERS = {"rewritten PyTorch": as_matrix_products}
 MISTAKES = separable.mistakes()
 

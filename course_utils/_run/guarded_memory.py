@@ -112,6 +112,10 @@ class _Relocating(Watcher):
         self._memory = memory
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.namespace == "fused_course":  # course_utils.nn allocates inside its custom ops
+            keys = torch._C.DispatchKeySet(getattr(torch.DispatchKey, backend().device.upper()))
+            with self:
+                return func.redispatch(keys, *args, **(kwargs or {}))
         result = func(*args, **(kwargs or {}))
         returns_a_view = any(returned.alias_info for returned in func._schema.returns)
         if returns_a_view and func is not torch.ops.aten.lift_fresh.default:  # torch.tensor(...)

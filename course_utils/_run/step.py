@@ -38,6 +38,8 @@ def bind(
 
     offered = problem.arguments(model, inputs)
     wanted = inspect.signature(step).parameters
+    if problem.has_module:
+        offered["module"] = problem.module(model) if "module" in wanted else None
     for name, parameter in wanted.items():
         is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         if (
