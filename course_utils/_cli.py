@@ -32,6 +32,9 @@ def _parser() -> argparse.ArgumentParser:
     bench.add_argument(
         "--output", metavar="FILE", type=Path, help="record here, not in the course's own file"
     )
+    bench.add_argument(
+        "--tables", action="store_true", help="time nothing; only rewrite the tables in the docs"
+    )
 
     check = commands.add_parser(
         "check",
@@ -76,6 +79,17 @@ def _check(options: argparse.Namespace) -> int:
     return EXIT_STATUS[report.result]
 
 
+def _bench(options: argparse.Namespace) -> None:
+    from ._course import benchmark  # imports PyTorch, which `lab` can do without
+
+    if not options.tables:
+        benchmark.benchmark(options.problems, options.json, options.output)
+    elif options.problems or options.json or options.output:
+        raise CourseError("--tables takes no other arguments.")
+    else:
+        benchmark.rewrite_tables()
+
+
 def _lab(workspace: Path, jupyter_options: list[str]) -> None:
     for path in add_missing_lessons(workspace):
         if path.suffix == ".ipynb":
@@ -98,9 +112,7 @@ def main() -> None:
         elif options.command == "check":
             sys.exit(_check(options))
         else:
-            from ._course.benchmark import benchmark  # imports PyTorch, which `lab` can do without
-
-            benchmark(options.problems, options.json, options.output)
+            _bench(options)
     except (CourseError, OSError) as error:
         parser.exit(2, f"fused-course: {error}\n")
 

@@ -6,6 +6,9 @@ import pytest
 import torch
 
 from course_utils import CheckFailed, CourseError, KernelError, compare, problem
+from course_utils._backend import Backend
+from course_utils._cli import main
+from course_utils._course import benchmark
 from course_utils._course.steps import steps_before, steps_by_problem
 from course_utils._run import worker
 from course_utils._time import measure, race, recorded, shortcuts, stopwatch, tables
@@ -202,6 +205,35 @@ def test_the_recorded_figures_cover_every_step_and_shape():
                 *slow,
                 FLOOR,
             }
+
+
+def test_a_headline_has_the_portable_step_and_the_one_for_hopper():
+    names = ("naive", "production", "hopper")
+    steps = tuple(Timing(name, "step", Spread(1, 1, 1)) for name in names)
+    text = tables.table([dataclasses.replace(recorded.read()["silu"][0], timings=steps)], True)
+    assert [name in text for name in names] == [False, True, True]
+
+
+def test_an_interrupted_benchmark_keeps_the_problems_that_it_finished(monkeypatch, tmp_path):
+    def measure(name):
+        if name != "silu":
+            raise KeyboardInterrupt
+        return recorded.read()[name]
+
+    monkeypatch.setattr(benchmark, "backend", lambda: Backend("90a"))
+    monkeypatch.setattr(benchmark, "warm_up", (warmed := []).extend)
+    monkeypatch.setattr(benchmark, "_measure", measure)
+    with pytest.raises(KeyboardInterrupt):
+        benchmark.benchmark(["silu", "groupnorm_silu"], False, path := tmp_path / "new" / "f.json")
+    assert warmed == [SILU, GROUPNORM] and list(recorded.read(path)) == ["silu"]
+
+
+def test_the_tables_can_be_rewritten_without_a_gpu(monkeypatch, tmp_path):
+    (page := tmp_path / "page.md").write_text("<!-- figures: silu -->\nold\n<!-- end -->")
+    monkeypatch.setattr(tables, "pages", lambda checkout: [page])
+    monkeypatch.setattr("sys.argv", ["fused-course", "bench", "--tables"])
+    main()
+    assert tables.table(recorded.read()["silu"]) in page.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", tables.pages(ROOT), ids=lambda page: page.name)

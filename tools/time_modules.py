@@ -5,9 +5,7 @@ Run it from the checkout, on a GPU: python -m tools.time_modules
 
 import copy
 import dataclasses
-import datetime
 import functools
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +18,7 @@ from course_utils._check.tolerance import FACTORS
 from course_utils._settings import CONTENT
 from course_utils._time import measure, stopwatch
 from course_utils._time.results import COMPILED, EAGER, FLOOR
-from course_utils._time.tables import markdown, microseconds
+from course_utils._time.tables import between_markers, markdown, microseconds
 from course_utils.nn import GroupNormSiLU, fuse
 
 from . import diffusion
@@ -162,14 +160,9 @@ def tables(norms: dict[Any, Times], models: dict[Any, Times]) -> dict[str, str]:
     }
 
 
-def caption() -> str:
-    return f"{measure.card_name()}; {measure.versions()}; recorded on {datetime.date.today()}."
-
-
 def write(new: dict[str, str], caption: str) -> None:
-    marked = re.compile(r"(<!-- modules: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
     text = PAGE.read_text(encoding="utf-8")
-    text = marked.sub(lambda m: f"{m[1]}{new[m[2]]}\n{caption}\n{m[3]}", text)
+    text = between_markers(text, "modules", lambda name: f"{new[name]}\n{caption}\n")
     PAGE.write_text(text, encoding="utf-8")
 
 
@@ -186,7 +179,7 @@ def main() -> None:
     for key in [(m, s, f) for m in diffusion.MODELS for s in SETTINGS for f in (False, True)]:
         torch.compiler.reset()
         models[key] = time_model(*key)
-    write(new := tables(norms, models), caption())
+    write(new := tables(norms, models), measure.caption())
     print("\n".join(new.values()))
 
 

@@ -12,6 +12,7 @@ from .._time import recorded, tables
 from .._time.race import Race
 from .._time.results import Comparison
 from .steps import steps_by_problem
+from .warm_up import warm_up
 
 
 def benchmark(names: list[str], as_json: bool, output: Path | None) -> None:
@@ -28,17 +29,28 @@ def benchmark(names: list[str], as_json: bool, output: Path | None) -> None:
     except (ValueError, KeyError, TypeError):
         raise CourseError(f"{path} exists and is no file of recorded figures.") from None
 
-    measured = {name: _measure(name) for name in names or known}
+    warm_up({problem(name): known[name] for name in names or known})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    measured = {}
+    for name in names or known:
+        measured[name] = _measure(name)
+        # At once, so that an interrupted run keeps the problems that it has finished.
+        path.write_text(recorded.to_json(figures | measured), encoding="utf-8")
     print(
         recorded.to_json(measured) if as_json else "\n".join(map(tables.table, measured.values()))
     )
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(recorded.to_json(figures | measured), encoding="utf-8")
     if output is None and IN_CHECKOUT:
-        for page in tables.pages(CONTENT):
-            text = tables.with_tables(page.read_text(encoding="utf-8"), recorded.read())
-            page.write_text(text, encoding="utf-8")
+        rewrite_tables()
+
+
+def rewrite_tables() -> None:
+    if not IN_CHECKOUT:
+        raise CourseError(
+            "The tables are in the docs of a checkout, and this is an installed copy."
+        )
+    for page in tables.pages(CONTENT):
+        text = tables.with_tables(page.read_text(encoding="utf-8"), recorded.read())
+        page.write_text(text, encoding="utf-8")
 
 
 def _measure(name: str) -> list[Comparison]:

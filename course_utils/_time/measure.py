@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import datetime
 import functools
 import math
 from collections.abc import Iterator, Sequence
@@ -60,6 +61,10 @@ def card_name() -> str:
 
 def versions() -> str:
     return f"PyTorch {torch.__version__.split('+')[0]}, CUDA {torch.version.cuda}"
+
+
+def caption() -> str:
+    return f"{card_name()}; {versions()}; recorded on {datetime.date.today()}."
 
 
 def count_work(problem: Problem, shape: int) -> tuple[int, int]:
@@ -142,7 +147,7 @@ def time_peer(problem: Problem, shape: int, name: str, clock: Clock = Graph) -> 
         return _other_clocks(timing, calls, clock)
 
     if name in (EAGER, EAGER_FP32):
-        with _at_its_fastest(tf32_products=False, tf32_convolutions=name == EAGER):
+        with at_its_fastest(tf32_products=False, tf32_convolutions=name == EAGER):
             return time_model(model)
     from torch._inductor import config  # slow to import, and seldom needed
 
@@ -151,9 +156,9 @@ def time_peer(problem: Problem, shape: int, name: str, clock: Clock = Graph) -> 
         return time_model(torch.compile(model, mode=mode, dynamic=False), mode)
 
     # A pool of compiling processes takes longer to start than these few kernels take to build.
-    with config.patch(compile_threads=1), _at_its_fastest(has_tf32, tf32_convolutions=True):
+    with config.patch(compile_threads=1), at_its_fastest(has_tf32, tf32_convolutions=True):
         if name == COMPILED:
-            timings = map(compiled, COMPILE_MODES if problem.is_autotuned else COMPILE_MODES[:1])
+            timings = map(compiled, compile_modes(problem))
             return min(timings, key=lambda timing: timing.gpu.median if timing.gpu else math.inf)
         try:
             return time_model(problem.peers()[name](model))
@@ -161,8 +166,12 @@ def time_peer(problem: Problem, shape: int, name: str, clock: Clock = Graph) -> 
             return Timing(name, "peer", note=f"raised {type(error).__name__}")
 
 
+def compile_modes(problem: Problem) -> tuple[str, ...]:
+    return COMPILE_MODES if problem.is_autotuned else COMPILE_MODES[:1]
+
+
 @contextlib.contextmanager
-def _at_its_fastest(tf32_products: bool, tf32_convolutions: bool) -> Iterator[None]:
+def at_its_fastest(tf32_products: bool, tf32_convolutions: bool) -> Iterator[None]:
     with true_float32(), cudnn.flags(enabled=True, benchmark=True, allow_tf32=tf32_convolutions):
         torch.backends.cuda.matmul.allow_tf32 = tf32_products
         yield

@@ -1,12 +1,13 @@
 """Comparisons as Markdown tables, for the terminal and the docs."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from .results import COMPILED, Comparison, Timing
 
-_MARKED = re.compile(r"(<!-- (figures|headline): (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 SHORTCUT = "†"
+_HEADLINE_STEPS = ("production", "production_block", "hopper")
 _ROLES = ("step", "yours", "peer", "floor")
 
 
@@ -25,10 +26,10 @@ def markdown(heading: list[str], *rows: list[str], labels: int = 1) -> str:
 
 
 def table(shapes: list[Comparison], headline: bool = False) -> str:
-    """GPU time for each shape. Class and memory go by the first. A headline has one step."""
+    """GPU time for each shape. Class and memory go by the first. A headline has the last steps."""
     rows = in_display_order(shapes[0])
     if headline:
-        rows = [t for t in rows if t.role != "step" or t.name == "production"]
+        rows = [t for t in rows if t.role != "step" or t.name in _HEADLINE_STEPS]
     details = shapes[0].has_classes
     heading = [*(shape.shape for shape in shapes), *["Class", "Peak MB"] * details]
     lines = [["µs per call (× floor)", *heading]]
@@ -68,9 +69,15 @@ def _cell(shape: Comparison, name: str) -> str:
     return microseconds(timing.gpu.median) + ratio + f" {SHORTCUT}" * bool(timing.shortcut)
 
 
+def between_markers(page: str, kind: str, text_for: Callable[[str], str]) -> str:
+    """The page, with `text_for(name)` between each `<!-- kind: name -->` and its `<!-- end -->`."""
+    marked = re.compile(rf"(<!-- {kind}: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+    return marked.sub(lambda found: found[1] + text_for(found[2]) + found[3], page)
+
+
 def with_tables(page: str, problems: dict[str, list[Comparison]]) -> str:
-    """The page, with whatever stands between its markers brought up to date."""
-    return _MARKED.sub(lambda m: m[1] + table(problems[m[3]], m[2] == "headline") + m[4], page)
+    page = between_markers(page, "figures", lambda name: table(problems[name]))
+    return between_markers(page, "headline", lambda name: table(problems[name], headline=True))
 
 
 def pages(checkout: Path) -> list[Path]:

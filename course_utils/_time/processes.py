@@ -1,0 +1,52 @@
+"""Processes that compile side by side, and take turns on the GPU."""
+
+import contextlib
+import functools
+import multiprocessing
+import os
+import signal
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+
+import torch
+from filelock import FileLock
+
+from .._settings import cache_directory
+
+_MOST_PROCESSES = 16
+_GPU_BYTES_PER_PROCESS = 4 << 30
+
+
+def process_count() -> int:
+    room = torch.cuda.get_device_properties().total_memory // _GPU_BYTES_PER_PROCESS
+    return int(max(1, min(_MOST_PROCESSES, len(os.sched_getaffinity(0)), room)))
+
+
+def pool(processes: int) -> ProcessPoolExecutor:
+    # Spawned, since CUDA does not survive a fork.
+    return ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _set_up)
+
+
+def _set_up() -> None:
+    from torch._inductor import config  # slow to import
+
+    config.compile_threads = 1  # the other cores are taken
+    torch.set_num_threads(1)
+    torch.set_grad_enabled(False)
+
+
+@functools.cache  # one object, or a process that asked twice would wait for itself
+def turn() -> FileLock:
+    """Held by the one process that may time something."""
+    cache_directory().mkdir(parents=True, exist_ok=True)
+    return FileLock(cache_directory() / "gpu.lock")
+
+
+@contextlib.contextmanager
+def killed_after(seconds: int) -> Iterator[None]:
+    """Ends this process, which is the only way to stop a kernel."""
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
