@@ -4,6 +4,7 @@ from IPython.display import display_markdown
 
 from ._errors import CourseError
 from ._settings import HEADERS
+from ._show.course_chart import course
 from ._show.instructions import instructions
 from ._show.shuffles import step_through_shuffles
 from ._show.taps import inputs_of_one_output
@@ -11,6 +12,7 @@ from ._show.tiles import choose_a_tile
 
 __all__ = [
     "choose_a_tile",
+    "course",
     "inputs_of_one_output",
     "instructions",
     "source",
@@ -26,7 +28,7 @@ def source(name: str) -> None:
     if name not in files:
         raise CourseError(f"There is no {name!r}. The course has {', '.join(files)}.")
     text = files[name].read_text(encoding="utf-8")
-    listing = f"```cpp\n{text}```"
+    listing = f"```c++\n{text}```"  # JupyterLab knows no language called cpp
     if text.count("\n") > _MOST_UNFOLDED_LINES:
         listing = f"<details><summary>{name}</summary>\n\n{listing}\n\n</details>"
     display_markdown(listing, raw=True)

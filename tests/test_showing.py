@@ -12,8 +12,10 @@ import nbformat
 import pytest
 import torch
 
-from course_utils import CheckFailed, compare, problem
-from course_utils._show import panel, saving
+from course_utils import CheckFailed, check, compare, problem, show
+from course_utils._count.results import Counts, Line, Request
+from course_utils._show import accesses, charts, count_tables, panel, saving
+from course_utils._show.course_chart import draw_course
 from course_utils._show.shuffles import contributors
 from course_utils._show.taps import draw_taps, positions_read
 from course_utils._show.tiles import CARDS, Tile, choose_a_tile, costs
@@ -134,6 +136,59 @@ def test_a_panel_says_which_entrant_took_a_shortcut(view):
     )
     figure = panel.VIEWS[view](dataclasses.replace(comparison, timings=(slow,)), "gpu")
     assert "† slow: on a few." in [text.get_text() for text in figure.texts]
+
+
+@pytest.mark.parametrize(("step", "scale"), [("coalesced", "log"), ("back_to_back", "linear")])
+def test_the_peers_bars_show_beside_a_very_slow_step(step, scale):
+    race = recorded.Replay(recorded.read()["separable_block"], [step], ["one_per_position"])
+    comparison = next(race.run(0)).comparison
+    axes = charts.bars(comparison, "gpu").axes[0]
+    assert axes.get_xscale() == scale and ("log" in axes.get_xlabel()) == (scale == "log")
+    along = axes.transData + axes.transAxes.inverted()
+    assert all(along.transform((t.gpu.median, 0))[0] > 0.02 for t in comparison.timings)
+
+
+def test_the_chart_of_the_course_has_every_step_at_its_multiple_of_the_floor(published):
+    problems = [shapes[0] for shapes in recorded.read().values()]
+    axes = draw_course(problems).axes[0]
+    names = {text.get_position()[1]: text.get_text() for text in reversed(axes.texts)}
+    drawn = [
+        (names[line.get_ydata()[1]].removesuffix(" †"), line.get_xdata()[1])
+        for line in axes.lines
+        if line.get_marker() != "None"
+    ]
+    assert drawn == [
+        (t.name, t.gpu.median / p.floor) for p in problems for t in p.timings if t.role == "step"
+    ]
+    left, right = axes.get_xlim()
+    assert axes.get_xscale() == "log" and all(left < ratio < right for _, ratio in drawn)
+    show.course()
+    assert "image/png" in published[0] and not any(map(str.isdigit, published[0]["text/plain"]))
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_places_in_a_struct_are_labelled_by_their_bytes(is_shared):
+    request = Request("warp 0", 4, tuple(range(640, 768, 4)), 4, 4)
+    line = Line("line 1", "", "load", "tile", is_shared, element_bytes=4096)
+    figure = accesses.draw_request(Counts("step", "case", (line,), {}, 1), line, request)
+    assert {"byte", "640", "736"} <= {text.get_text() for text in figure.axes[0].texts}
+
+
+def test_the_counts_say_what_they_leave_out():
+    rows = count_tables.totals({"step": Counts("step", "case", (), {"x": 1}, 1)}, [])
+    assert any("PyTorch's own operators are not" in row.text for row in rows)
+
+
+def test_two_cases_are_both(capsys):
+    check(problem("small_unet"), lambda x, fused_unet: fused_unet(x))
+    assert "on both cases." in capsys.readouterr().out
+
+
+def test_a_listing_names_its_language_as_jupyterlab_does(monkeypatch):
+    shown = []
+    monkeypatch.setattr(show, "display_markdown", lambda text, raw: shown.append(text))
+    show.source("course/gelu.cuh")
+    assert shown[0].startswith("```c++\n")
 
 
 @pytest.fixture

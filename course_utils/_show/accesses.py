@@ -10,6 +10,7 @@ from .count_tables import append_rows, line_by_line, what
 from .output import BLUE, GREY, INK, MUTED, ORANGE, WIDTH, image_of, literal, png, publish
 
 _LANES, _SECTOR_BYTES, _BANK_BYTES = 32, 32, 4
+_WIDEST_VECTOR_BYTES = 16
 _WASTED = "#fbe3d3"
 
 
@@ -98,6 +99,13 @@ def _summary(line: Line, request: Request) -> str:
     return f"{verb} {line.array}, {request.width} bytes a lane, in {cost}, {judgement}."
 
 
+def _label_unit(line: Line) -> tuple[str, int]:
+    """Places in a struct are told in bytes, since all of them have the same index."""
+    return (
+        ("byte", 1) if line.element_bytes > _WIDEST_VECTOR_BYTES else ("index", line.element_bytes)
+    )
+
+
 def _draw_sectors(axes: Axes, line: Line, request: Request) -> dict[int, float]:
     """Only the sectors that are touched, with a gap where some are skipped."""
     offsets = {offset for offset in request.offsets if offset is not None}
@@ -111,7 +119,8 @@ def _draw_sectors(axes: Axes, line: Line, request: Request) -> dict[int, float]:
     margin = (_LANES - size * position) / 2
 
     axes.text(-0.3, 3.7, "sectors", ha="right", va="center", size=8, color=MUTED)
-    axes.text(-0.3, 4.6, "index", ha="right", va="center", size=8, color=MUTED)
+    unit, unit_bytes = _label_unit(line)
+    axes.text(-0.3, 4.6, unit, ha="right", va="center", size=8, color=MUTED)
     targets = {}
     for offset in offsets:
         sector, byte = divmod(line.start + offset, _SECTOR_BYTES)
@@ -126,7 +135,7 @@ def _draw_sectors(axes: Axes, line: Line, request: Request) -> dict[int, float]:
         axes.add_patch(
             Rectangle(corner, size, 1, fill=False, edgecolor=INK, linewidth=0.7, zorder=3)
         )
-        index = (sector * _SECTOR_BYTES - line.start) // line.element_bytes
+        index = (sector * _SECTOR_BYTES - line.start) // unit_bytes
         rotation = 90 if size < 2 else 0
         axes.text(corner[0], 4.4, str(index), size=7, va="top", rotation=rotation, color=MUTED)
     legend = "A sector is 32 bytes, and moves whole. Dark: asked for. Pale: comes along."
@@ -143,6 +152,9 @@ def _draw_banks(axes: Axes, line: Line, request: Request) -> dict[int, float]:
     height = min(0.7, 2.3 / max(map(len, stacks)))
 
     axes.text(-0.3, 3.45, "bank", ha="right", va="center", size=8, color=MUTED)
+    unit, unit_bytes = _label_unit(line)
+    if height > 0.4:
+        axes.text(-0.3, 3.8 + height / 2, unit, ha="right", va="center", size=8, color=MUTED)
     for bank, stack in enumerate(stacks):
         axes.text(bank + 0.5, 3.5, str(bank), ha="center", va="center", size=7, color=MUTED)
         for level, word in enumerate(stack):
@@ -152,8 +164,9 @@ def _draw_banks(axes: Axes, line: Line, request: Request) -> dict[int, float]:
             )
             axes.add_patch(box)
             if height > 0.4:
-                index = str(word * _BANK_BYTES // line.element_bytes)
-                axes.text(bank + 0.5, top + height / 2, index, ha="center", va="center", size=5.5)
+                index = str(word * _BANK_BYTES // unit_bytes)
+                size = min(5.5, 24 / len(index))
+                axes.text(bank + 0.5, top + height / 2, index, ha="center", va="center", size=size)
     legend = "A bank serves one 4-byte word in each pass. Words in the same column take turns."
     axes.text(_LANES / 2, 6.7, legend, ha="center", size=8, color=MUTED)
     return {offset: offset // _BANK_BYTES % _LANES + 0.5 for offset in offsets}

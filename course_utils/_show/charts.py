@@ -11,6 +11,7 @@ from .count_tables import Row, append_rows
 from .output import BLUE, GREY, INK, MUTED, ORANGE, RUST, WIDTH, literal
 
 _COLOURS = {"yours": ORANGE, "step": BLUE, "peer": GREY, "floor": INK}
+_MOST_TIMES_A_PEER = 15  # on a linear scale, which may run to four times the step
 _STOPWATCHES = {
     "unsynchronised": "wall clock, not waiting for the GPU",
     "one_input": "graph, one input over and over",
@@ -44,13 +45,12 @@ def bars(comparison: Comparison, clock: str) -> Figure:
         ]
         _columns(axes, y, cells, INK, bold=row.role == "yours", step=step)
     _label_rows(axes, [_label(row) for row in rows], [row.role == "yours" for row in rows])
-    _cut_long_bars(axes, rows, spreads)
-    if details:  # the plot is narrower, and its figures longer
+    unit = _choose_scale(axes, rows, spreads)
+    if details and axes.get_xscale() == "linear":  # the plot is narrower, and its figures longer
         axes.locator_params("x", nbins=3)
     _mark_floor(axes, comparison)
-    axes.set_xlabel(
-        f"{'GPU time per call' if clock == 'gpu' else 'time per call from Python'} (µs)", size=9
-    )
+    quantity = "GPU time per call" if clock == "gpu" else "time per call from Python"
+    axes.set_xlabel(f"{quantity} ({unit})", size=9)
     return _with_shortcuts(figure, rows)
 
 
@@ -173,16 +173,19 @@ def _label_rows(axes: Axes, labels: list[str], bold: list[bool]) -> None:
     axes.tick_params(axis="y", length=0)
 
 
-def _cut_long_bars(axes: Axes, rows: list[Timing], spreads: list[Spread | None]) -> None:
-    """So that one very slow step does not squeeze the interesting ones into slivers."""
+def _choose_scale(axes: Axes, rows: list[Timing], spreads: list[Spread | None]) -> str:
+    """So that one very slow step does not squeeze the others into slivers. Returns the unit."""
     medians = {y: spread.median for y, spread in enumerate(spreads) if spread}
-    yours = [median for y, median in medians.items() if rows[y].role == "yours"]
-    if not yours or max(medians.values()) < 6 * max(yours):
-        return
-    end = 4 * max(yours)
-    axes.set_xlim(right=end)
-    for y in (y for y, median in medians.items() if median > end):
-        axes.text(0.99 * end, y, "▸▸", ha="right", va="center", color="white", size=10)
+    yours, peers = ([m for y, m in medians.items() if rows[y].role == r] for r in ("yours", "peer"))
+    if yours and peers and max(yours) > _MOST_TIMES_A_PEER * min(peers):
+        axes.set(xscale="log", xlim=(min(medians.values()) / 2, max(medians.values()) * 1.2))
+        return "µs, log scale"
+    if yours and max(medians.values()) >= 6 * max(yours):
+        end = 4 * max(yours)
+        axes.set_xlim(right=end)
+        for y in (y for y, median in medians.items() if median > end):
+            axes.text(0.99 * end, y, "▸▸", ha="right", va="center", color="white", size=10)
+    return "µs"
 
 
 def _mark_floor(axes: Axes, comparison: Comparison) -> None:

@@ -58,7 +58,8 @@ def totals(counted: Mapping[str, Counts | str], yours: list[str]) -> list[Row]:
     case = f", on {first.case}" if first else ""
     heading = ["", f"reads of {array}", "requests", "sectors", "× ideal", "conflicts", "barriers"]
     rows = [Row(f"Counted just now on the simulator{case}", is_bold=True)]
-    rows += [Row(_columns(heading, 24), MUTED)] if first else []
+    scope = "Only kernels built from CUDA source are counted. PyTorch's own operators are not."
+    rows += [Row(scope, MUTED), Row(_columns(heading, 24), MUTED)] if first else []
     for name, counts in counted.items():
         if isinstance(counts, str):
             rows += [

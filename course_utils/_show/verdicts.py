@@ -9,7 +9,7 @@ from .._check.verdict import Verdict
 def praise(verdict: Verdict, has_budget: bool = False) -> str:
     total = len(verdict.outcomes)
     refused = sum(outcome.failure is not None for outcome in verdict.outcomes)
-    cases = f"all {total} cases" if total > 1 else "the one case"
+    cases = {1: "the one case", 2: "both cases"}.get(total, f"all {total} cases")
     if refused:
         accepted = f"{total - refused} cases" if total - refused > 1 else "one case"
         cases = f"the {accepted} that it accepts, and refuses {refused}"
