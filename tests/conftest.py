@@ -20,6 +20,8 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a GPU")
     if item.get_closest_marker("simulator") and backend().is_gpu:
         pytest.skip("needs the simulator: set FUSED_COURSE_BACKEND=simulator")
+    if item.get_closest_marker("hopper") and backend().is_gpu and not backend().is_hopper:
+        pytest.skip("needs a Hopper GPU, or FUSED_COURSE_BACKEND=simulator")
 
 
 @pytest.fixture(scope="session")

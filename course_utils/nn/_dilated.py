@@ -8,8 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ._convolutions import FusedLayer, allows_tf32, parameters_of
-from ._kernels import kernels
+from ._kernels import kernels, suits_hopper
 from ._routing import require_parameter, wrong_shape
+
+_Layer = tuple[list[Tensor], int, float]  # its parameters, dilation and eps
 
 
 class DilatedBlock(nn.Module):
@@ -66,7 +68,7 @@ def _run(module: str, x: Tensor, norms: Iterable[Any], convs: Any) -> Tensor:
 
 def _each_layer(
     parameters: list[Tensor], dilations: list[int], epsilons: list[float]
-) -> Iterator[tuple[list[Tensor], int, float]]:
+) -> Iterator[_Layer]:
     for number, (dilation, eps) in enumerate(zip(dilations, epsilons, strict=True)):
         yield parameters[4 * number : 4 * number + 4], dilation, eps
 
@@ -85,10 +87,25 @@ def _in_pytorch(x: Tensor, *layers: Any) -> Tensor:
 def _in_kernels(x: Tensor, parameters: list[Tensor], *settings: Any) -> Tensor:
     if not allows_tf32():
         return _in_true_float32(x, parameters, *settings)
-    library = kernels(x, "dilated_block.cu")
-    (N, C, L), K = x.shape, parameters[2].shape[2]
+    layers, K = list(_each_layer(parameters, *settings)), parameters[2].shape[2]
+    if suits_hopper(x.shape[1]):
+        library = kernels(x, "dilated_hopper.cu")
+        if size := library.resident_scratch_bytes.run_here(*x.shape, K, len(layers)):
+            return _resident(library, x.new_empty(size, dtype=torch.uint8), x, layers, K)
+    return _layer_by_layer(x, layers, K)
+
+
+def _resident(library: Any, scratch: Tensor, x: Tensor, layers: list[_Layer], K: int) -> Tensor:
+    out = x.new_empty(x.shape)
+    for number, (own, dilation, eps) in enumerate(layers):
+        sizes = (len(scratch), *x.shape, K, min(dilation, x.shape[2]))
+        library.resident_layer.run_here(x, *own, out, scratch, *sizes, eps, number, len(layers))
+    return out
+
+
+def _layer_by_layer(x: Tensor, layers: list[_Layer], K: int) -> Tensor:
+    library, (N, C, L) = kernels(x, "dilated_block.cu"), x.shape
     scratch = x.new_empty(library.dilated_scratch_bytes.run_here(N, C, L, K), dtype=torch.uint8)
-    layers = list(_each_layer(parameters, *settings))
     out, measured = x.new_empty(x.shape), 0
     for number, (own, dilation, eps) in enumerate(layers, 1):
         sizes, has_next = (len(scratch), N, C, L, K, min(dilation, L)), number < len(layers)

@@ -19,6 +19,11 @@ def kernels(x: Tensor, file: str, *flags: str) -> Any:
     return _build(file, flags)
 
 
+def suits_hopper(channels: int) -> bool:
+    """Hopper's kernels do the matrix work of 256 channels, however few there are."""
+    return channels > 64 and (backend().is_hopper or not backend().is_gpu)
+
+
 @functools.cache
 def _build(file: str, flags: tuple[str, ...]) -> Any:
     with worker.off_the_clock():

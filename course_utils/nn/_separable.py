@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ._convolutions import FusedLayer, allows_tf32, parameters_of
-from ._kernels import kernels
+from ._kernels import kernels, suits_hopper
 from ._routing import wrong_shape
 
 
@@ -42,11 +42,19 @@ def _in_pytorch(x: Tensor, parameters: list[Tensor]) -> Tensor:
 
 
 def _in_kernels(x: Tensor, parameters: list[Tensor]) -> Tensor:
-    library = kernels(x, "separable_block.cu")
     (N, C, L), (E, _, K) = x.shape, parameters[2].shape
+    out, sizes = x.new_empty(x.shape), (N, C, E, L, K)
+    if allows_tf32() and suits_hopper(C):
+        library = kernels(x, "separable_hopper.cu")
+        if size := library.relay_scratch_bytes.run_here(*sizes):
+            scratch = x.new_empty(size, dtype=torch.uint8)
+            library.relay_block.run_here(x, *parameters, out, scratch, size, *sizes)
+            return out
+    library = kernels(x, "separable_block.cu")
     scratch = x.new_empty(library.separable_scratch_bytes.run_here(C, E, K), dtype=torch.uint8)
-    out, sizes = x.new_empty(x.shape), (len(scratch), N, C, E, L, K)
-    library.separable_block.run_here(x, *parameters, out, scratch, *sizes, not allows_tf32())
+    library.separable_block.run_here(
+        x, *parameters, out, scratch, len(scratch), *sizes, not allows_tf32()
+    )
     return out
 
 

@@ -9,7 +9,7 @@ __global__ void __launch_bounds__(THREADS, 1) kernel(Tower tower) {
   if (threadIdx.x == 0) shared.set_up();
   __syncthreads();
 
-  const int rounds = tower.rounds(), helper = int(threadIdx.x / 32) - WORKERS / 32;
+  const int rounds = tower.rounds(), helper = warp_number() - WORKERS / 32;
   if (helper < 0) {
     grow_registers<224>();
     for (int round = 0; round < rounds; round++) {
@@ -27,8 +27,10 @@ __global__ void __launch_bounds__(THREADS, 1) kernel(Tower tower) {
       } else if (helper == 1) {
         watch_quarters(shared, tower, round);
         if (round + 1 < rounds) prefetch_round(tower, round + 1);
-      } else if (threadIdx.x == THREADS - 32) {
-        fetch_stages(shared, tower, round);
+      } else if (helper == 2) {
+        fetch_weights(shared, tower, round);
+      } else {
+        fetch_activations(shared, tower, round);
       }
     }
   }

@@ -29,6 +29,41 @@ inline int multiprocessors() {
 #endif
 }
 
+// Of this thread's warp. The shuffle tells the compiler that it is the same for all the lanes, so
+// that what follows from it is worked out once for the warp.
+__device__ inline int warp_number() { return __shfl_sync(~0u, threadIdx.x / 32, 0); }
+
+// A whole warp calls it, and one lane gets true. Unlike a test of threadIdx, it tells the compiler
+// that the lane is alone, which saves a loop around each bulk copy.
+__device__ inline bool one_lane() {
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && !defined(COURSE_SIMULATOR)
+  unsigned elected;
+  asm volatile("{ .reg .pred p; elect.sync _|p, ~0; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
+  return elected;
+#else
+  __syncwarp();
+  return threadIdx.x % 32 == 0;
+#endif
+}
+
+// The same number, but the compiler may not work anything out from it before this line. Otherwise
+// it lifts dozens of addresses out of a persistent loop, and spills them.
+__device__ inline int afresh(int value) {
+#ifndef COURSE_SIMULATOR
+  asm volatile("" : "+r"(value));
+#endif
+  return value;
+}
+
+template <class T>
+__device__ T* afresh(T* pointer) {
+#ifndef COURSE_SIMULATOR
+  asm volatile("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+#endif
+  return pointer;
+}
+
 __device__ inline unsigned shared_address(const void* pointer) {
   return __cvta_generic_to_shared(pointer);
 }

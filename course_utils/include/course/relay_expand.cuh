@@ -22,9 +22,10 @@ struct Constants {
   __device__ float of(int h, int k) const { return __shfl_sync(ALL_LANES, held[h][k / 4], k % 4, 4); }
 };
 
-// One thread calls it.
+// One warp calls it.
 __device__ inline void fetch_pointwise(Shared& shared, const Plan& plan, unsigned n) {
   Pointwise& slot = shared.pointwise.wait_until_empty(n);
+  if (!one_lane()) return;
   const int bytes = plan.halves * sizeof slot / 2;
   arrive_expecting(shared.pointwise.full_of(n), bytes);
   copy_bulk(slot, plan.pointwise[n % plan.chunks], bytes, shared.pointwise.full_of(n));
@@ -38,12 +39,11 @@ __device__ inline void wait_for_turn(Shared& shared, unsigned n) {
 __device__ inline void expand(Wide& wide, Shared& shared, const Plan& plan, unsigned n) {
   const Pointwise& weights = shared.pointwise.wait_until_full(n);
   for (int half = 0; half < plan.halves; half++) {
+    const Matrix a = {weights[16 * half], CHUNK};
+    const Matrix b = {shared.window[16 * half], WINDOW_PITCH, WINDOW_GROUP};
     begin_products(wide);
 #pragma unroll
-    for (int p = 0; p < 16; p += 2) {
-      wgmma(wide, {weights[16 * half + p], CHUNK},
-            {shared.window[16 * half + p], WINDOW_PITCH, WINDOW_GROUP});
-    }
+    for (int p = 0; p < 16; p += 2) wgmma(wide, a + p * CHUNK, b + p * WINDOW_PITCH);
     commit_products();
   }
   wait_for_products<0>(wide);
@@ -65,9 +65,10 @@ __device__ inline void filter(Wide& wide, const Constants& constants, Scales sca
     }
   }
   if (start < 0 || start + WINDOW > plan.layer.L) {  // the padding is zero, not the bias
+    const int run = afresh(start + RUN * t), tail = afresh(start + POSITIONS + 2 * t);
 #pragma unroll
     for (int i = 0; i < RUN + 2; i++) {
-      const int position = start + (i < RUN ? RUN * t + i : POSITIONS + 2 * t + i - RUN);
+      const int position = i < RUN ? run + i : tail + i - RUN;
       if (separable::is_inside(position, plan.layer.L)) continue;
       wide[i / 2 * 4 + i % 2] = wide[i / 2 * 4 + 2 + i % 2] = 0.0f;
     }

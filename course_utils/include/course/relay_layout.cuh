@@ -65,6 +65,7 @@ struct Shared {
   Packet window[CHANNELS / 8][WINDOW_PITCH];
   Ring<Pointwise, 2> pointwise;
   Ring<Baton, 2> batons;
+  Bound bound;
   float largest[2][EXPANDERS / 32];  // of each warp's part of the window, at each attempt
 
   __device__ void set_up() {
@@ -95,27 +96,27 @@ inline Plan lay_out(void* scratch, const Layer& layer) {
   return p;
 }
 
-// Four positions of a row, of which any may lie outside it. If ALIGNED, all or none do.
-// LAST_USE lets L2 drop them first.
+// Four consecutive values, of which those from `begin` up to `end` exist. If ALIGNED, all or none
+// do. LAST_USE lets L2 drop them first.
 template <bool ALIGNED, bool LAST_USE = false>
-__device__ float4 load_four(const float* row, int position, int length) {
-  using separable::is_inside;
-  if (ALIGNED) {
-    const float4* four = (const float4*)(row + position);
-    return !is_inside(position, length) ? float4{} : LAST_USE ? __ldcs(four) : __ldcg(four);
-  }
-  auto one = [&](int at) { return is_inside(at, length) ? row[at] : 0.0f; };
-  return {one(position), one(position + 1), one(position + 2), one(position + 3)};
+__device__ float4 load_four(const float* from, int begin, int end) {
+  auto exists = [&](int i) { return begin <= i && i < end; };
+  const float4* four = reinterpret_cast<const float4*>(from);
+  if (ALIGNED) return !exists(0) ? float4{} : LAST_USE ? __ldcs(four) : __ldcg(four);
+  auto one = [&](int i) { return exists(i) ? from[i] : 0.0f; };
+  return {one(0), one(1), one(2), one(3)};
 }
 
 template <bool ALIGNED>
-__device__ void store_four(float* row, int position, int length, float4 values) {
-  if (position >= length) return;
-  if (ALIGNED) return __stcs((float4*)(row + position), values);
-  row[position] = values.x;
-  if (position + 1 < length) row[position + 1] = values.y;
-  if (position + 2 < length) row[position + 2] = values.z;
-  if (position + 3 < length) row[position + 3] = values.w;
+__device__ void store_four(float* to, int end, float4 values) {
+  if (ALIGNED) {
+    if (end > 0) __stcs(reinterpret_cast<float4*>(to), values);
+    return;
+  }
+  if (end > 0) to[0] = values.x;
+  if (end > 1) to[1] = values.y;
+  if (end > 2) to[2] = values.z;
+  if (end > 3) to[3] = values.w;
 }
 
 }  // namespace course::relay

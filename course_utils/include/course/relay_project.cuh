@@ -8,25 +8,25 @@ namespace course::relay {
 // Two halves of 64 outputs.
 using Sums = float[2][POSITIONS / 2];
 
-// One thread calls it.
+// One warp calls it.
 __device__ inline void fetch_project(Shared& shared, const Plan& plan, unsigned n) {
   Project& slot = shared.batons.wait_until_empty(n).weights;
+  if (!one_lane()) return;
   arrive_expecting(shared.batons.full_of(n), sizeof slot);
   copy_bulk(slot, plan.project[n % plan.chunks], sizeof slot, shared.batons.full_of(n));
 }
-
-__device__ inline int first_output() { return threadIdx.x / WARPGROUP % 2 * 128; }
 
 // Returns what undoes the scale of the hidden values.
 __device__ inline float project(Sums& sums, Shared& shared, unsigned n) {
   const Baton& baton = shared.batons.wait_until_full(n);
   const float unscale = baton.unscale;
+  const Matrix a = {&baton.weights[0][warp_number() / 4 % 2 * 128], CHANNELS};
+  const Matrix b = {baton.hidden[0], POSITIONS + 1};
   begin_products(sums[0], sums[1]);
 #pragma unroll
   for (int p = 0; p < CHUNK / 8; p += 2) {
-    const Matrix hidden = {baton.hidden[p], POSITIONS + 1};
-    wgmma(sums[0], {&baton.weights[p][first_output()], CHANNELS}, hidden);
-    wgmma(sums[1], {&baton.weights[p][first_output() + 64], CHANNELS}, hidden);
+    wgmma(sums[0], a + p * CHANNELS, b + p * (POSITIONS + 1));
+    wgmma(sums[1], a + p * CHANNELS + 64, b + p * (POSITIONS + 1));
   }
   commit_products();
   wait_for_products<0>(sums[0], sums[1]);
@@ -50,37 +50,46 @@ __device__ inline void prefetch_window(const Plan& plan, const Tile& tile) {
 #endif
 }
 
-// Undoes the scales, adds the bias and the residual, and stores. There are registers for only one
-// row of x at first, and for more as the sums go.
+// Undoes the scales, adds the bias and the residual, and stores, four positions at a time. At first
+// there are few registers for x, but each store frees enough for two more loads.
 template <bool ALIGNED>
 __device__ void finish(const Sums& sums, float unscale, const Plan& plan, const Tile& tile) {
-  constexpr int FOURS = POSITIONS / 16;
-  const Layer& layer = plan.layer;
-  const int first = tile.first_position + threadIdx.x % 4 * 4;
-  float4 x[4][FOURS];
-  float2 outputs[4];
-  auto output = [](int r) { return first_output() + row_of_sums(r); };
-  auto length = [&](int r) { return output(r) < layer.C ? layer.L : 0; };
-  auto load = [&](int r) {
-    const float* row = layer.x + tile.sample + output(r) * layer.L;
-    outputs[r] = plan.outputs[output(r)];
-#pragma unroll
-    for (int j = 0; j < FOURS; j++) x[r][j] = load_four<ALIGNED, true>(row, first + 16 * j, length(r));
+  constexpr int PER_ROW = POSITIONS / 16, FOURS = 4 * PER_ROW;
+  const int first = tile.first_position + threadIdx.x % 4 * 4, L = afresh(plan.layer.L);
+  const int first_row = afresh(threadIdx.x / WARPGROUP % 2 * 128 + row_of_sums(0));
+  const size_t at = tile.sample + (first_row * L + first);
+  const float* x = afresh(plan.layer.x + at);
+  float* out = afresh(plan.layer.out + at);
+  auto below = [&](int m) { return afresh(L) * (m / (2 * PER_ROW) * 64 + m % 2 * 8); };
+  auto row = [&](int m) { return first_row + m / (2 * PER_ROW) * 64 + m % 2 * 8; };
+  auto room = [&](int m) { return row(m) < plan.layer.C ? afresh(L - first) : 0; };
+  float4 residuals[FOURS];
+  float2 outputs[2][2];
+  auto load = [&](int m) {
+    const int half = m / (2 * PER_ROW), j = m / 2 % PER_ROW;
+    if (j == 0) outputs[half][m % 2] = plan.outputs[row(m)];
+    residuals[m] = load_four<ALIGNED, true>(x + below(m) + 16 * j, 0, room(m) - 16 * j);
   };
-  auto store = [&](int r) {
-    float* row = layer.out + tile.sample + output(r) * layer.L;
-    const float both = outputs[r].x * unscale;
-    auto branch = [&](int j, int i) { return sums[r / 2][4 * j + r % 2 * 2 + i] * both + outputs[r].y; };
+#ifndef LOADED
+#define LOADED (m < 4 ? 4 : m < 10 ? 10 : m < 18 ? 18 : FOURS)
+#endif
+  auto loaded_before = [](int m) { return m < 0 ? 0 : LOADED; };
 #pragma unroll
-    for (int j = 0; j < FOURS; j++) {
-      store_four<ALIGNED>(row, first + 16 * j, length(r),
-                          {branch(j, 0) + x[r][j].x, branch(j, 1) + x[r][j].y,
-                           branch(j + FOURS, 0) + x[r][j].z, branch(j + FOURS, 1) + x[r][j].w});
+  for (int m = 0; m < FOURS; m++) {
+#pragma unroll
+    for (int next = 0; next < FOURS; next++) {
+      if (loaded_before(m - 1) <= next && next < loaded_before(m)) load(next);
     }
-  };
-  load(0), store(0);
-  load(1), load(2), store(1);
-  load(3), store(2), store(3);
+    const int half = m / (2 * PER_ROW), j = m / 2 % PER_ROW;
+    const float2 output = outputs[half][m % 2];
+    auto branch = [&](int j, int i) {
+      return sums[half][4 * j + m % 2 * 2 + i] * (output.x * unscale) + output.y;
+    };
+    const float4 r = residuals[m];
+    store_four<ALIGNED>(out + below(m) + 16 * j, room(m) - 16 * j,
+                        {branch(j, 0) + r.x, branch(j, 1) + r.y, branch(j + PER_ROW, 0) + r.z,
+                         branch(j + PER_ROW, 1) + r.w});
+  }
 }
 
 }  // namespace course::relay

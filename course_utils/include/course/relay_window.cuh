@@ -11,34 +11,35 @@ struct Scales {
 };
 
 // Over all hidden channels. A whole warp calls it.
-__device__ inline Bound hidden_bound(const Plan& plan) {
+__device__ inline void find_bound(Shared& shared, const Plan& plan) {
   Bound all = {};
 #pragma unroll 4
   for (int e = threadIdx.x % 32; e < plan.chunks * CHUNK; e += 32) {
     all = {fmaxf(all.gain, plan.bounds[e].gain), fmaxf(all.offset, plan.bounds[e].offset)};
   }
-  return {warp_max(all.gain), warp_max(all.offset)};
+  all = {warp_max(all.gain), warp_max(all.offset)};
+  if (threadIdx.x % 32 == 0) shared.bound = all;
 }
 
 // Position RUN * t + 2 * j + i becomes row 8 * j + 2 * t + i, so that wgmma gives lane t a run. The
 // last eight positions keep their order. Returns the largest x that this thread has met.
 template <bool ALIGNED>
 __device__ float convert_window(Shared& shared, const Plan& plan, const Tile& tile, float scale) {
-  const int lane = threadIdx.x % 32, C = plan.layer.C, L = plan.layer.L;
+  const int lane = afresh(threadIdx.x) % 32, C = plan.layer.C, L = afresh(plan.layer.L);
   if (lane >= WINDOW / 4) return 0.0f;
   const int position = tile.first_position - TAPS / 2 + 4 * lane;
   const bool is_tail = lane >= RUN;
   const int row = is_tail ? RUN / 2 * WINDOW_GROUP + 4 * (lane - RUN)
                           : lane % (RUN / 4) * 2 * WINDOW_GROUP + lane / (RUN / 4) * 2;
   const int next_pair = is_tail ? 2 : WINDOW_GROUP;
-  const float* x = plan.layer.x + tile.sample;
+  const float* x = plan.layer.x + tile.sample + position;
   float largest = 0.0f;
 #pragma unroll 1
-  for (int first = threadIdx.x / 32 * 16; first < 128 * plan.halves; first += 128) {
+  for (int first = afresh(threadIdx.x) / 32 * 16; first < 128 * plan.halves; first += 128) {
     float4 v[16];
 #pragma unroll
     for (int c = 0; c < 16; c++) {
-      v[c] = load_four<ALIGNED>(x + (first + c) * L, position, first + c < C ? L : 0);
+      v[c] = load_four<ALIGNED>(x + (first + c) * L, -position, first + c < C ? L - position : 0);
     }
     auto word = [&](float a, float b) {
       largest = fmaxf(largest, fmaxf(fabsf(a), fabsf(b)));
@@ -67,8 +68,7 @@ __device__ float convert_window(Shared& shared, const Plan& plan, const Tile& ti
 // The right scale is known only when the whole window has been read. So this tries the scale of the
 // tile before, and reads again if that turns out a bad fit.
 template <bool ALIGNED>
-__device__ void load_window(Shared& shared, Scales& scales, const Plan& plan, const Tile& tile,
-                            Bound bound) {
+__device__ void load_window(Shared& shared, Scales& scales, const Plan& plan, const Tile& tile) {
 #pragma unroll 1
   for (int attempt = 0; attempt < 2; attempt++) {
     const float own = warp_max(convert_window<ALIGNED>(shared, plan, tile, scales.x));
@@ -78,8 +78,9 @@ __device__ void load_window(Shared& shared, Scales& scales, const Plan& plan, co
     float largest = 0.0f;
 #pragma unroll
     for (int w = 0; w < EXPANDERS / 32; w++) largest = fmaxf(largest, shared.largest[attempt][w]);
-    scales.hidden = float16_scale(bound.gain * largest + bound.offset);
-    if (attempt > 0 || (largest * scales.x >= 256.0f && largest * scales.x < 32768.0f)) return;
+    scales.hidden = float16_scale(shared.bound.gain * largest + shared.bound.offset);
+    const bool fits = largest * scales.x >= 256.0f && largest * scales.x < 32768.0f;
+    if (attempt > 0 || __all_sync(ALL_LANES, fits)) return;
     scales.x = float16_scale(largest) / 8;
   }
 }

@@ -1,4 +1,4 @@
-// What three single warps of the resident kernel do in a round, so that no worker waits for memory.
+// What four single warps of the resident kernel do in a round, so that no worker waits for memory.
 #pragma once
 
 #include <course/merge_all.cuh>
@@ -29,13 +29,13 @@ __device__ inline void exchange_moments(Shared& shared, const Tower& tower, int 
   unsigned* counter = &tower.my_counters().measured.count;
 
   wait(shared.measured, round);
-  const Moments own = merge_all<1>(shared.parts, WORKERS / 32, own_count);
   if (lane == 0) {
-    parts[tower.my_tile()] = own;
+    parts[tower.my_tile()] = merge_all<1>(shared.parts, WORKERS / 32, own_count);
     count_up(counter);
   }
   await_count(counter, (round + 1) * tower.tiles);
   const Moments all = merge_all<32>(parts, tower.tiles, count);
+  __syncwarp();  // all have read the parts before the crew hears more of this block
   if (lane > 0) return;
   const float rstd = rsqrtf(all.m2 / count + eps);
   const float scale = float16_scale(sqrtf(all.m2) * rstd * range.x + range.y);
@@ -52,7 +52,7 @@ __device__ inline void announce_quarters(Shared& shared, const Tower& tower, int
   __syncwarp();
 }
 
-// The lookout tells the loader of each quarter that the whole crew has announced.
+// The lookout tells a loader of each quarter that the whole crew has announced.
 __device__ inline void watch_quarters(Shared& shared, const Tower& tower, int round) {
   for (int quarter = 0; quarter < tower.quarters && threadIdx.x % 32 == 0; quarter++) {
     await_count(&tower.my_counters().activated[quarter].count, (round + 1) * tower.tiles);
@@ -86,24 +86,35 @@ __device__ inline void prefetch_round(const Tower& tower, int round) {
 #endif
 }
 
-// The loader is one thread. A tap that misses the sample altogether reads the zeros beside it.
-__device__ inline void fetch_stages(Shared& shared, const Tower& tower, int round) {
-  const int layer = round % tower.layers, dilation = tower.settings[layer].dilation;
-  const auto* weights = tower.weights + size_t(layer) * tower.turns() * tower.K;
-  const Packet* rows = tower.crew_activations();
+// Two loaders fill each stage between them. The weights' need not wait for the crew.
+__device__ inline void fetch_weights(Shared& shared, const Tower& tower, int round) {
+  const unsigned count = tower.turns() * tower.K;
+  const auto* weights = tower.weights + size_t(round % tower.layers) * count;
+  for (unsigned n = round * count; n < (round + 1) * count; n++, weights++) {
+    Stage& stage = shared.stages.wait_until_empty(n);
+    if (!one_lane()) continue;
+    arrive_expecting(shared.stages.full_of(n), sizeof stage.weights);
+    copy_bulk(stage.weights, weights, sizeof stage.weights, shared.stages.full_of(n));
+  }
+}
+
+// A tap that misses the sample altogether reads the zeros beside it.
+__device__ inline void fetch_activations(Shared& shared, const Tower& tower, int round) {
+  const int dilation = tower.settings[round % tower.layers].dilation, pitch = tower.row_pitch();
   const int first = tower.my_tile() * POSITIONS - tower.K / 2 * dilation;
+  const Packet* rows = tower.crew_activations();
   unsigned n = round * tower.turns() * tower.K;
-  for (int turn = 0; turn < tower.turns(); turn++, rows += 2 * tower.row_pitch()) {
+  for (int turn = 0; turn < tower.turns(); turn++, rows += 2 * pitch) {
     if (turn % TURNS_PER_QUARTER == 0) wait(shared.ready[turn / TURNS_PER_QUARTER], round);
+#pragma unroll 1
     for (int tap = 0; tap < tower.K; tap++, n++) {
       const int start = min(max(first + tap * dilation, -POSITIONS), tower.tiles * POSITIONS);
-      Stage& stage = shared.stages.wait_until_empty(n);
+      auto& halves = shared.stages.wait_until_empty(n).activations;
+      if (!one_lane()) continue;
       Barrier& full = shared.stages.full_of(n);
-      arrive_expecting(full, sizeof stage);
-      copy_bulk(stage.weights, weights++, sizeof stage.weights, full);
-      copy_bulk(stage.activations[0], rows + start, sizeof stage.activations[0], full);
-      copy_bulk(stage.activations[1], rows + tower.row_pitch() + start, sizeof stage.activations[1],
-                full);
+      arrive_expecting(full, sizeof halves);
+      copy_bulk(halves[0], rows + start, sizeof halves[0], full);
+      copy_bulk(halves[1], rows + pitch + start, sizeof halves[1], full);
     }
   }
 }

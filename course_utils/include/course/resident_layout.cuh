@@ -86,7 +86,7 @@ struct Shared {
   Barrier measured, known, activated[QUARTERS], ready[QUARTERS];
 
   __device__ void set_up() {
-    stages.set_up(1, WORKERS / 32);
+    stages.set_up(2, WORKERS / 32);
     course::set_up(measured, WORKERS / 32);
     course::set_up(known, 1);
     for (Barrier& barrier : activated) course::set_up(barrier, WORKERS / 32);

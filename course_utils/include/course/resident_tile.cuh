@@ -8,19 +8,20 @@ namespace course::resident {
 // A warp owns the 32 channels that it has sums for, and moves them 32 positions at a time.
 using Share = float[4][32];
 
-__device__ inline int own_channel(int i) {
-  return threadIdx.x / WARPGROUP * 128 + threadIdx.x / 32 % 4 * 16 + i / 16 * 64 + i % 16;
-}
+__device__ inline int first_own() { return threadIdx.x / WARPGROUP * 128 + threadIdx.x / 32 % 4 * 16; }
+__device__ constexpr int beyond_first(int i) { return i / 16 * 64 + i % 16; }
+__device__ inline int own_channel(int i) { return first_own() + beyond_first(i); }
 
 // Calls visit(k, i, where that value lies in x and out, whether it exists).
 template <class Visit>
 __device__ void for_each_own(const Tower& tower, Visit visit) {
   const int position = tower.my_tile() * POSITIONS + threadIdx.x % 32;
+  const int L = afresh(tower.L), channels = afresh(tower.C - first_own());
 #pragma unroll
   for (int i = 0; i < 32; i++) {
-    const int room = own_channel(i) < tower.C ? tower.L - position : 0;
+    const int at = first_own() * L + position + beyond_first(i) * L;
 #pragma unroll
-    for (int k = 0; k < 4; k++) visit(k, i, own_channel(i) * tower.L + position, 32 * k < room);
+    for (int k = 0; k < 4; k++) visit(k, i, at, beyond_first(i) < channels && position + 32 * k < L);
   }
 }
 
@@ -72,9 +73,10 @@ __device__ inline void change_sample(Shared& shared, const Tower& tower, int rou
   Share share;
   load(share, tower, tower.sample_of(round));
   const int room = tower.L - tower.my_tile() * POSITIONS - threadIdx.x % 32;
+  const int channels = afresh(tower.C - first_own());
   report(
       shared, share, [&](int k) { return 32 * k < room; },
-      [&](int i) { return own_channel(i) < tower.C; });
+      [&](int i) { return beyond_first(i) < channels; });
   if (round > 0) store(shared, tower, tower.sample_of(round - 1));
   keep(shared, share);
   sync_team(1, WORKERS);

@@ -16,9 +16,10 @@ using Sums = float[2][POSITIONS / 2];
 // Writes gelu(layernorm(x)) of the tile where the whole crew can fetch it.
 __device__ inline void activate(Shared& shared, const Tower& tower, int round) {
   const NormTurn* norms = tower.norms + tower.first_norm(round % tower.layers);
+  const int turns = afresh(tower.turns());
   float4 ahead[AHEAD][4];
   auto fetch = [&](int turn) {
-    const NormTurn& norm = norms[min(turn, tower.turns() - 1)];
+    const NormTurn& norm = norms[min(turn, turns - 1)];
 #pragma unroll
     for (int i = 0; i < 4; i++) ahead[turn % AHEAD][i] = __ldcg(&norm.pairs[i][threadIdx.x]);
   };
@@ -28,10 +29,11 @@ __device__ inline void activate(Shared& shared, const Tower& tower, int round) {
   wait(shared.known, round);
   const Sample s = shared.sample;
   const int half = threadIdx.x / POSITIONS, position = threadIdx.x % POSITIONS;
-  Packet* to = tower.crew_activations() + half * tower.row_pitch() + tower.my_tile() * POSITIONS;
+  const int pitch = afresh(tower.row_pitch());
+  Packet* to = tower.crew_activations() + (half * pitch + tower.my_tile() * POSITIONS + position);
 #pragma unroll
   for (int turn = 0; turn < MOST_TURNS; turn++) {
-    if (turn % TURNS_PER_QUARTER == 0 && turn >= tower.turns()) break;
+    if (turn % TURNS_PER_QUARTER == 0 && turn >= turns) break;
     auto activation = [&](int c, float weight, float bias) {
       const float x = shared.x[16 * turn + 8 * half + c][position];
       return lean_gelu((x - s.mean) * s.rstd * weight + bias) * s.scale;
@@ -42,7 +44,7 @@ __device__ inline void activate(Shared& shared, const Tower& tower, int round) {
       const float4 n = ahead[turn % AHEAD][i];
       packet.words[i] = to_f16_pair(activation(2 * i, n.x, n.z), activation(2 * i + 1, n.y, n.w));
     }
-    to[2 * turn * tower.row_pitch() + position] = packet;
+    to[2 * turn * pitch] = packet;
     if (turn + AHEAD < MOST_TURNS) fetch(turn + AHEAD);
     if ((turn + 1) % TURNS_PER_QUARTER == 0) {
       arrive_as_warp(shared.activated[turn / TURNS_PER_QUARTER]);
@@ -52,13 +54,14 @@ __device__ inline void activate(Shared& shared, const Tower& tower, int round) {
 
 __device__ inline void multiply(Sums& sums, Shared& shared, const Tower& tower, int round) {
   const unsigned count = tower.turns() * tower.K, first = round * count;
-  const int first_output = threadIdx.x / WARPGROUP * 128;
+  const int first_output = warp_number() / 4 * 128;
   for (unsigned n = first; n < first + count; n++) {
     const Stage& stage = shared.stages.wait_until_full(n);
+    const Matrix weights = {&stage.weights[0][first_output], CHANNELS};
     const Matrix activations = {stage.activations[0], POSITIONS};
     begin_products(sums[0], sums[1]);
-    wgmma(sums[0], {&stage.weights[0][first_output], CHANNELS}, activations);
-    wgmma(sums[1], {&stage.weights[0][first_output + 64], CHANNELS}, activations);
+    wgmma(sums[0], weights, activations);
+    wgmma(sums[1], weights + 64, activations);
     commit_products();
     wait_for_products<1>();
     if (n > first) arrive_as_warp(shared.stages.empty_of(n - 1));
@@ -91,7 +94,7 @@ __device__ inline void convolve(Shared& shared, const Tower& tower, int round) {
   }
   __syncwarp();  // other lanes store these values
   if (layer + 1 == tower.layers) return;
-  const int room = tower.L - tower.my_tile() * POSITIONS - first_column;
+  const int room = afresh(tower.L - tower.my_tile() * POSITIONS - first_column);
   report(
       shared, share, [&](int r) { return channel(r) < tower.C; },
       [&](int i) { return i / 2 * 8 + i % 2 < room; });

@@ -9,10 +9,10 @@ namespace course::relay {
 
 template <bool ALIGNED>
 __device__ void expander(Shared& shared, const Plan& plan) {
-  const unsigned me = threadIdx.x / WARPGROUP, end = plan.my_chunks();
-  const bool fetches = threadIdx.x % WARPGROUP == 0;
+  const unsigned me = warp_number() / 4, end = plan.my_chunks();
+  const bool fetches = warp_number() % 4 == 0;
   if (fetches) fetch_pointwise(shared, plan, me);
-  const Bound bound = hidden_bound(plan);
+  if (warp_number() == 0) find_bound(shared, plan);
   Scales scales;
   for (unsigned number = blockIdx.x, first = 0; first < end; number += gridDim.x) {
     const Tile tile(plan, number);
@@ -20,7 +20,7 @@ __device__ void expander(Shared& shared, const Plan& plan) {
 #ifdef NO_TURNS
     sync_team(1, EXPANDERS);
 #endif
-    load_window<ALIGNED>(shared, scales, plan, tile, bound);
+    load_window<ALIGNED>(shared, scales, plan, tile);
     for (unsigned n = first + me; n < first + plan.chunks; n += 2) {
       const Constants constants(plan, n - first);
       Wide wide = {};
@@ -39,7 +39,7 @@ __device__ void expander(Shared& shared, const Plan& plan) {
 template <bool ALIGNED>
 __device__ void projector(Shared& shared, const Plan& plan) {
   const unsigned end = plan.my_chunks();
-  const bool fetches = threadIdx.x == THREADS - 32;
+  const bool fetches = warp_number() == THREADS / 32 - 1;
   if (fetches) fetch_project(shared, plan, 0), fetch_project(shared, plan, 1);
   for (unsigned number = blockIdx.x, n = 0; n < end; number += gridDim.x) {
     Sums sums = {};
@@ -63,7 +63,7 @@ __global__ void __launch_bounds__(THREADS, 1) kernel(Plan plan) {
   extern __shared__ __align__(128) Shared memory[];
   if (threadIdx.x == 0) memory->set_up();
   __syncthreads();
-  if (threadIdx.x < EXPANDERS) {
+  if (warp_number() < EXPANDERS / 32) {
     shrink_registers<104>();
     expander<ALIGNED>(*memory, plan);
   } else {

@@ -13,10 +13,17 @@ constexpr int WARPGROUP = 128;  // threads: four warps, of which the first is a 
 struct Matrix {
   const Packet* first;
   int packet_stride, group_stride = 8;
+  int skip = 0;
+
+  // The matrix that starts so many packets further on. Its descriptor costs only an addition.
+  __device__ Matrix operator+(int packets) const {
+    return {first, packet_stride, group_stride, skip + packets};
+  }
 
   // The same three numbers, as the instruction takes them.
   __device__ unsigned long long descriptor() const {
-    return 1ull * group_stride << 32 | packet_stride << 16 | shared_address(first) / 16 % 0x4000;
+    const unsigned start = shared_address(first) / 16 % 0x4000;
+    return 1ull * group_stride << 32 | start + (skip + (packet_stride << 16));
   }
 };
 
@@ -47,8 +54,8 @@ __device__ void begin_products(Sums&... sums) {
   "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, " \
   "%38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55"
 #define COURSE_WGMMA(shape, sums_names, a_and_b_names, add_name, ...)                         \
-  COURSE_HOPPER(wgmma(sums, COUNT, {a.first, a.packet_stride, a.group_stride},                \
-                      {b.first, b.packet_stride, b.group_stride}, add),                       \
+  COURSE_HOPPER(wgmma(sums, COUNT, {a.first + a.skip, a.packet_stride, a.group_stride},                \
+                      {b.first + b.skip, b.packet_stride, b.group_stride}, add),                       \
                 "{ .reg .pred add; setp.ne.b32 add, " add_name ", 0;"                         \
                 "wgmma.mma_async.sync.aligned." shape ".f32.f16.f16 {" sums_names             \
                 "}, " a_and_b_names ", add, 1, 1, 0, 0; }" : __VA_ARGS__ : "l"(a.descriptor()), \
