@@ -1,7 +1,7 @@
 """The sweep and the benchmark's warm-up, at tiny sizes and with a stand-in for the GPU's clock."""
 
-import contextlib
-from concurrent.futures import ThreadPoolExecutor
+import pickle
+from concurrent.futures import Executor, Future
 
 import pytest
 import torch
@@ -9,6 +9,7 @@ import torch
 from course_utils import CheckFailed, problem
 from course_utils._course import warm_up
 from course_utils._course.steps import steps_by_problem
+from course_utils._run import worker
 from course_utils._time import measure, processes, stopwatch
 from course_utils._time.results import COMPILED, Spread
 from tools import sweep
@@ -30,10 +31,14 @@ class Replayed:
         return Spread(10, 10, 10)
 
 
-@contextlib.contextmanager
-def one_thread(_):
-    with ThreadPoolExecutor(1) as pool:
-        yield pool
+class ThisProcess(Executor):
+    def submit(self, function, *arguments):
+        future = Future()
+        try:
+            future.set_result(torch.no_grad()(function)(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+        return future
 
 
 @pytest.fixture
@@ -48,7 +53,7 @@ def ran(monkeypatch):
     monkeypatch.setattr(
         sweep, "FULL_SIZE", {"batch": 3, "channels": 8, "length": 40, "dilation": 4}
     )
-    monkeypatch.setattr(sweep, "pool", one_thread)
+    monkeypatch.setattr(sweep, "pool", lambda count: ThisProcess())
     monkeypatch.setattr(sweep, "build_module", lambda chosen: None)
     monkeypatch.setattr(sweep, "process_count", lambda: 1)
     monkeypatch.setattr(sweep, "_leave_the_gpu", lambda: None)
@@ -146,3 +151,9 @@ def test_a_job_that_fails_in_the_warm_up_is_reported_and_left(monkeypatch, capsy
     warm_up.warm_up({})
     printed = capsys.readouterr().err
     assert "Could not prepare bad: TypeError" in printed and "good" not in printed
+
+
+def test_the_pool_and_the_worker_agree_on_what_goes_into_a_cache_key():
+    pickled = pickle.dumps, torch.contiguous_format
+    with processes.pool(1) as pool:
+        assert pool.submit(*pickled).result() == worker.call(*pickled)

@@ -5,6 +5,7 @@ import functools
 import multiprocessing
 import os
 import signal
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 
@@ -31,8 +32,9 @@ def _set_up() -> None:
     from torch._inductor import config  # slow to import
 
     config.compile_threads = 1  # the other cores are taken
-    torch.set_num_threads(1)
     torch.set_grad_enabled(False)
+    # PyTorch 2.11's cache keys name the first module that has a `torch`. In the worker it is this.
+    vars(sys.modules["__mp_main__"])["torch"] = torch
 
 
 @functools.cache  # one object, or a process that asked twice would wait for itself
