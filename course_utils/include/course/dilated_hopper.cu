@@ -20,18 +20,20 @@ __global__ void __launch_bounds__(THREADS, 1) kernel(Tower tower) {
     store(shared, tower, tower.sample_of(rounds - 1));
   } else {
     shrink_registers<56>();
-    for (int round = 0; round < rounds; round++) {
-      if (helper == 0) {
+    if (helper == 0) {
+      for (int round = 0; round < rounds; round++) {
         exchange_moments(shared, tower, round);
         announce_quarters(shared, tower, round);
-      } else if (helper == 1) {
+      }
+    } else if (helper == 1 && one_lane()) {
+      for (int round = 0; round < rounds; round++) {
         watch_quarters(shared, tower, round);
         if (round + 1 < rounds) prefetch_round(tower, round + 1);
-      } else if (helper == 2) {
-        fetch_weights(shared, tower, round);
-      } else {
-        fetch_activations(shared, tower, round);
       }
+    } else if (helper == 2 && one_lane()) {
+      for (int round = 0; round < rounds; round++) fetch_weights(shared, tower, round);
+    } else if (helper == 3 && one_lane()) {
+      for (int round = 0; round < rounds; round++) fetch_activations(shared, tower, round);
     }
   }
 }

@@ -55,9 +55,13 @@ __device__ inline void sync_team(int team, int threads) {
   COURSE_HOPPER(sync_team(team, threads), "bar.sync %0, %1;" ::"r"(team), "r"(threads) : "memory");
 }
 
-// Asks for the 128 bytes around this address to be brought into L2, and does not wait.
-__device__ inline void prefetch(const void* address) {
-  COURSE_HOPPER(prefetch(address), "prefetch.global.L2 [%0];" ::"l"(address));
+// Has the copy engine bring these values into L2, but for any odd ones at the ends. Nothing waits.
+__device__ inline void prefetch(const void* from, int bytes) {
+  const size_t first = (size_t(from) + 15) / 16 * 16;
+  const int whole = (bytes - int(first - size_t(from))) & ~15;
+  if (whole <= 0) return;
+  COURSE_HOPPER(prefetch(from), "cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first),
+                "r"(whole));
 }
 
 }  // namespace course

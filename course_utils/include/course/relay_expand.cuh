@@ -23,12 +23,12 @@ struct Constants {
 };
 
 // One warp calls it.
-__device__ inline void fetch_pointwise(Shared& shared, const Plan& plan, unsigned n) {
+__device__ inline void fetch_pointwise(Shared& shared, const Plan& plan, unsigned n, int chunk) {
   Pointwise& slot = shared.pointwise.wait_until_empty(n);
   if (!one_lane()) return;
   const int bytes = plan.halves * sizeof slot / 2;
   arrive_expecting(shared.pointwise.full_of(n), bytes);
-  copy_bulk(slot, plan.pointwise[n % plan.chunks], bytes, shared.pointwise.full_of(n));
+  copy_bulk(slot, plan.pointwise[chunk], bytes, shared.pointwise.full_of(n));
 }
 
 // Returns once the first product of chunk n - 1 has ended, which frees the slot of chunk n + 1.

@@ -41,6 +41,7 @@ struct Plan {
   float2* outputs;                              // for each: what undoes its scale, and its bias
   size_t bytes;
 
+  __device__ int two_after(int chunk) const { return chunk + 2 < chunks ? chunk + 2 : chunk % 2; }
   // How many chunks this block works through, over all its tiles.
   __device__ unsigned my_chunks() const { return parts_of(tiles - blockIdx.x, gridDim.x) * chunks; }
 };
@@ -94,29 +95,6 @@ inline Plan lay_out(void* scratch, const Layer& layer) {
   memory.take(p.outputs, CHANNELS);
   p.bytes = memory.bytes;
   return p;
-}
-
-// Four consecutive values, of which those from `begin` up to `end` exist. If ALIGNED, all or none
-// do. LAST_USE lets L2 drop them first.
-template <bool ALIGNED, bool LAST_USE = false>
-__device__ float4 load_four(const float* from, int begin, int end) {
-  auto exists = [&](int i) { return begin <= i && i < end; };
-  const float4* four = reinterpret_cast<const float4*>(from);
-  if (ALIGNED) return !exists(0) ? float4{} : LAST_USE ? __ldcs(four) : __ldcg(four);
-  auto one = [&](int i) { return exists(i) ? from[i] : 0.0f; };
-  return {one(0), one(1), one(2), one(3)};
-}
-
-template <bool ALIGNED>
-__device__ void store_four(float* to, int end, float4 values) {
-  if (ALIGNED) {
-    if (end > 0) __stcs(reinterpret_cast<float4*>(to), values);
-    return;
-  }
-  if (end > 0) to[0] = values.x;
-  if (end > 1) to[1] = values.y;
-  if (end > 2) to[2] = values.z;
-  if (end > 3) to[3] = values.w;
 }
 
 }  // namespace course::relay

@@ -9,16 +9,17 @@ namespace course::relay {
 using Sums = float[2][POSITIONS / 2];
 
 // One warp calls it.
-__device__ inline void fetch_project(Shared& shared, const Plan& plan, unsigned n) {
+__device__ inline void fetch_project(Shared& shared, const Plan& plan, unsigned n, int chunk) {
   Project& slot = shared.batons.wait_until_empty(n).weights;
   if (!one_lane()) return;
   arrive_expecting(shared.batons.full_of(n), sizeof slot);
-  copy_bulk(slot, plan.project[n % plan.chunks], sizeof slot, shared.batons.full_of(n));
+  copy_bulk(slot, plan.project[chunk], sizeof slot, shared.batons.full_of(n));
 }
 
 // Returns what undoes the scale of the hidden values.
-__device__ inline float project(Sums& sums, Shared& shared, unsigned n) {
+__device__ inline float project(Sums& sums, Shared& shared, unsigned n, bool yields) {
   const Baton& baton = shared.batons.wait_until_full(n);
+  if (yields) shared.pointwise.wait_until_empty(n + 4);
   const float unscale = baton.unscale;
   const Matrix a = {&baton.weights[0][warp_number() / 4 % 2 * 128], CHANNELS};
   const Matrix b = {baton.hidden[0], POSITIONS + 1};
@@ -34,20 +35,35 @@ __device__ inline float project(Sums& sums, Shared& shared, unsigned n) {
   return unscale;
 }
 
-// Brings a tile's window into L2, a channel for each projector.
-__device__ inline void prefetch_window(const Plan& plan, const Tile& tile) {
-  const int c = threadIdx.x % CHANNELS, L = plan.layer.L;
-  if (c >= plan.layer.C) return;
-  const float* row = plan.layer.x + tile.sample + c * L;
-#ifdef BULK_PREFETCH
-  const int from = max(tile.first_position - 4, 0), to = min(tile.first_position + 116, L);
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(row + from), "r"(4 * (to - from)));
-#else
-#pragma unroll
-  for (int i = 0; i < 5; i++) {
-    prefetch(row + min(max(tile.first_position - TAPS / 2 + min(32 * i, WINDOW - 1), 0), L - 1));
+// Brings part of a tile's window into L2.
+__device__ inline void prefetch_window(const Plan& plan, const Tile& tile, int part, int parts) {
+  const int from = max(tile.first_position - TAPS / 2, 0), L = plan.layer.L;
+  const int to = min(tile.first_position + POSITIONS + TAPS / 2, L), warp = warp_number() % 8;
+  if (!one_lane()) return;
+#pragma unroll 1
+  for (int c = 8 * part + warp; c < plan.layer.C; c += 8 * parts) {
+    prefetch(plan.layer.x + tile.sample + c * L + from, (to - from) * sizeof(float));
   }
-#endif
+}
+
+// Four consecutive values, of which those before `end` exist. If ALIGNED, all or none do.
+template <bool ALIGNED>
+__device__ float4 load_four(const float* from, int end) {
+  if (ALIGNED) return end > 0 ? __ldcs(reinterpret_cast<const float4*>(from)) : float4{};
+  auto one = [&](int i) { return i < end ? from[i] : 0.0f; };
+  return {one(0), one(1), one(2), one(3)};
+}
+
+template <bool ALIGNED>
+__device__ void store_four(float* to, int end, float4 values) {
+  if (ALIGNED) {
+    if (end > 0) __stcs(reinterpret_cast<float4*>(to), values);
+    return;
+  }
+  if (end > 0) to[0] = values.x;
+  if (end > 1) to[1] = values.y;
+  if (end > 2) to[2] = values.z;
+  if (end > 3) to[3] = values.w;
 }
 
 // Undoes the scales, adds the bias and the residual, and stores, four positions at a time. At first
@@ -68,7 +84,7 @@ __device__ void finish(const Sums& sums, float unscale, const Plan& plan, const 
   auto load = [&](int m) {
     const int half = m / (2 * PER_ROW), j = m / 2 % PER_ROW;
     if (j == 0) outputs[half][m % 2] = plan.outputs[row(m)];
-    residuals[m] = load_four<ALIGNED, true>(x + below(m) + 16 * j, 0, room(m) - 16 * j);
+    residuals[m] = load_four<ALIGNED>(x + below(m) + 16 * j, room(m) - 16 * j);
   };
 #ifndef LOADED
 #define LOADED (m < 4 ? 4 : m < 10 ? 10 : m < 18 ? 18 : FOURS)

@@ -6,6 +6,9 @@
 
 namespace course::relay {
 
+#ifndef SPLIT
+#define SPLIT 2
+#endif
 struct Scales {
   float x = 256.0f, hidden = 1.0f;
 };
@@ -26,20 +29,29 @@ __device__ inline void find_bound(Shared& shared, const Plan& plan) {
 template <bool ALIGNED>
 __device__ float convert_window(Shared& shared, const Plan& plan, const Tile& tile, float scale) {
   const int lane = afresh(threadIdx.x) % 32, C = plan.layer.C, L = afresh(plan.layer.L);
+  const int warp = warp_number(), split = min(SPLIT, 2 * plan.halves);
   if (lane >= WINDOW / 4) return 0.0f;
   const int position = tile.first_position - TAPS / 2 + 4 * lane;
   const bool is_tail = lane >= RUN;
   const int row = is_tail ? RUN / 2 * WINDOW_GROUP + 4 * (lane - RUN)
                           : lane % (RUN / 4) * 2 * WINDOW_GROUP + lane / (RUN / 4) * 2;
   const int next_pair = is_tail ? 2 : WINDOW_GROUP;
-  const float* x = plan.layer.x + tile.sample + position;
+  // Places beyond the tensor repeat its edge. Zero weights, or the filter's padding, cancel them.
+  auto clamped = [&](int i) { return min(max(position + i, 0), L - (ALIGNED ? 4 : 1)); };
+  const float* x = afresh(plan.layer.x + tile.sample + (ALIGNED ? clamped(0) : 0));
   float largest = 0.0f;
 #pragma unroll 1
-  for (int first = afresh(threadIdx.x) / 32 * 16; first < 128 * plan.halves; first += 128) {
+  for (int quarter = warp < 4 ? 0 : split; quarter < (warp < 4 ? split : 2 * plan.halves); quarter++) {
+    const int first = 64 * quarter + warp % 4 * 16;
     float4 v[16];
 #pragma unroll
     for (int c = 0; c < 16; c++) {
-      v[c] = load_four<ALIGNED>(x + (first + c) * L, -position, first + c < C ? L - position : 0);
+      const float* from = x + min(first + c, C - 1) * L;
+      if (ALIGNED) {
+        v[c] = __ldcg(reinterpret_cast<const float4*>(from));
+      } else {
+        v[c] = {from[clamped(0)], from[clamped(1)], from[clamped(2)], from[clamped(3)]};
+      }
     }
     auto word = [&](float a, float b) {
       largest = fmaxf(largest, fmaxf(fabsf(a), fabsf(b)));

@@ -45,6 +45,7 @@ __device__ inline void exchange_moments(Shared& shared, const Tower& tower, int 
 
 // Then it tells the crew of each quarter that the workers have activated.
 __device__ inline void announce_quarters(Shared& shared, const Tower& tower, int round) {
+#pragma unroll 1
   for (int quarter = 0; quarter < tower.quarters && threadIdx.x % 32 == 0; quarter++) {
     wait(shared.activated[quarter], round);
     count_up(&tower.my_counters().activated[quarter].count);
@@ -52,47 +53,42 @@ __device__ inline void announce_quarters(Shared& shared, const Tower& tower, int
   __syncwarp();
 }
 
-// The lookout tells a loader of each quarter that the whole crew has announced.
+// The lookout, like each loader, is one thread. It tells of each quarter that the crew has announced.
 __device__ inline void watch_quarters(Shared& shared, const Tower& tower, int round) {
-  for (int quarter = 0; quarter < tower.quarters && threadIdx.x % 32 == 0; quarter++) {
+#pragma unroll 1
+  for (int quarter = 0; quarter < tower.quarters; quarter++) {
     await_count(&tower.my_counters().activated[quarter].count, (round + 1) * tower.tiles);
     publish_global_stores();
     arrive(shared.ready[quarter]);
   }
-  __syncwarp();
 }
 
 // Then, while the tensor cores work and main memory is idle, it brings a round's inputs into L2.
 __device__ inline void prefetch_round(const Tower& tower, int round) {
 #ifndef NO_PREFETCH
-  const int lane = threadIdx.x % 32, layer = round % tower.layers;
+  const int layer = round % tower.layers, position = tower.my_tile() * POSITIONS;
 #ifndef NO_NORM_PREFETCH
-  if (tower.layers > 1) {  // all crews want the same parameters, so each asks for a part
-    const char* norms = reinterpret_cast<const char*>(tower.norms + tower.first_norm(layer));
-    const int bytes = tower.turns() * sizeof(NormTurn);
-    for (int at = (tower.my_crew() * 32 + lane) * 128; at < bytes; at += tower.crews * 32 * 128) {
-      prefetch(norms + at);
-    }
+  // All the crews want the same parameters, so each asks for a part.
+  for (int turn = tower.my_crew(); turn < tower.turns() && tower.layers > 1; turn += tower.crews) {
+    prefetch(tower.norms + tower.first_norm(layer) + turn, sizeof(NormTurn));
   }
 #endif
-  const int position = tower.my_tile() * POSITIONS + lane % 4 * 32;
-  if (layer > 0 || position >= tower.L) return;
   const float* x = tower.x + size_t(tower.sample_of(round)) * tower.C * tower.L + position;
-#ifdef BULK_PREFETCH
-  for (int c = lane; c < tower.C; c += 32) asm volatile("cp.async.bulk.prefetch.L2.global [%0], 512;" ::"l"(x - lane % 4 * 32 + c * tower.L));
-#else
-  for (int c = lane / 4; c < tower.C; c += 8) prefetch(x + c * tower.L);
-#endif
+#pragma unroll 1
+  for (int c = 0; c < tower.C && layer == 0; c++) {
+    prefetch(x + c * tower.L, min(POSITIONS, tower.L - position) * sizeof(float));
+  }
 #endif
 }
 
 // Two loaders fill each stage between them. The weights' need not wait for the crew.
 __device__ inline void fetch_weights(Shared& shared, const Tower& tower, int round) {
-  const unsigned count = tower.turns() * tower.K;
+  const int count = tower.turns() * tower.K;
   const auto* weights = tower.weights + size_t(round % tower.layers) * count;
-  for (unsigned n = round * count; n < (round + 1) * count; n++, weights++) {
+  Stages::Item n = round * count;
+#pragma unroll 1
+  for (int left = count; left > 0; left--, weights++, n.advance()) {
     Stage& stage = shared.stages.wait_until_empty(n);
-    if (!one_lane()) continue;
     arrive_expecting(shared.stages.full_of(n), sizeof stage.weights);
     copy_bulk(stage.weights, weights, sizeof stage.weights, shared.stages.full_of(n));
   }
@@ -103,14 +99,14 @@ __device__ inline void fetch_activations(Shared& shared, const Tower& tower, int
   const int dilation = tower.settings[round % tower.layers].dilation, pitch = tower.row_pitch();
   const int first = tower.my_tile() * POSITIONS - tower.K / 2 * dilation;
   const Packet* rows = tower.crew_activations();
-  unsigned n = round * tower.turns() * tower.K;
+  Stages::Item n = round * tower.turns() * tower.K;
+#pragma unroll 1
   for (int turn = 0; turn < tower.turns(); turn++, rows += 2 * pitch) {
     if (turn % TURNS_PER_QUARTER == 0) wait(shared.ready[turn / TURNS_PER_QUARTER], round);
 #pragma unroll 1
-    for (int tap = 0; tap < tower.K; tap++, n++) {
+    for (int tap = 0; tap < tower.K; tap++, n.advance()) {
       const int start = min(max(first + tap * dilation, -POSITIONS), tower.tiles * POSITIONS);
       auto& halves = shared.stages.wait_until_empty(n).activations;
-      if (!one_lane()) continue;
       Barrier& full = shared.stages.full_of(n);
       arrive_expecting(full, sizeof halves);
       copy_bulk(halves[0], rows + start, sizeof halves[0], full);

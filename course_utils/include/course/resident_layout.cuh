@@ -76,9 +76,11 @@ struct Tower {
   }
 };
 
+using Stages = Ring<Stage, 7>;
+
 struct Shared {
   float x[CHANNELS][POSITIONS + 8];  // so that four rows of a warp's sums meet all the banks
-  Ring<Stage, 7> stages;
+  Stages stages;
   Moments parts[WORKERS / 32];
   Sample sample;
   // Each has one phase a round. The workers tell of `measured` and `activated`, and are told that

@@ -8,28 +8,34 @@ namespace course::resident {
 // A warp owns the 32 channels that it has sums for, and moves them 32 positions at a time.
 using Share = float[4][32];
 
-__device__ inline int first_own() { return threadIdx.x / WARPGROUP * 128 + threadIdx.x / 32 % 4 * 16; }
-__device__ constexpr int beyond_first(int i) { return i / 16 * 64 + i % 16; }
-__device__ inline int own_channel(int i) { return first_own() + beyond_first(i); }
-
-// Calls visit(k, i, where that value lies in x and out, whether it exists).
-template <class Visit>
-__device__ void for_each_own(const Tower& tower, Visit visit) {
-  const int position = tower.my_tile() * POSITIONS + threadIdx.x % 32;
-  const int L = afresh(tower.L), channels = afresh(tower.C - first_own());
-#pragma unroll
-  for (int i = 0; i < 32; i++) {
-    const int at = first_own() * L + position + beyond_first(i) * L;
-#pragma unroll
-    for (int k = 0; k < 4; k++) visit(k, i, at, beyond_first(i) < channels && position + 32 * k < L);
-  }
+__device__ inline int own_channel(int i) {
+  return threadIdx.x / WARPGROUP * 128 + threadIdx.x / 32 % 4 * 16 + i / 16 * 64 + i % 16;
 }
 
+// How many of this warp's channels exist, and how many of this lane's four positions.
+__device__ inline int own_channels(const Tower& tower) {
+  auto sixteen = [&](int i) { return min(max(tower.C - own_channel(i), 0), 16); };
+  return afresh(sixteen(0) + sixteen(16));
+}
+
+__device__ inline int own_positions(const Tower& tower) {
+  return afresh(min((tower.L - tower.my_tile() * POSITIONS + 31 - int(threadIdx.x % 32)) / 32, 4));
+}
+
+__device__ inline size_t own_start(const Tower& tower, int sample) {
+  return size_t(sample) * tower.C * tower.L + tower.my_tile() * POSITIONS + threadIdx.x % 32;
+}
+
+// Channels beyond the last repeat it. Their weights are zeros.
 __device__ inline void load(Share& share, const Tower& tower, int sample) {
-  const float* x = tower.x + size_t(sample) * tower.C * tower.L;
-  for_each_own(tower, [&](int k, int i, int at, bool exists) {
-    share[k][i] = exists ? __ldcs(x + at + 32 * k) : 0.0f;
-  });
+  const float* x = afresh(tower.x + own_start(tower, sample));
+  const int positions = own_positions(tower), first = afresh(own_channel(0));
+#pragma unroll
+  for (int i = 0; i < 32; i++) {
+    const float* row = afresh(x + min(first + i / 16 * 64 + i % 16, tower.C - 1) * tower.L);
+#pragma unroll
+    for (int k = 0; k < 4; k++) share[k][i] = k < positions ? __ldcs(row + 32 * k) : 0.0f;
+  }
 }
 
 __device__ inline void keep(Shared& shared, const Share& share) {
@@ -40,27 +46,40 @@ __device__ inline void keep(Shared& shared, const Share& share) {
 }
 
 __device__ inline void store(const Shared& shared, const Tower& tower, int sample) {
-  float* out = tower.out + size_t(sample) * tower.C * tower.L;
-  for_each_own(tower, [&](int k, int i, int at, bool exists) {
-    const float value = shared.x[own_channel(i)][32 * k + threadIdx.x % 32];
-    if (exists) __stcs(out + at + 32 * k, value);
-  });
+  float* out = afresh(tower.out + own_start(tower, sample));
+  const int channels = own_channels(tower), positions = own_positions(tower);
+#pragma unroll 1
+  for (int first = 0; first < channels; first += 4) {
+    float values[4][4];
+#pragma unroll
+    for (int n = 0; n < 16; n++) {
+      values[n / 4][n % 4] = shared.x[own_channel(first) + n / 4][n % 4 * 32 + threadIdx.x % 32];
+    }
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+      float* row = afresh(out + (own_channel(first) + i) * tower.L);
+#pragma unroll
+      for (int k = 0; k < 4; k++) {
+        if (first + i < channels && k < positions) __stcs(row + 32 * k, values[i][k]);
+      }
+    }
+  }
 }
 
-// Gives the herald the moments of a warp's values. share[k][i] counts if has_k(k) and has_i(i).
-template <class HasK, class HasI>
-__device__ void report(Shared& shared, const Share& share, HasK has_k, HasI has_i) {
+// Gives the herald the moments of a warp's values: share[k][i], for k and i under these ends.
+__device__ inline void report(Shared& shared, const Share& share, int k_end, int i_end) {
   auto total = [&](auto term) {
+    const int end = afresh(i_end);
     float sums[4] = {}, sum = 0.0f;
 #pragma unroll
     for (int n = 0; n < 128; n++) {
-      if (has_i(n / 4)) sums[n % 4] += term(share[n % 4][n / 4]);
+      if (n / 4 < end) sums[n % 4] += term(share[n % 4][n / 4]);
     }
 #pragma unroll
-    for (int k = 0; k < 4; k++) sum += has_k(k) ? sums[k] : 0.0f;
+    for (int k = 0; k < 4; k++) sum += k < k_end ? sums[k] : 0.0f;
     return warp_sum(sum);
   };
-  const float count = total([](float) { return 1.0f; });
+  const float count = warp_sum(k_end * i_end);
   const float mean = total([](float v) { return v; }) / fmaxf(count, 1.0f);
   const float m2 = total([&](float v) { return (v - mean) * (v - mean); });
   if (threadIdx.x % 32 == 0) shared.parts[threadIdx.x / 32] = {count, mean, m2};
@@ -72,11 +91,7 @@ __device__ void report(Shared& shared, const Share& share, HasK has_k, HasI has_
 __device__ inline void change_sample(Shared& shared, const Tower& tower, int round) {
   Share share;
   load(share, tower, tower.sample_of(round));
-  const int room = tower.L - tower.my_tile() * POSITIONS - threadIdx.x % 32;
-  const int channels = afresh(tower.C - first_own());
-  report(
-      shared, share, [&](int k) { return 32 * k < room; },
-      [&](int i) { return beyond_first(i) < channels; });
+  report(shared, share, own_positions(tower), own_channels(tower));
   if (round > 0) store(shared, tower, tower.sample_of(round - 1));
   keep(shared, share);
   sync_team(1, WORKERS);

@@ -16,46 +16,50 @@ using Sums = float[2][POSITIONS / 2];
 // Writes gelu(layernorm(x)) of the tile where the whole crew can fetch it.
 __device__ inline void activate(Shared& shared, const Tower& tower, int round) {
   const NormTurn* norms = tower.norms + tower.first_norm(round % tower.layers);
-  const int turns = afresh(tower.turns());
-  float4 ahead[AHEAD][4];
-  auto fetch = [&](int turn) {
-    const NormTurn& norm = norms[min(turn, turns - 1)];
+  const int turns = tower.turns();
+  float4 ahead[AHEAD][4] = {};
+  auto fetch = [&](float4 (&to)[4], int turn) {
+    if (turn >= turns) return;
 #pragma unroll
-    for (int i = 0; i < 4; i++) ahead[turn % AHEAD][i] = __ldcg(&norm.pairs[i][threadIdx.x]);
+    for (int i = 0; i < 4; i++) to[i] = __ldcg(&norms[turn].pairs[i][threadIdx.x]);
   };
 #pragma unroll
-  for (int turn = 0; turn < AHEAD; turn++) fetch(turn);
+  for (int turn = 0; turn < AHEAD; turn++) fetch(ahead[turn], turn);
 
   wait(shared.known, round);
   const Sample s = shared.sample;
   const int half = threadIdx.x / POSITIONS, position = threadIdx.x % POSITIONS;
   const int pitch = afresh(tower.row_pitch());
   Packet* to = tower.crew_activations() + (half * pitch + tower.my_tile() * POSITIONS + position);
+#pragma unroll 1
+  for (int first = 0; first < turns; first += AHEAD) {
 #pragma unroll
-  for (int turn = 0; turn < MOST_TURNS; turn++) {
-    if (turn % TURNS_PER_QUARTER == 0 && turn >= turns) break;
-    auto activation = [&](int c, float weight, float bias) {
-      const float x = shared.x[16 * turn + 8 * half + c][position];
-      return lean_gelu((x - s.mean) * s.rstd * weight + bias) * s.scale;
-    };
-    Packet packet;
+    for (int t = 0; t < AHEAD; t++) {
+      const int turn = first + t;
+      if (t > 0 && t % TURNS_PER_QUARTER == 0 && turn >= turns) break;
+      auto activation = [&](int c, float weight, float bias) {
+        const float x = shared.x[16 * turn + 8 * half + c][position];
+        return lean_gelu((x - s.mean) * s.rstd * weight + bias) * s.scale;
+      };
+      Packet packet;
 #pragma unroll
-    for (int i = 0; i < 4; i++) {
-      const float4 n = ahead[turn % AHEAD][i];
-      packet.words[i] = to_f16_pair(activation(2 * i, n.x, n.z), activation(2 * i + 1, n.y, n.w));
-    }
-    to[2 * turn * pitch] = packet;
-    if (turn + AHEAD < MOST_TURNS) fetch(turn + AHEAD);
-    if ((turn + 1) % TURNS_PER_QUARTER == 0) {
-      arrive_as_warp(shared.activated[turn / TURNS_PER_QUARTER]);
+      for (int i = 0; i < 4; i++) {
+        const float4 n = ahead[t][i];
+        packet.words[i] = to_f16_pair(activation(2 * i, n.x, n.z), activation(2 * i + 1, n.y, n.w));
+      }
+      to[2 * turn * pitch] = packet;
+      fetch(ahead[t], turn + AHEAD);
+      if ((t + 1) % TURNS_PER_QUARTER == 0) arrive_as_warp(shared.activated[turn / TURNS_PER_QUARTER]);
     }
   }
 }
 
 __device__ inline void multiply(Sums& sums, Shared& shared, const Tower& tower, int round) {
-  const unsigned count = tower.turns() * tower.K, first = round * count;
+  const int count = tower.turns() * tower.K;
   const int first_output = warp_number() / 4 * 128;
-  for (unsigned n = first; n < first + count; n++) {
+  Stages::Item n = round * count, before = n;
+#pragma unroll 1
+  for (int i = 0; i < count; i++, before = n, n.advance()) {
     const Stage& stage = shared.stages.wait_until_full(n);
     const Matrix weights = {&stage.weights[0][first_output], CHANNELS};
     const Matrix activations = {stage.activations[0], POSITIONS};
@@ -64,10 +68,10 @@ __device__ inline void multiply(Sums& sums, Shared& shared, const Tower& tower, 
     wgmma(sums[1], weights + 64, activations);
     commit_products();
     wait_for_products<1>();
-    if (n > first) arrive_as_warp(shared.stages.empty_of(n - 1));
+    if (i > 0) arrive_as_warp(shared.stages.empty_of(before));
   }
   wait_for_products<0>(sums[0], sums[1]);
-  arrive_as_warp(shared.stages.empty_of(first + count - 1));
+  arrive_as_warp(shared.stages.empty_of(before));
 }
 
 // Convolves the crew's activations and adds the result to x. If a layer follows, it measures x.
@@ -94,10 +98,10 @@ __device__ inline void convolve(Shared& shared, const Tower& tower, int round) {
   }
   __syncwarp();  // other lanes store these values
   if (layer + 1 == tower.layers) return;
-  const int room = afresh(tower.L - tower.my_tile() * POSITIONS - first_column);
-  report(
-      shared, share, [&](int r) { return channel(r) < tower.C; },
-      [&](int i) { return i / 2 * 8 + i % 2 < room; });
+  const int room = max(afresh(tower.L - tower.my_tile() * POSITIONS - first_column), 0);
+  const int rows = (channel(0) < tower.C) + (channel(1) < tower.C) + (channel(2) < tower.C) +
+                   (channel(3) < tower.C);
+  report(shared, share, rows, min(room / 8 * 2 + min(room % 8, 2), 32));
 }
 
 }  // namespace course::resident

@@ -14,6 +14,16 @@ __device__ inline void arrive_as_warp(Barrier& barrier) {
 // Both sides number the items 0, 1, 2 and so on. Item n lies in slot n % SLOTS, on lap n / SLOTS.
 template <class Slot, int SLOTS>
 struct Ring {
+  // Any item's number becomes one of these. A hot loop keeps one, and spares itself the division.
+  struct Item {
+    int slot, lap;
+
+    __device__ Item(unsigned n) : slot(n % SLOTS), lap(n / SLOTS) {}
+    __device__ void advance() {
+      if (++slot == SLOTS) slot = 0, lap++;
+    }
+  };
+
   Slot slots[SLOTS];
   Barrier full[SLOTS], empty[SLOTS];
 
@@ -25,18 +35,18 @@ struct Ring {
     }
   }
 
-  __device__ Slot& wait_until_empty(unsigned n) {
-    wait(empty[n % SLOTS], int(n / SLOTS) - 1);
-    return slots[n % SLOTS];
+  __device__ Slot& wait_until_empty(Item n) {
+    wait(empty[n.slot], n.lap - 1);
+    return slots[n.slot];
   }
 
-  __device__ const Slot& wait_until_full(unsigned n) {
-    wait(full[n % SLOTS], n / SLOTS);
-    return slots[n % SLOTS];
+  __device__ const Slot& wait_until_full(Item n) {
+    wait(full[n.slot], n.lap);
+    return slots[n.slot];
   }
 
-  __device__ Barrier& full_of(unsigned n) { return full[n % SLOTS]; }
-  __device__ Barrier& empty_of(unsigned n) { return empty[n % SLOTS]; }
+  __device__ Barrier& full_of(Item n) { return full[n.slot]; }
+  __device__ Barrier& empty_of(Item n) { return empty[n.slot]; }
 };
 
 }  // namespace course

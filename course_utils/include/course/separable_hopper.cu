@@ -1,8 +1,14 @@
 // The separable block on Hopper, in the tf32 class.
 #include <course/relay_launch.cuh>
 
-#ifndef PREFETCH_AT
-#define PREFETCH_AT 4
+#ifndef YIELD
+#define YIELD 1
+#endif
+#ifndef PRE_FROM
+#define PRE_FROM 2
+#endif
+#ifndef PRE_PARTS
+#define PRE_PARTS 4
 #endif
 
 namespace course::relay {
@@ -10,25 +16,23 @@ namespace course::relay {
 template <bool ALIGNED>
 __device__ void expander(Shared& shared, const Plan& plan) {
   const unsigned me = warp_number() / 4, end = plan.my_chunks();
-  const bool fetches = warp_number() % 4 == 0;
-  if (fetches) fetch_pointwise(shared, plan, me);
+  const bool fetches = warp_number() % 4 == me;
+  if (fetches) fetch_pointwise(shared, plan, me, me);
   if (warp_number() == 0) find_bound(shared, plan);
   Scales scales;
   for (unsigned number = blockIdx.x, first = 0; first < end; number += gridDim.x) {
     const Tile tile(plan, number);
     wait_for_turn(shared, first);  // nothing reads the old window any more
-#ifdef NO_TURNS
-    sync_team(1, EXPANDERS);
-#endif
     load_window<ALIGNED>(shared, scales, plan, tile);
+#ifdef GATE
+    if (first > 0) sync_team(2, THREADS);
+#endif
     for (unsigned n = first + me; n < first + plan.chunks; n += 2) {
       const Constants constants(plan, n - first);
       Wide wide = {};
-#ifndef NO_TURNS
       wait_for_turn(shared, n);
-#endif
       expand(wide, shared, plan, n);
-      if (fetches && n + 2 < end) fetch_pointwise(shared, plan, n + 2);
+      if (fetches && n + 2 < end) fetch_pointwise(shared, plan, n + 2, plan.two_after(n - first));
       filter(wide, constants, scales, plan, tile);
       hand_over(wide, shared, scales, n);
     }
@@ -40,20 +44,21 @@ template <bool ALIGNED>
 __device__ void projector(Shared& shared, const Plan& plan) {
   const unsigned end = plan.my_chunks();
   const bool fetches = warp_number() == THREADS / 32 - 1;
-  if (fetches) fetch_project(shared, plan, 0), fetch_project(shared, plan, 1);
+  if (fetches) fetch_project(shared, plan, 0, 0), fetch_project(shared, plan, 1, 1);
   for (unsigned number = blockIdx.x, n = 0; n < end; number += gridDim.x) {
     Sums sums = {};
     float unscale = 0.0f;
-    for (int left = plan.chunks; left > 0; left--, n++) {
-      unscale = project(sums, shared, n);
-      if (fetches && n + 2 < end) fetch_project(shared, plan, n + 2);
-      if (left == min(PREFETCH_AT, plan.chunks) && n + left < end) {
-        prefetch_window(plan, Tile(plan, number + gridDim.x));
+    const Tile next(plan, number + gridDim.x);
+    for (int chunk = 0; chunk < plan.chunks; chunk++, n++) {
+      unscale = project(sums, shared, n, YIELD && chunk + 2 < plan.chunks);
+      if (fetches && n + 2 < end) fetch_project(shared, plan, n + 2, plan.two_after(chunk));
+      if (unsigned(chunk - PRE_FROM) < PRE_PARTS && number + gridDim.x < plan.tiles) {
+        prefetch_window(plan, next, chunk - PRE_FROM, PRE_PARTS);
       }
-#ifdef RESIDUAL_AT
-      if (left == RESIDUAL_AT) prefetch_window(plan, Tile(plan, number));
-#endif
     }
+#ifdef GATE
+    if (n < end) sync_team(2, THREADS);
+#endif
     finish<ALIGNED>(sums, unscale, plan, Tile(plan, number));
   }
 }
