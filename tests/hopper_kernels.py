@@ -5,7 +5,8 @@ import torch
 
 from course_utils import KernelError
 
-_HEAD = """#include <course/mbarrier.cuh>
+_HEAD = """#include <course/l2_hints.cuh>
+#include <course/mbarrier.cuh>
 #include <course/wgmma.cuh>
 using namespace course;
 """

@@ -62,7 +62,7 @@ RIGHT = {
     "if (t < 64) sync_team(1, 64); __syncthreads(); if (t == 200) tile[0] = 5;"
     " if (t >= 128) sync_team(1, 128); if (t == 128) x[0] = tile[0];": [5],
     "if (t >= 40) return; if (t == 39) tile[0] = 5; sync_team(1, 64); if (!t) x[0] = tile[0];": [5],
-    "prefetch(x + 1023); if (t == 0) x[1] = 4;": [0, 4],
+    "prefetch(x + 1017, 28); if (t == 0) x[1] = 4;": [0, 4],
     "if (t == 0) { float4 a = __ldcs((float4*)x + 1); float2 b = __ldcg((float2*)x + 4);"
     " a.y = b.y; a.z = __ldg((float4*)x + 3).x; __stcs((float4*)x, a);"
     " __stcs((float2*)x + 2, b); }": [4, 9, 12, 7, 8, 9],
@@ -160,8 +160,9 @@ FAULTS = {
         "race",
         "and thread 128 reads it",
     ),
-    "prefetch(x + 1024);": ("out of bounds", "prefetches x[1024]"),
-    "prefetch(tile);": ("out of bounds", "outside every tensor"),
+    "prefetch(x + 1024, 16);": ("out of bounds", "prefetches x[1024]"),
+    "prefetch(x + 1020, 32);": ("out of bounds", "prefetches x[1027]"),
+    "prefetch(tile, 16);": ("out of bounds", "outside every tensor"),
     "if (t == 3) __trap();": ("assert", "Thread 3 of block 0 calls __trap()"),
 }
 

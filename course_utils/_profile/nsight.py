@@ -16,6 +16,10 @@ _METRICS = {
     "store_sectors": "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
     "bank_conflicts": "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum",
     "dram_bytes": "dram__bytes_read.sum",
+    "dram_bytes_written": "dram__bytes_write.sum",
+    "l2_bytes": "l1tex__m_xbar2l1tex_read_bytes.sum",
+    "tensor_cores": "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed",
+    "issue_slots": "smsp__issue_active.avg.pct_of_peak_sustained_elapsed",
     "occupancy": "sm__warps_active.avg.pct_of_peak_sustained_active",
 }
 _MOST_KERNELS = 4
@@ -61,8 +65,13 @@ def _describe(name: str, counters: dict[str, float]) -> list[str]:
         f"Nsight Compute, {short_name(name)}:",
         traffic("load"),
         traffic("store"),
-        f"    {counters['dram_bytes'] / 1e6:,.1f} MB read from main memory; "
-        f"{counters['bank_conflicts']:,.0f} bank conflicts; {counters['occupancy']:.0f}% occupancy",
+        f"    {counters['dram_bytes'] / 1e6:,.1f} MB read from main memory, and "
+        f"{counters['dram_bytes_written'] / 1e6:,.1f} MB written; "
+        f"{counters['l2_bytes'] / 1e6:,.1f} MB read through L2",
+        f"    {counters['bank_conflicts']:,.0f} bank conflicts; "
+        f"{counters['occupancy']:.0f}% occupancy",
+        f"    tensor cores busy in {counters['tensor_cores']:.0f}% of cycles; "
+        f"an instruction issued in {counters['issue_slots']:.0f}%",
         f"    {counters['nanoseconds'] / 1e3:,.1f} µs, alone and with cold caches",
     ]
 

@@ -12,7 +12,8 @@ from .._build.builder import Build
 Place = tuple[str, int]  # a source's name, and a line in it
 # Each of their functions is one instruction, so the line that matters is its caller's.
 WRAPPERS = [
-    f"course/{name}.cuh" for name in ("ptx", "hopper_card", "mbarrier", "wgmma", "counters")
+    f"course/{name}.cuh"
+    for name in ("ptx", "hopper_card", "mbarrier", "wgmma", "counters", "l2_hints")
 ]
 
 

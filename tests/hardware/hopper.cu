@@ -1,5 +1,6 @@
-// Each wrapper of course/mbarrier.cuh and course/wgmma.cuh. x holds whole numbers, so that sums are
+// Each wrapper of mbarrier.cuh, wgmma.cuh and l2_hints.cuh. x holds whole numbers, so that sums are
 // exact. No wait depends on the data, and the simulator finds that each of them ends.
+#include <course/l2_hints.cuh>
 #include <course/mbarrier.cuh>
 #include <course/wgmma.cuh>
 
@@ -89,7 +90,6 @@ __global__ void ring_kernel(const float* x, float* out) {
   for (int step = 0; step < STEPS; step++) {
     const int stage = step % STAGES, round = step / STAGES;
     if (t == 32) {
-      prefetch(x + 128 * (step + 1));
       wait(empty[stage], round - 1);
       arrive_expecting(full[stage], sizeof ring[stage]);
       copy_bulk(&ring[stage][0], x + 128 * step, 16, full[stage]);
@@ -103,6 +103,17 @@ __global__ void ring_kernel(const float* x, float* out) {
 }
 
 void bulk_ring(const float* x, float* out) { ring_kernel<<<1, 64>>>(x, out); }
+
+// Hints change no value, even for a ragged stretch. Each warp elects one lane.
+__global__ void hints_kernel(const float* x, float* out) {
+  if (one_lane()) {
+    prefetch(x + 129 * warp_number(), 1000);
+    atomicAdd(&out[warp_number()], 1.0f);
+  }
+  const float4* four = afresh(reinterpret_cast<const float4*>(x) + afresh(threadIdx.x));
+  reinterpret_cast<float4*>(out)[1 + threadIdx.x] = load_to_keep(four);
+}
+void hints(const float* x, float* out) { hints_kernel<<<1, 128>>>(x, out); }
 
 // Teams of 64 and 96 threads pass values round, different numbers of times.
 __global__ void teams_kernel(const float* x, float* out) {

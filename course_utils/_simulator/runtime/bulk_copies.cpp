@@ -131,10 +131,11 @@ void check_source_is_free(unsigned reader, Time time, const Site& write, size_t 
 
 void forget_bulk_copies() { bulk_copies.clear(); }
 
-void prefetch(const void* pointer) {
+void prefetch(const void* pointer, int bytes) {
   take_step();
-  const uintptr_t address = uintptr_t(pointer);
-  if (global_array_holding(address, 1)) return;
+  uintptr_t address = uintptr_t(pointer);
+  if (global_array_holding(address, bytes)) return;
+  if (global_array_holding(address, 1)) address += bytes - 1;
   const Array* array = nearest_global_array(address);
   fault("stray prefetch",
         text("%s prefetches %s, which is outside every tensor", who().c_str(),

@@ -100,7 +100,8 @@ inline void launch_tiles(void (*kernel)(Layer, Operands, int), int threads, int 
   const Operands o = prepare<ScaledF16>(layer, scratch, stream);
   const int tiles = blocks_for<Tile>(layer);
   cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
-  kernel<<<tiles < most_blocks ? tiles : most_blocks, threads, shared_bytes, stream>>>(layer, o, tiles);
+  const int blocks = tiles < most_blocks ? tiles : most_blocks;
+  kernel<<<blocks, threads, shared_bytes, stream>>>(layer, o, tiles);
 }
 
 }  // namespace course::conv

@@ -12,10 +12,12 @@ __global__ void __launch_bounds__(THREADS, 1) kernel(Tower tower) {
   const int rounds = tower.rounds(), helper = warp_number() - WORKERS / 32;
   if (helper < 0) {
     grow_registers<224>();
+    Share next;
+    begin(next, tower);
     for (int round = 0; round < rounds; round++) {
-      if (round % tower.layers == 0) change_sample(shared, tower, round);
+      if (round % tower.layers == 0) change_sample(shared, next, tower, round);
       activate(shared, tower, round);
-      convolve(shared, tower, round);
+      convolve(shared, next, tower, round);
     }
     store(shared, tower, tower.sample_of(rounds - 1));
   } else {
@@ -26,10 +28,7 @@ __global__ void __launch_bounds__(THREADS, 1) kernel(Tower tower) {
         announce_quarters(shared, tower, round);
       }
     } else if (helper == 1 && one_lane()) {
-      for (int round = 0; round < rounds; round++) {
-        watch_quarters(shared, tower, round);
-        if (round + 1 < rounds) prefetch_round(tower, round + 1);
-      }
+      for (int round = 0; round < rounds; round++) watch_quarters(shared, tower, round);
     } else if (helper == 2 && one_lane()) {
       for (int round = 0; round < rounds; round++) fetch_weights(shared, tower, round);
     } else if (helper == 3 && one_lane()) {

@@ -3,20 +3,16 @@
 
 namespace course {
 
-// A polynomial that fits log2 of the normal distribution's tail beyond a.
-__device__ inline float log2_of_tail(float a) {
+// The polynomial fits log2 of the normal distribution's tail. An infinite input gives NaN.
+__device__ inline float fast_gelu(float v) {
+  const float a = fabsf(v);
   float log_tail = -0.00047328699f;
   log_tail = log_tail * a + 0.00708441657f;
   log_tail = log_tail * a - 0.0518270678f;
   log_tail = log_tail * a - 0.459992744f;
   log_tail = log_tail * a - 1.15078773f;
-  return log_tail * a - 1.00003764f;
-}
-
-// An infinite input gives NaN.
-__device__ inline float fast_gelu(float v) {
-  const float a = fabsf(v);
-  return fmaxf(v, 0.0f) - a * exp2f(log2_of_tail(a));
+  log_tail = log_tail * a - 1.00003764f;
+  return fmaxf(v, 0.0f) - a * exp2f(log_tail);
 }
 
 }  // namespace course

@@ -1,7 +1,5 @@
-// Lesson 13's GELU in eight instructions, from lesson 16.
+// GELU to within 2e-5 in seven instructions, for results that become float16. From lesson 16.
 #pragma once
-
-#include <course/fast_gelu.cuh>
 
 namespace course {
 
@@ -16,10 +14,13 @@ __device__ inline float exp2_or_zero(float exponent) {
 #endif
 }
 
-// An infinite input gives NaN.
+// The quartic p fits log2 of the normal distribution's tail. Far out it would turn upwards, were its
+// first step not held at zero, which costs nothing. An infinite input gives NaN.
 __device__ inline float lean_gelu(float v) {
   const float a = fabsf(v);
-  return fmaxf(v, 0.0f) - a * exp2_or_zero(log2_of_tail(a));
+  const float first = -__saturatef(0.045321f - 0.004082f * a);
+  const float p = ((first * a - 0.465574f) * a - 1.149272f) * a - 1.0f;
+  return fmaxf(v, 0.0f) - a * exp2_or_zero(p);
 }
 
 }  // namespace course

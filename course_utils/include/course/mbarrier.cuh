@@ -20,16 +20,16 @@ __device__ inline void set_up(Barrier& barrier, int arrivals) {
 }
 
 __device__ inline void arrive(Barrier& barrier) {
-  COURSE_HOPPER(arrive(&barrier, 0),
-                "mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(&barrier))
-                : "memory");
+  COURSE_HOPPER(arrive(&barrier, 0), "mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(
+                                         shared_address(&barrier)) : "memory");
 }
 
 // Arrives, and makes this phase wait for so many bytes of bulk copies too.
 __device__ inline void arrive_expecting(Barrier& barrier, int bytes) {
-  COURSE_HOPPER(arrive(&barrier, bytes),
-                "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
-                ::"r"(shared_address(&barrier)), "r"(bytes) : "memory");
+  COURSE_HOPPER(
+      arrive(&barrier, bytes),
+      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(&barrier)),
+      "r"(bytes) : "memory");
 }
 
 // Waits for the end of that phase. The hardware keeps only a phase's lowest bit, so the barrier
@@ -38,7 +38,8 @@ __device__ inline void wait(Barrier& barrier, int phase) {
   COURSE_HOPPER(wait_for_phase(&barrier, phase),
                 "{ .reg .pred ended;"
                 "again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;"
-                "@!ended bra again; }" ::"r"(shared_address(&barrier)), "r"(phase & 1) : "memory");
+                "@!ended bra again; }" ::"r"(shared_address(&barrier)),
+                "r"(phase & 1) : "memory");
 }
 
 // Has the copy engine bring bytes from global to shared memory, and count them off on the barrier.
@@ -46,22 +47,13 @@ __device__ inline void wait(Barrier& barrier, int phase) {
 __device__ inline void copy_bulk(void* to, const void* from, int bytes, Barrier& barrier) {
   COURSE_HOPPER(copy_bulk(to, from, bytes, &barrier),
                 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                " [%0], [%1], %2, [%3];" ::"r"(shared_address(to)), "l"(from), "r"(bytes),
-                "r"(shared_address(&barrier)) : "memory");
+                " [%0], [%1], %2, [%3];" ::"r"(shared_address(to)),
+                "l"(from), "r"(bytes), "r"(shared_address(&barrier)) : "memory");
 }
 
 // __syncthreads() for some whole warps of a block. Each team has its own number, from 1 to 15.
 __device__ inline void sync_team(int team, int threads) {
   COURSE_HOPPER(sync_team(team, threads), "bar.sync %0, %1;" ::"r"(team), "r"(threads) : "memory");
-}
-
-// Has the copy engine bring these values into L2, but for any odd ones at the ends. Nothing waits.
-__device__ inline void prefetch(const void* from, int bytes) {
-  const size_t first = (size_t(from) + 15) / 16 * 16;
-  const int whole = (bytes - int(first - size_t(from))) & ~15;
-  if (whole <= 0) return;
-  COURSE_HOPPER(prefetch(from), "cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first),
-                "r"(whole));
 }
 
 }  // namespace course

@@ -1,7 +1,6 @@
 // What an expander of the relay does with chunk n: expand, filter, and hand over.
 #pragma once
 
-#include <course/lean_gelu.cuh>
 #include <course/relay_window.cuh>
 
 namespace course::relay {
@@ -19,10 +18,12 @@ struct Constants {
     for (int i = 0; i < 6; i++) held[i / 3][i % 3] = first[i / 3 * 8 * CONSTANTS + i % 3 * 4];
   }
 
-  __device__ float of(int h, int k) const { return __shfl_sync(ALL_LANES, held[h][k / 4], k % 4, 4); }
+  __device__ float of(int h, int k) const {
+    return __shfl_sync(ALL_LANES, held[h][k / 4], k % 4, 4);
+  }
 };
 
-// One warp calls it.
+// One warp calls it. A block numbers its chunks n, on through its tiles, each with its own `chunk`s.
 __device__ inline void fetch_pointwise(Shared& shared, const Plan& plan, unsigned n, int chunk) {
   Pointwise& slot = shared.pointwise.wait_until_empty(n);
   if (!one_lane()) return;
@@ -51,27 +52,27 @@ __device__ inline void expand(Wide& wide, Shared& shared, const Plan& plan, unsi
 }
 
 // Leaves the filtered and activated runs in the place of the expanded ones.
-__device__ inline void filter(Wide& wide, const Constants& constants, Scales scales,
-                              const Plan& plan, const Tile& tile) {
+template <float activation(float)>
+__device__ void filter(Wide& wide, const Constants& constants, Scales scales, const Plan& plan,
+                       const Tile& tile) {
   const int t = threadIdx.x % 4, start = tile.first_position - TAPS / 2;
   const float unscale_x = 1.0f / scales.x;
+  float unscale[2], before[2];
 #pragma unroll
   for (int h = 0; h < 2; h++) {
-    const float unscale = constants.of(h, UNSCALE) * unscale_x, bias = constants.of(h, POINTWISE_BIAS);
-#pragma unroll
-    for (int i = 0; i < RUN + 2; i++) {
-      float& value = wide[i / 2 * 4 + 2 * h + i % 2];
-      value = value * unscale + bias;
-    }
+    unscale[h] = constants.of(h, UNSCALE) * unscale_x;
+    before[h] = constants.of(h, POINTWISE_BIAS);
   }
-  if (start < 0 || start + WINDOW > plan.layer.L) {  // the padding is zero, not the bias
+  // Mostly those two go into the taps and the bias. But the padding is zero, and has no bias.
+  if (start < 0 || start + WINDOW > plan.layer.L) {
     const int run = afresh(start + RUN * t), tail = afresh(start + POSITIONS + 2 * t);
 #pragma unroll
-    for (int i = 0; i < RUN + 2; i++) {
-      const int position = i < RUN ? run + i : tail + i - RUN;
-      if (separable::is_inside(position, plan.layer.L)) continue;
-      wide[i / 2 * 4 + i % 2] = wide[i / 2 * 4 + 2 + i % 2] = 0.0f;
+    for (int n = 0; n < WINDOW / 2; n++) {
+      const int h = n / 2 % 2, i = n / 4 * 2 + n % 2, position = i < RUN ? run + i : tail + i - RUN;
+      wide[n] =
+          separable::is_inside(position, plan.layer.L) ? wide[n] * unscale[h] + before[h] : 0.0f;
     }
+    unscale[0] = unscale[1] = 1.0f, before[0] = before[1] = 0.0f;
   }
 #pragma unroll
   for (int h = 0; h < 2; h++) {
@@ -83,21 +84,20 @@ __device__ inline void filter(Wide& wide, const Constants& constants, Scales sca
       const float tail = __shfl_sync(ALL_LANES, own(RUN + i % 2), i / 2, 4);
       halo[i] = t < 3 ? next : tail;
     }
+    float bias = constants.of(h, DEPTHWISE_BIAS);
 #pragma unroll
-    for (int k = 0; k < TAPS; k++) taps[k] = constants.of(h, k);
-    const float bias = constants.of(h, DEPTHWISE_BIAS);
+    for (int k = 0; k < TAPS; k++) {
+      const float tap = constants.of(h, k);
+      taps[k] = tap * unscale[h];
+      bias += tap * before[h];
+    }
 #pragma unroll
     for (int i = 0; i < RUN; i++) {
       float sum = bias;
 #pragma unroll
-      for (int k = 0; k < TAPS; k++) sum += taps[k] * (i + k < RUN ? own(i + k) : halo[i + k - RUN]);
-#ifdef NO_GELU
-      own(i) = sum * scales.hidden;
-#elif defined(ERF_GELU)
-      own(i) = 0.5f * sum * (1.0f + erff(sum * 0.70710678f)) * scales.hidden;
-#else
-      own(i) = lean_gelu(sum) * scales.hidden;
-#endif
+      for (int k = 0; k < TAPS; k++)
+        sum += taps[k] * (i + k < RUN ? own(i + k) : halo[i + k - RUN]);
+      own(i) = activation(sum) * scales.hidden;
     }
   }
 }

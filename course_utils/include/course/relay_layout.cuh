@@ -41,7 +41,9 @@ struct Plan {
   float2* outputs;                              // for each: what undoes its scale, and its bias
   size_t bytes;
 
+  // Which chunk next uses the same slot, in this tile or the next.
   __device__ int two_after(int chunk) const { return chunk + 2 < chunks ? chunk + 2 : chunk % 2; }
+
   // How many chunks this block works through, over all its tiles.
   __device__ unsigned my_chunks() const { return parts_of(tiles - blockIdx.x, gridDim.x) * chunks; }
 };

@@ -1,6 +1,7 @@
 // What a projector of the relay does: it adds up a tile's chunks, and finishes the tile.
 #pragma once
 
+#include <course/l2_hints.cuh>
 #include <course/relay_layout.cuh>
 
 namespace course::relay {
@@ -17,9 +18,8 @@ __device__ inline void fetch_project(Shared& shared, const Plan& plan, unsigned 
 }
 
 // Returns what undoes the scale of the hidden values.
-__device__ inline float project(Sums& sums, Shared& shared, unsigned n, bool yields) {
+__device__ inline float project(Sums& sums, Shared& shared, unsigned n) {
   const Baton& baton = shared.batons.wait_until_full(n);
-  if (yields) shared.pointwise.wait_until_empty(n + 4);
   const float unscale = baton.unscale;
   const Matrix a = {&baton.weights[0][warp_number() / 4 % 2 * 128], CHANNELS};
   const Matrix b = {baton.hidden[0], POSITIONS + 1};
@@ -35,13 +35,16 @@ __device__ inline float project(Sums& sums, Shared& shared, unsigned n, bool yie
   return unscale;
 }
 
-// Brings part of a tile's window into L2.
-__device__ inline void prefetch_window(const Plan& plan, const Tile& tile, int part, int parts) {
+// Brings a quarter of a tile's window into L2 after each of four late chunks. All at once, it would
+// hold up the copies of the weights.
+__device__ inline void prefetch_window(const Plan& plan, unsigned number, int chunk) {
+  const unsigned quarter = chunk - max(plan.chunks - 5, 0), warp = warp_number() % 8;
+  if (quarter >= 4 || number >= plan.tiles || !one_lane()) return;
+  const Tile tile(plan, number);
   const int from = max(tile.first_position - TAPS / 2, 0), L = plan.layer.L;
-  const int to = min(tile.first_position + POSITIONS + TAPS / 2, L), warp = warp_number() % 8;
-  if (!one_lane()) return;
+  const int to = min(tile.first_position + POSITIONS + TAPS / 2, L);
 #pragma unroll 1
-  for (int c = 8 * part + warp; c < plan.layer.C; c += 8 * parts) {
+  for (int c = 8 * quarter + warp; c < plan.layer.C; c += 32) {
     prefetch(plan.layer.x + tile.sample + c * L + from, (to - from) * sizeof(float));
   }
 }
@@ -67,7 +70,7 @@ __device__ void store_four(float* to, int end, float4 values) {
 }
 
 // Undoes the scales, adds the bias and the residual, and stores, four positions at a time. At first
-// there are few registers for x, but each store frees enough for two more loads.
+// there are few registers for x, so the loads come in batches that grow as the sums go.
 template <bool ALIGNED>
 __device__ void finish(const Sums& sums, float unscale, const Plan& plan, const Tile& tile) {
   constexpr int PER_ROW = POSITIONS / 16, FOURS = 4 * PER_ROW;
@@ -86,10 +89,9 @@ __device__ void finish(const Sums& sums, float unscale, const Plan& plan, const 
     if (j == 0) outputs[half][m % 2] = plan.outputs[row(m)];
     residuals[m] = load_four<ALIGNED>(x + below(m) + 16 * j, room(m) - 16 * j);
   };
-#ifndef LOADED
-#define LOADED (m < 4 ? 4 : m < 10 ? 10 : m < 18 ? 18 : FOURS)
-#endif
-  auto loaded_before = [](int m) { return m < 0 ? 0 : LOADED; };
+  auto loaded_before = [](int m) {
+    return m < 0 ? 0 : m < 4 ? 4 : m < 10 ? 10 : m < 18 ? 18 : FOURS;
+  };
 #pragma unroll
   for (int m = 0; m < FOURS; m++) {
 #pragma unroll

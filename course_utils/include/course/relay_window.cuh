@@ -1,14 +1,12 @@
 // How the relay's expanders bring a window of x into shared memory, as float16.
 #pragma once
 
+#include <course/l2_hints.cuh>
 #include <course/relay_layout.cuh>
 #include <course/scaling.cuh>
 
 namespace course::relay {
 
-#ifndef SPLIT
-#define SPLIT 2
-#endif
 struct Scales {
   float x = 256.0f, hidden = 1.0f;
 };
@@ -26,10 +24,10 @@ __device__ inline void find_bound(Shared& shared, const Plan& plan) {
 
 // Position RUN * t + 2 * j + i becomes row 8 * j + 2 * t + i, so that wgmma gives lane t a run. The
 // last eight positions keep their order. Returns the largest x that this thread has met.
-template <bool ALIGNED>
+template <bool ALIGNED, bool KEEP>
 __device__ float convert_window(Shared& shared, const Plan& plan, const Tile& tile, float scale) {
   const int lane = afresh(threadIdx.x) % 32, C = plan.layer.C, L = afresh(plan.layer.L);
-  const int warp = warp_number(), split = min(SPLIT, 2 * plan.halves);
+  const int warp = warp_number();
   if (lane >= WINDOW / 4) return 0.0f;
   const int position = tile.first_position - TAPS / 2 + 4 * lane;
   const bool is_tail = lane >= RUN;
@@ -41,14 +39,14 @@ __device__ float convert_window(Shared& shared, const Plan& plan, const Tile& ti
   const float* x = afresh(plan.layer.x + tile.sample + (ALIGNED ? clamped(0) : 0));
   float largest = 0.0f;
 #pragma unroll 1
-  for (int quarter = warp < 4 ? 0 : split; quarter < (warp < 4 ? split : 2 * plan.halves); quarter++) {
-    const int first = 64 * quarter + warp % 4 * 16;
+  for (int first = 16 * warp; first < 128 * plan.halves; first += 128) {
     float4 v[16];
 #pragma unroll
     for (int c = 0; c < 16; c++) {
       const float* from = x + min(first + c, C - 1) * L;
       if (ALIGNED) {
-        v[c] = __ldcg(reinterpret_cast<const float4*>(from));
+        const float4* four = reinterpret_cast<const float4*>(from);
+        v[c] = KEEP ? load_to_keep(four) : __ldcg(four);
       } else {
         v[c] = {from[clamped(0)], from[clamped(1)], from[clamped(2)], from[clamped(3)]};
       }
@@ -78,12 +76,12 @@ __device__ float convert_window(Shared& shared, const Plan& plan, const Tile& ti
 }
 
 // The right scale is known only when the whole window has been read. So this tries the scale of the
-// tile before, and reads again if that turns out a bad fit.
-template <bool ALIGNED>
+// tile before, and reads again if that turns out a bad fit. KEEP asks L2 to hold x for the residual.
+template <bool ALIGNED, bool KEEP>
 __device__ void load_window(Shared& shared, Scales& scales, const Plan& plan, const Tile& tile) {
 #pragma unroll 1
   for (int attempt = 0; attempt < 2; attempt++) {
-    const float own = warp_max(convert_window<ALIGNED>(shared, plan, tile, scales.x));
+    const float own = warp_max(convert_window<ALIGNED, KEEP>(shared, plan, tile, scales.x));
     if (threadIdx.x % 32 == 0) shared.largest[attempt][threadIdx.x / 32] = own;
     publish_stores();
     sync_team(1, EXPANDERS);

@@ -1,4 +1,4 @@
-// What four single warps of the resident kernel do in a round, so that no worker waits for memory.
+// What four single warps of the resident kernel do in a round, so that the workers need not.
 #pragma once
 
 #include <course/merge_all.cuh>
@@ -61,24 +61,6 @@ __device__ inline void watch_quarters(Shared& shared, const Tower& tower, int ro
     publish_global_stores();
     arrive(shared.ready[quarter]);
   }
-}
-
-// Then, while the tensor cores work and main memory is idle, it brings a round's inputs into L2.
-__device__ inline void prefetch_round(const Tower& tower, int round) {
-#ifndef NO_PREFETCH
-  const int layer = round % tower.layers, position = tower.my_tile() * POSITIONS;
-#ifndef NO_NORM_PREFETCH
-  // All the crews want the same parameters, so each asks for a part.
-  for (int turn = tower.my_crew(); turn < tower.turns() && tower.layers > 1; turn += tower.crews) {
-    prefetch(tower.norms + tower.first_norm(layer) + turn, sizeof(NormTurn));
-  }
-#endif
-  const float* x = tower.x + size_t(tower.sample_of(round)) * tower.C * tower.L + position;
-#pragma unroll 1
-  for (int c = 0; c < tower.C && layer == 0; c++) {
-    prefetch(x + c * tower.L, min(POSITIONS, tower.L - position) * sizeof(float));
-  }
-#endif
 }
 
 // Two loaders fill each stage between them. The weights' need not wait for the crew.

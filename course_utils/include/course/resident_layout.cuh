@@ -16,7 +16,8 @@ namespace course::resident {
 constexpr int CHANNELS = 256, POSITIONS = 128;
 constexpr int WORKERS = 2 * WARPGROUP, THREADS = WORKERS + WARPGROUP;
 // Channels are activated a turn of 16 at a time, and passed on a quarter at a time.
-constexpr int QUARTERS = 4, TURNS_PER_QUARTER = CHANNELS / 16 / QUARTERS, MOST_TURNS = CHANNELS / 16;
+constexpr int QUARTERS = 4, TURNS_PER_QUARTER = CHANNELS / 16 / QUARTERS,
+              MOST_TURNS = CHANNELS / 16;
 
 // One tap of one turn.
 struct Stage {
@@ -63,8 +64,9 @@ struct Tower {
   __host__ __device__ int turns() const { return quarters * TURNS_PER_QUARTER; }
   __host__ __device__ int row_pitch() const { return (tiles + 1) * POSITIONS; }
 
-  __device__ int my_crew() const { return blockIdx.x / tiles; }
-  __device__ int my_tile() const { return blockIdx.x % tiles; }
+  // Neighbouring blocks share a path to L2. In different crews, they want it at different times.
+  __device__ int my_crew() const { return blockIdx.x % crews; }
+  __device__ int my_tile() const { return blockIdx.x / crews; }
   __device__ Counters& my_counters() const { return counters[my_crew()]; }
   __device__ int rounds() const { return parts_of(N - my_crew(), crews) * layers; }
   __device__ int sample_of(int round) const { return round / layers * crews + my_crew(); }
@@ -98,7 +100,8 @@ struct Shared {
 
 inline Tower lay_out(void* scratch, int N, int C, int L, int K, int layers) {
   require(is_hopper(), "a Hopper card");
-  require(N > 0 && C > 0 && L > 0 && layers > 0, "at least one sample, channel, position and layer");
+  require(N > 0 && C > 0 && L > 0 && layers > 0,
+          "at least one sample, channel, position and layer");
   require(K > 0 && K % 2 == 1 && K < 1 << 12, "an odd kernel size under 4,096");
   require(C <= CHANNELS, "at most 256 channels");
   const int tiles = parts_of(L, POSITIONS), most_crews = multiprocessors() / tiles;

@@ -26,12 +26,15 @@ __device__ inline size_t own_start(const Tower& tower, int sample) {
   return size_t(sample) * tower.C * tower.L + tower.my_tile() * POSITIONS + threadIdx.x % 32;
 }
 
+// The first so many of a warp's channels are loaded early, into registers that the sums leave free.
+constexpr int EARLY = 16;
+
 // Channels beyond the last repeat it. Their weights are zeros.
-__device__ inline void load(Share& share, const Tower& tower, int sample) {
+__device__ inline void load(Share& share, const Tower& tower, int sample, int from, int to) {
   const float* x = afresh(tower.x + own_start(tower, sample));
   const int positions = own_positions(tower), first = afresh(own_channel(0));
 #pragma unroll
-  for (int i = 0; i < 32; i++) {
+  for (int i = from; i < to; i++) {
     const float* row = afresh(x + min(first + i / 16 * 64 + i % 16, tower.C - 1) * tower.L);
 #pragma unroll
     for (int k = 0; k < 4; k++) share[k][i] = k < positions ? __ldcs(row + 32 * k) : 0.0f;
@@ -86,11 +89,19 @@ __device__ inline void report(Shared& shared, const Share& share, int k_end, int
   arrive_as_warp(shared.measured);
 }
 
+// Crews that keep step all want main memory at once, and then all leave it idle. So with enough
+// rounds ahead, a crew lets the one before it load first.
+__device__ inline void begin(Share& share, const Tower& tower) {
+  if (tower.my_crew() % 4 > 0 && tower.N * tower.layers >= 4 * tower.crews) {
+    await_count(&tower.counters[tower.my_crew() - 1].measured.count, tower.tiles);
+  }
+  load(share, tower, tower.sample_of(0), 0, EARLY);
+}
+
 // Swaps the finished sample, if there is one, for the next. The moments go first, so that the crew
 // exchanges them while the stores drain.
-__device__ inline void change_sample(Shared& shared, const Tower& tower, int round) {
-  Share share;
-  load(share, tower, tower.sample_of(round));
+__device__ inline void change_sample(Shared& shared, Share& share, const Tower& tower, int round) {
+  load(share, tower, tower.sample_of(round), EARLY, 32);
   report(shared, share, own_positions(tower), own_channels(tower));
   if (round > 0) store(shared, tower, tower.sample_of(round - 1));
   keep(shared, share);

@@ -9,16 +9,14 @@ namespace course::resident {
 using Sums = float[2][POSITIONS / 2];
 
 // The sums' registers are idle now, so they hold the norm's parameters for so many turns ahead.
-#ifndef AHEAD
-#define AHEAD 8
-#endif
+constexpr int AHEAD = 8;
 
 // Writes gelu(layernorm(x)) of the tile where the whole crew can fetch it.
 __device__ inline void activate(Shared& shared, const Tower& tower, int round) {
   const NormTurn* norms = tower.norms + tower.first_norm(round % tower.layers);
   const int turns = tower.turns();
   float4 ahead[AHEAD][4] = {};
-  auto fetch = [&](float4 (&to)[4], int turn) {
+  auto fetch = [&](float4(&to)[4], int turn) {
     if (turn >= turns) return;
 #pragma unroll
     for (int i = 0; i < 4; i++) to[i] = __ldcg(&norms[turn].pairs[i][threadIdx.x]);
@@ -49,59 +47,89 @@ __device__ inline void activate(Shared& shared, const Tower& tower, int round) {
       }
       to[2 * turn * pitch] = packet;
       fetch(ahead[t], turn + AHEAD);
-      if ((t + 1) % TURNS_PER_QUARTER == 0) arrive_as_warp(shared.activated[turn / TURNS_PER_QUARTER]);
+      if ((t + 1) % TURNS_PER_QUARTER == 0)
+        arrive_as_warp(shared.activated[turn / TURNS_PER_QUARTER]);
     }
   }
 }
 
-__device__ inline void multiply(Sums& sums, Shared& shared, const Tower& tower, int round) {
+// Calls meanwhile(part) before each of four parts of the product.
+template <class Meanwhile>
+__device__ void multiply(Sums& sums, Shared& shared, const Tower& tower, int round,
+                         Meanwhile meanwhile) {
   const int count = tower.turns() * tower.K;
   const int first_output = warp_number() / 4 * 128;
   Stages::Item n = round * count, before = n;
+#pragma unroll
+  for (int part = 0; part < 4; part++) {
+    meanwhile(part);
 #pragma unroll 1
-  for (int i = 0; i < count; i++, before = n, n.advance()) {
-    const Stage& stage = shared.stages.wait_until_full(n);
-    const Matrix weights = {&stage.weights[0][first_output], CHANNELS};
-    const Matrix activations = {stage.activations[0], POSITIONS};
-    begin_products(sums[0], sums[1]);
-    wgmma(sums[0], weights, activations);
-    wgmma(sums[1], weights + 64, activations);
-    commit_products();
-    wait_for_products<1>();
-    if (i > 0) arrive_as_warp(shared.stages.empty_of(before));
+    for (int i = 0; i < count / 4; i++, before = n, n.advance()) {
+      const Stage& stage = shared.stages.wait_until_full(n);
+      const Matrix weights = {&stage.weights[0][first_output], CHANNELS};
+      const Matrix activations = {stage.activations[0], POSITIONS};
+      begin_products(sums[0], sums[1]);
+      wgmma(sums[0], weights, activations);
+      wgmma(sums[1], weights + 64, activations);
+      commit_products();
+      wait_for_products<1>();
+      if (part > 0 || i > 0) arrive_as_warp(shared.stages.empty_of(before));
+    }
   }
   wait_for_products<0>(sums[0], sums[1]);
   arrive_as_warp(shared.stages.empty_of(before));
 }
 
-// Convolves the crew's activations and adds the result to x. If a layer follows, it measures x.
-__device__ inline void convolve(Shared& shared, const Tower& tower, int round) {
-  const int layer = round % tower.layers, first_column = threadIdx.x % 4 * 2;
-  auto channel = [](int r) { return threadIdx.x / WARPGROUP * 128 + row_of_sums(r); };
-  float2 outputs[4];
-#pragma unroll
-  for (int r = 0; r < 4; r++) outputs[r] = tower.settings[layer].outputs[channel(r)];
-  Sums sums = {};
-  multiply(sums, shared, tower, round);
+__device__ inline int channel_of_sums(int r) {
+  return threadIdx.x / WARPGROUP * 128 + row_of_sums(r);
+}
 
+// Undoes the scales, and adds the sums and the bias to x. `share` gets the new values too.
+__device__ inline void add_to_x(Share& share, Shared& shared, const Sums& sums,
+                                const float2 (&outputs)[4]) {
   const float unscale = shared.sample.unscale;
-  Share share;
 #pragma unroll
   for (int n = 0; n < 4 * POSITIONS / 8; n++) {
     const int r = n % 4, j = n / 4;
     const float* pair = &sums[r / 2][4 * j + r % 2 * 2];
-    float2& x = *reinterpret_cast<float2*>(&shared.x[channel(r)][8 * j + first_column]);
+    float2& x = reinterpret_cast<float2*>(shared.x[channel_of_sums(r)])[4 * j + threadIdx.x % 4];
     const float2 before = x;
     share[r][2 * j] = pair[0] * outputs[r].x * unscale + outputs[r].y + before.x;
     share[r][2 * j + 1] = pair[1] * outputs[r].x * unscale + outputs[r].y + before.y;
     x = {share[r][2 * j], share[r][2 * j + 1]};
   }
   __syncwarp();  // other lanes store these values
-  if (layer + 1 == tower.layers) return;
-  const int room = max(afresh(tower.L - tower.my_tile() * POSITIONS - first_column), 0);
-  const int rows = (channel(0) < tower.C) + (channel(1) < tower.C) + (channel(2) < tower.C) +
-                   (channel(3) < tower.C);
+}
+
+// Convolves the crew's activations and adds the result to x. If a layer follows, it measures x. If
+// a sample follows, it starts to load that into `next`.
+__device__ inline void convolve(Shared& shared, Share& next, const Tower& tower, int round) {
+  const int layer = round % tower.layers, sample = tower.sample_of(round + 1);
+  const bool is_last = layer + 1 == tower.layers;
+  auto forget_next = [&] {  // or its registers would count as taken
+#pragma unroll
+    for (int n = 0; n < 128; n++) next[n % 4][n / 4] = 0.0f;
+  };
+  float2 outputs[4];
+#pragma unroll
+  for (int r = 0; r < 4; r++) outputs[r] = tower.settings[layer].outputs[channel_of_sums(r)];
+  Sums sums = {};
+  forget_next();
+  multiply(sums, shared, tower, round, [&](int part) {
+    if (is_last && sample < tower.N)
+      load(next, tower, sample, part * EARLY / 4, (part + 1) * EARLY / 4);
+  });
+
+  Share share;
+  if (is_last) return add_to_x(share, shared, sums, outputs);
+  pin(sums[0]), pin(sums[1]);  // keeps the two calls apart, since one has no registers to spare
+  add_to_x(share, shared, sums, outputs);
+  const int room = max(afresh(tower.L - tower.my_tile() * POSITIONS - threadIdx.x % 4 * 2), 0);
+  int rows = 0;
+#pragma unroll
+  for (int r = 0; r < 4; r++) rows += channel_of_sums(r) < tower.C;
   report(shared, share, rows, min(room / 8 * 2 + min(room % 8, 2), 32));
+  forget_next();
 }
 
 }  // namespace course::resident

@@ -14,7 +14,7 @@ void arrive(void* barrier, int expected_bytes);
 void wait_for_phase(void* barrier, int phase);
 void copy_bulk(void* to, const void* from, int bytes, void* barrier);
 void sync_team(int team, int threads);
-void prefetch(const void* address);
+void prefetch(const void* address, int bytes);
 
 void count_up(unsigned* counter);
 void await_count(const unsigned* counter, unsigned count);
