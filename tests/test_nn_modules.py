@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+from functools import partial
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from course_utils import CourseError, nn, problem
 from course_utils._backend import Backend
 from course_utils._check.tolerance import standard_for, true_float32
+from course_utils.nn._kernels import suits_hopper
 
 # module: its problem, the constructor's arguments, the input's shape
 KINDS = {
@@ -38,9 +40,19 @@ class Trial:
             return standard_for(self.reference, [x], residual, precision).admits(out)
 
 
-@pytest.fixture(params=KINDS, ids=lambda kind: kind.__name__)
+# With enough channels for Hopper's kernels
+WIDE = [
+    (nn.DilatedTower, (66, 40, 3, 1), (3, 66, 40)),
+    (nn.SeparableBlock, (66, 20, 9), (3, 66, 40)),
+]
+
+
+@pytest.fixture(
+    params=[*((kind,) for kind in KINDS), *WIDE],
+    ids=lambda choice: choice[0].__name__ + "-wide" * (len(choice) > 1),
+)
 def trial(request, launches):
-    return Trial(request.param)
+    return Trial(*request.param)
 
 
 class Ops(TorchDispatchMode):
@@ -65,6 +77,30 @@ def test_it_runs_a_kernel_and_meets_the_problems_class(trial, launches, mode):
 def test_without_tf32_it_meets_fp32(trial, launches):
     with true_float32():
         assert trial.admits(trial.module(trial.x), precision="fp32") and launches
+
+
+@pytest.mark.hopper
+@pytest.mark.parametrize(
+    ("kind", "init", "launcher"),
+    [
+        (nn.DilatedBlock, (65, 9, 3, 2), "resident_layer"),
+        (nn.DilatedBlock, (64, 9, 3, 2), "dilated_block"),
+        (nn.DilatedBlock, (257, 9, 3, 2), "dilated_block"),
+        (nn.SeparableBlock, (65, 5, 9), "relay_block"),
+        (nn.SeparableBlock, (64, 5, 9), "separable_block"),
+        (nn.SeparableBlock, (65, 5, 7), "separable_block"),
+        (nn.SeparableBlock, (257, 5, 9), "separable_block"),
+    ],
+)
+def test_hoppers_kernels_get_the_sizes_that_suit_them(launches, kind, init, launcher):
+    trial = Trial(kind, init, (1, init[0], 9))
+    assert trial.admits(trial.module(trial.x)) and launches == [launcher]
+
+
+def test_other_cards_never_get_hoppers_kernels(monkeypatch):
+    for architecture in ("75", "80", "90a", "120"):
+        monkeypatch.setattr("course_utils.nn._kernels.backend", partial(Backend, architecture))
+        assert suits_hopper(256) == (architecture == "90a")
 
 
 def test_gradients(trial):
@@ -243,7 +279,9 @@ def test_what_a_kernel_refuses_pytorch_does(launches, kind, init):
 
 def test_wrong_shapes_and_devices_are_named(trial):
     name = type(trial.module).__name__
-    with pytest.raises(CourseError, match=rf"{name} takes .* \[N, 12, .*\], not \[3, 11, 40\]"):
+    C = trial.x.shape[1]
+    words = rf"{name} takes .* \[N, {C}, .*\], not \[3, {C - 1}, 40\]"
+    with pytest.raises(CourseError, match=words):
         trial.module(trial.x[:, 1:])
     with pytest.raises(CourseError, match=r"not \[40\]"):
         trial.module(trial.x[0, 0])

@@ -106,9 +106,10 @@ void bulk_ring(const float* x, float* out) { ring_kernel<<<1, 64>>>(x, out); }
 
 // Hints change no value, even for a ragged stretch. Each warp elects one lane.
 __global__ void hints_kernel(const float* x, float* out) {
+  const int warp = warp_number();
   if (one_lane()) {
-    prefetch(x + 129 * warp_number(), 1000);
-    atomicAdd(&out[warp_number()], 1.0f);
+    prefetch(x + 129 * warp, 1000);
+    atomicAdd(&out[warp], 1.0f);
   }
   const float4* four = afresh(reinterpret_cast<const float4*>(x) + afresh(threadIdx.x));
   reinterpret_cast<float4*>(out)[1 + threadIdx.x] = load_to_keep(four);

@@ -29,8 +29,8 @@ inline int multiprocessors() {
 #endif
 }
 
-// Of this thread's warp. The shuffle tells the compiler that it is the same for all the lanes, so
-// that what follows from it is worked out once for the warp.
+// A whole warp calls it. The shuffle tells the compiler that the number is the same for all the
+// lanes, so that what follows from it is worked out once for the warp.
 __device__ inline int warp_number() { return __shfl_sync(~0u, threadIdx.x / 32, 0); }
 
 // A whole warp calls it, and one lane gets true. Unlike a test of threadIdx, it tells the compiler
