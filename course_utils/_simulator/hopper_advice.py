@@ -1,8 +1,8 @@
 """The part of ADVICE in faults.py for mbarriers, bulk copies, teams, wgmma and counters."""
 
 _RING = (
-    "In round r of a ring, the consumer waits for phase r of a stage's `full` barrier, and the "
-    "producer for phase r - 1 of its `empty` one."
+    "A barrier ends one phase each time it is used. On lap r of a ring, wait for phase r of "
+    "`full`, and phase r - 1 of `empty`."
 )
 _ANNOUNCE = "arrive_expecting must announce the sum of the sizes of that phase's copies, in bytes."
 
@@ -34,8 +34,8 @@ HOPPER_ADVICE = {
     ),
     "uncertain count": (
         "wrong count",
-        "A counter does not say who has counted. Wait for all the counts of this round and of the "
-        "rounds before it, and let no block count again until it knows that the round is complete.",
+        "A counter does not say who has counted. Let one thread of each block count. If it is used "
+        "again, wait for the earlier counts too, and let no block count before it has seen them.",
     ),
     "wrong phase": (
         "wrong phase",

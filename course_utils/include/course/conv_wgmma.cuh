@@ -13,6 +13,11 @@ constexpr int WINDOW_ROWS = POSITIONS + (TAPS - 1) * RUN;
 // Two halves of 64 outputs, each by 128 positions.
 using GroupSums = float[2][POSITIONS / 2];
 
+template <int NEWEST>
+__device__ void wait_for_products(GroupSums& sums) {
+  course::wait_for_products<NEWEST>(sums[0], sums[1]);
+}
+
 // Tiles that share a window are neighbours, so that it comes from main memory once.
 __device__ inline Tile tile_number(unsigned number, const Layer& layer) {
   const unsigned across = parts_of(layer.C, OUTPUTS), along = Tile::count(layer);

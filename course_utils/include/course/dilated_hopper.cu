@@ -10,7 +10,7 @@ __global__ void __launch_bounds__(THREADS, 1) kernel(Tower tower) {
   __syncthreads();
 
   const int rounds = tower.rounds(), helper = warp_number() - WORKERS / 32;
-  if (helper < 0) {
+  if (helper < 0) {  // the workers
     grow_registers<224>();
     Share next;
     begin(next, tower);
@@ -22,14 +22,14 @@ __global__ void __launch_bounds__(THREADS, 1) kernel(Tower tower) {
     store(shared, tower, tower.sample_of(rounds - 1));
   } else {
     shrink_registers<56>();
-    if (helper == 0) {
+    if (helper == 0) {  // the herald
       for (int round = 0; round < rounds; round++) {
         exchange_moments(shared, tower, round);
         announce_quarters(shared, tower, round);
       }
-    } else if (helper == 1 && one_lane()) {
+    } else if (helper == 1 && one_lane()) {  // the lookout
       for (int round = 0; round < rounds; round++) watch_quarters(shared, tower, round);
-    } else if (helper == 2 && one_lane()) {
+    } else if (helper == 2 && one_lane()) {  // the loaders
       for (int round = 0; round < rounds; round++) fetch_weights(shared, tower, round);
     } else if (helper == 3 && one_lane()) {
       for (int round = 0; round < rounds; round++) fetch_activations(shared, tower, round);

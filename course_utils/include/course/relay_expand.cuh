@@ -23,10 +23,11 @@ struct Constants {
   }
 };
 
-// One warp calls it. A block numbers its chunks n, on through its tiles, each with its own `chunk`s.
+// One warp calls it, to fill the slot of item n with the weights of that chunk.
 __device__ inline void fetch_pointwise(Shared& shared, const Plan& plan, unsigned n, int chunk) {
   Pointwise& slot = shared.pointwise.wait_until_empty(n);
   if (!one_lane()) return;
+  if (chunk == KEPT) return arrive(shared.pointwise.full_of(n));
   const int bytes = plan.halves * sizeof slot / 2;
   arrive_expecting(shared.pointwise.full_of(n), bytes);
   copy_bulk(slot, plan.pointwise[chunk], bytes, shared.pointwise.full_of(n));

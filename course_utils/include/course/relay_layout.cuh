@@ -23,6 +23,8 @@ constexpr int WINDOW_GROUP = 9, WINDOW_PITCH = WINDOW / 8 * WINDOW_GROUP;
 using Pointwise = Packet[CHANNELS / 8][CHUNK];
 using Project = Packet[CHUNK / 8][CHANNELS];
 
+constexpr int KEPT = -1;  // in place of a chunk: the weights that the slot already holds
+
 // What the filter needs to know of a hidden channel: its taps, and then these.
 enum { UNSCALE = TAPS, POINTWISE_BIAS, DEPTHWISE_BIAS, CONSTANTS };
 
@@ -41,8 +43,11 @@ struct Plan {
   float2* outputs;                              // for each: what undoes its scale, and its bias
   size_t bytes;
 
-  // Which chunk next uses the same slot, in this tile or the next.
-  __device__ int two_after(int chunk) const { return chunk + 2 < chunks ? chunk + 2 : chunk % 2; }
+  // Chunks go round in a circle. A tile starts with the two that the tile before ended with, since
+  // their weights are still in the rings.
+  __device__ int after(int chunk, int step) const {
+    return chunk + step < chunks ? chunk + step : chunk + step - chunks;
+  }
 
   // How many chunks this block works through, over all its tiles.
   __device__ unsigned my_chunks() const { return parts_of(tiles - blockIdx.x, gridDim.x) * chunks; }
@@ -69,7 +74,7 @@ struct Shared {
   Ring<Pointwise, 2> pointwise;
   Ring<Baton, 2> batons;
   Bound bound;
-  float largest[2][EXPANDERS / 32];  // of each warp's part of the window, at each attempt
+  float largest[EXPANDERS / 32];  // of each warp's part of the window
 
   __device__ void set_up() {
     pointwise.set_up(1, WARPGROUP / 32);

@@ -9,10 +9,11 @@ namespace course::relay {
 // Two halves of 64 outputs.
 using Sums = float[2][POSITIONS / 2];
 
-// One warp calls it.
+// One warp calls it, to fill the slot of item n with the weights of that chunk.
 __device__ inline void fetch_project(Shared& shared, const Plan& plan, unsigned n, int chunk) {
   Project& slot = shared.batons.wait_until_empty(n).weights;
   if (!one_lane()) return;
+  if (chunk == KEPT) return arrive(shared.batons.full_of(n));
   arrive_expecting(shared.batons.full_of(n), sizeof slot);
   copy_bulk(slot, plan.project[chunk], sizeof slot, shared.batons.full_of(n));
 }
@@ -20,7 +21,8 @@ __device__ inline void fetch_project(Shared& shared, const Plan& plan, unsigned 
 // Returns what undoes the scale of the hidden values.
 __device__ inline float project(Sums& sums, Shared& shared, unsigned n) {
   const Baton& baton = shared.batons.wait_until_full(n);
-  const float unscale = baton.unscale;
+  // Only the lane that arrives reads it, since racecheck does not see one lane arrive for others.
+  const float unscale = __shfl_sync(ALL_LANES, threadIdx.x % 32 == 0 ? baton.unscale : 0.0f, 0);
   const Matrix a = {&baton.weights[0][warp_number() / 4 % 2 * 128], CHANNELS};
   const Matrix b = {baton.hidden[0], POSITIONS + 1};
   begin_products(sums[0], sums[1]);
@@ -37,8 +39,8 @@ __device__ inline float project(Sums& sums, Shared& shared, unsigned n) {
 
 // Brings a quarter of a tile's window into L2 after each of four late chunks. All at once, it would
 // hold up the copies of the weights.
-__device__ inline void prefetch_window(const Plan& plan, unsigned number, int chunk) {
-  const unsigned quarter = chunk - max(plan.chunks - 5, 0), warp = warp_number() % 8;
+__device__ inline void prefetch_window(const Plan& plan, unsigned number, int done) {
+  const unsigned quarter = done - max(plan.chunks - 5, 0), warp = warp_number() % 8;
   if (quarter >= 4 || number >= plan.tiles || !one_lane()) return;
   const Tile tile(plan, number);
   const int from = max(tile.first_position - TAPS / 2, 0), L = plan.layer.L;

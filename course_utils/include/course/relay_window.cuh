@@ -82,12 +82,13 @@ __device__ void load_window(Shared& shared, Scales& scales, const Plan& plan, co
 #pragma unroll 1
   for (int attempt = 0; attempt < 2; attempt++) {
     const float own = warp_max(convert_window<ALIGNED, KEEP>(shared, plan, tile, scales.x));
-    if (threadIdx.x % 32 == 0) shared.largest[attempt][threadIdx.x / 32] = own;
+    if (threadIdx.x % 32 == 0) shared.largest[threadIdx.x / 32] = own;
     publish_stores();
     sync_team(1, EXPANDERS);
     float largest = 0.0f;
 #pragma unroll
-    for (int w = 0; w < EXPANDERS / 32; w++) largest = fmaxf(largest, shared.largest[attempt][w]);
+    for (int w = 0; w < EXPANDERS / 32; w++) largest = fmaxf(largest, shared.largest[w]);
+    sync_team(1, EXPANDERS);  // all have read those before any writes them again
     scales.hidden = float16_scale(shared.bound.gain * largest + shared.bound.offset);
     const bool fits = largest * scales.x >= 256.0f && largest * scales.x < 32768.0f;
     if (attempt > 0 || __all_sync(ALL_LANES, fits)) return;

@@ -91,7 +91,7 @@ struct Shared {
 
   __device__ void set_up() {
     stages.set_up(2, WORKERS / 32);
-    course::set_up(measured, WORKERS / 32);
+    course::set_up(measured, WORKERS);
     course::set_up(known, 1);
     for (Barrier& barrier : activated) course::set_up(barrier, WORKERS / 32);
     for (Barrier& barrier : ready) course::set_up(barrier, 1);

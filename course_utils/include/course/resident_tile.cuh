@@ -86,13 +86,13 @@ __device__ inline void report(Shared& shared, const Share& share, int k_end, int
   const float mean = total([](float v) { return v; }) / fmaxf(count, 1.0f);
   const float m2 = total([&](float v) { return (v - mean) * (v - mean); });
   if (threadIdx.x % 32 == 0) shared.parts[threadIdx.x / 32] = {count, mean, m2};
-  arrive_as_warp(shared.measured);
+  arrive(shared.measured);
 }
 
 // Crews that keep step all want main memory at once, and then all leave it idle. So with enough
-// rounds ahead, a crew lets the one before it load first.
+// rounds ahead, every second crew lets the one before it load first.
 __device__ inline void begin(Share& share, const Tower& tower) {
-  if (tower.my_crew() % 4 > 0 && tower.N * tower.layers >= 4 * tower.crews) {
+  if (tower.my_crew() % 2 > 0 && tower.N * tower.layers >= 4 * tower.crews) {
     await_count(&tower.counters[tower.my_crew() - 1].measured.count, tower.tiles);
   }
   load(share, tower, tower.sample_of(0), 0, EARLY);
@@ -105,7 +105,6 @@ __device__ inline void change_sample(Shared& shared, Share& share, const Tower& 
   report(shared, share, own_positions(tower), own_channels(tower));
   if (round > 0) store(shared, tower, tower.sample_of(round - 1));
   keep(shared, share);
-  sync_team(1, WORKERS);
 }
 
 }  // namespace course::resident

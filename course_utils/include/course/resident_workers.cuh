@@ -24,6 +24,7 @@ __device__ inline void activate(Shared& shared, const Tower& tower, int round) {
 #pragma unroll
   for (int turn = 0; turn < AHEAD; turn++) fetch(ahead[turn], turn);
 
+  sync_team(1, WORKERS);  // all of x is there
   wait(shared.known, round);
   const Sample s = shared.sample;
   const int half = threadIdx.x / POSITIONS, position = threadIdx.x % POSITIONS;
@@ -47,10 +48,13 @@ __device__ inline void activate(Shared& shared, const Tower& tower, int round) {
       }
       to[2 * turn * pitch] = packet;
       fetch(ahead[t], turn + AHEAD);
-      if ((t + 1) % TURNS_PER_QUARTER == 0)
+      if ((t + 1) % TURNS_PER_QUARTER == 0) {
         arrive_as_warp(shared.activated[turn / TURNS_PER_QUARTER]);
+      }
     }
   }
+  // All have read x before any adds to it. The counters say so too, but racecheck ignores those.
+  sync_team(1, WORKERS);
 }
 
 // Calls meanwhile(part) before each of four parts of the product.
@@ -116,8 +120,8 @@ __device__ inline void convolve(Shared& shared, Share& next, const Tower& tower,
   Sums sums = {};
   forget_next();
   multiply(sums, shared, tower, round, [&](int part) {
-    if (is_last && sample < tower.N)
-      load(next, tower, sample, part * EARLY / 4, (part + 1) * EARLY / 4);
+    if (!is_last || sample >= tower.N) return;
+    load(next, tower, sample, part * EARLY / 4, (part + 1) * EARLY / 4);
   });
 
   Share share;
