@@ -1,0 +1,66 @@
+"""The process that tries one answer: runs the clean lesson around it, and writes what happened."""
+
+import ast
+import json
+import sys
+from pathlib import Path
+
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+from .._errors import CourseError
+from .._magic import register
+from .cells import defined_by
+from .supervisor import REQUEST, RESULT, STARTED
+
+_ONLY_FOR_SHOW = {"compare", "count", "profile", "sanitize", "show", "plt"}
+
+
+class _Skipper(ast.NodeTransformer):
+    """Drops the statements that only time or draw, and the checks of other steps."""
+
+    is_checking = False
+
+    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+        if isinstance(node.value, ast.Call):
+            called = ast.unparse(node.value.func).partition(".")[0]
+            if called in _ONLY_FOR_SHOW or (called == "check" and not self.is_checking):
+                return ast.copy_location(ast.Pass(), node)
+        return node
+
+
+def _try(folder: Path) -> None:
+    request = json.loads((folder / REQUEST).read_text())
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    register()
+    skipper = _Skipper()
+    shell.ast_transformers.append(skipper)
+    for source in request["before"]:
+        shell.run_cell(source).raise_error()
+
+    # The answer may define only what its exercise does: not `check`, say, or the problem.
+    own = defined_by(request["solution"])
+    kept = {name: value for name, value in shell.user_ns.items() if name not in own}
+    (folder / STARTED).touch()
+    shell.ast_transformers.remove(skipper)  # the learner's `count` may be their own
+    shell.run_cell(request["answer"]).raise_error()
+    shell.ast_transformers.append(skipper)
+    shell.user_ns.update(kept)
+
+    for source, is_check in request["after"]:
+        skipper.is_checking = is_check
+        shell.run_cell(source).raise_error()
+
+
+def main() -> None:
+    folder, failure = Path(sys.argv[1]), None
+    try:
+        _try(folder)
+    except BaseException as error:  # an answer may call sys.exit
+        speaks_for_itself = isinstance(error, CourseError | AssertionError) and str(error)
+        failure = str(error) if speaks_for_itself else f"{type(error).__name__}: {error}"
+    (folder / RESULT).write_text(json.dumps(failure))
+
+
+if __name__ == "__main__":
+    main()
