@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -38,9 +39,10 @@ def _try(folder: Path) -> None:
     for source in request["before"]:
         shell.run_cell(source).raise_error()
 
-    # The answer may define only what its exercise does: not `check`, say, or the problem.
-    own = defined_by(request["solution"])
-    kept = {name: value for name, value in shell.user_ns.items() if name not in own}
+    # Of what the checks use, the answer defines only its own part: not `check`, or the problem.
+    used = {word for source, _ in request["after"] for word in re.findall(r"\w+", source)}
+    theirs = (used & shell.user_ns.keys()) - defined_by(request["blank"])
+    kept = {name: shell.user_ns[name] for name in theirs}
     (folder / STARTED).touch()
     shell.ast_transformers.remove(skipper)  # the learner's `count` may be their own
     shell.run_cell(request["answer"]).raise_error()

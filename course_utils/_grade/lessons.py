@@ -61,12 +61,10 @@ def _up_to_last_check(exercise: Cell, following: Sequence[Cell]) -> tuple[tuple[
         if cell.source.startswith("%%cuda"):
             continue
         uses_answer = not derived.isdisjoint(re.findall(r"\w+", cell.source))
-        if uses_answer:
-            derived |= defined_by(cell.source)
         if not _CHECK.search(cell.source):
-            continue
+            derived |= defined_by(cell.source) if uses_answer else set()
         # A lesson may go on to break the answer on purpose, and a right one may break differently.
-        if not checks or (uses_answer and _breaks(cell) <= _breaks(following[checks[0]])):
+        elif not checks or (uses_answer and _breaks(cell) <= _breaks(following[checks[0]])):
             checks.append(place)
     needed = following[: checks[-1] + 1]
     return tuple((cell.source, place in checks) for place, cell in enumerate(needed))
