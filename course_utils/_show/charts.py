@@ -33,12 +33,12 @@ def bars(comparison: Comparison, clock: str) -> Figure:
         if spread is None:
             _columns(axes, y, [row.note], MUTED, step=2.4 * step)
             continue
-        _bar(axes, y, spread, _COLOURS[row.role])
+        _bar(axes, y, spread, _COLOURS[row.role], is_hatched=bool(row.disturbance))
         rate = comparison.flops / 1e6 if is_compute_bound else comparison.bytes_moved / 1e3
         has_rate = not (is_compute_bound and row.role == "floor")  # a copy multiplies nothing
         cells = [
             microseconds(spread.median),
-            f"±{(spread.high - spread.low) / 2 / spread.median:.1%}",
+            f"±{spread.relative:.1%}",
             f"{rate / spread.median:,.{int(is_compute_bound)}f}" * has_rate,
             f"{spread.median / comparison.floor:.2f}" if comparison.floor else "",
             *class_and_memory(row) * details,
@@ -51,7 +51,7 @@ def bars(comparison: Comparison, clock: str) -> Figure:
     _mark_floor(axes, comparison)
     quantity = "GPU time per call" if clock == "gpu" else "time per call from Python"
     axes.set_xlabel(f"{quantity} ({unit})", size=9)
-    return _with_shortcuts(figure, rows)
+    return _with_notes(figure, comparison, rows)
 
 
 def stopwatches(comparison: Comparison, clock: str) -> Figure:
@@ -71,7 +71,7 @@ def stopwatches(comparison: Comparison, clock: str) -> Figure:
         literal(f"what each stopwatch says of {row.name} (µs); the dashed line is the floor"),
         size=9,
     )
-    return _with_shortcuts(figure, [row])
+    return _with_notes(figure, comparison, [row])
 
 
 def roofline(comparison: Comparison, clock: str) -> Figure:
@@ -106,11 +106,12 @@ def roofline(comparison: Comparison, clock: str) -> Figure:
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.set_xlabel("operations per byte that the problem must move", size=9)
     axes.set_ylabel("TFLOP/s", size=9)
-    return _with_shortcuts(figure, rows)
+    return _with_notes(figure, comparison, rows)
 
 
-def _with_shortcuts(figure: Figure, rows: list[Timing]) -> Figure:
+def _with_notes(figure: Figure, comparison: Comparison, rows: list[Timing]) -> Figure:
     notes = [Row(f"{SHORTCUT} {row.name}: {row.shortcut}.", MUTED) for row in rows if row.shortcut]
+    notes += [Row(warning, RUST, is_bold=True) for warning in comparison.warnings]
     return append_rows(figure, notes) if notes else figure
 
 
@@ -139,8 +140,10 @@ def _frame(
     return figure, axes
 
 
-def _bar(axes: Axes, y: int, spread: Spread, colour: str) -> None:
-    axes.barh(y, spread.median, height=0.66, color=colour)
+def _bar(axes: Axes, y: int, spread: Spread, colour: str, is_hatched: bool = False) -> None:
+    (bar,) = axes.barh(y, spread.median, height=0.66, color=colour)
+    if is_hatched:
+        bar.set(hatch="///", edgecolor="white", linewidth=0)
     axes.plot([spread.low, spread.high], [y, y], color=INK, linewidth=1)
 
 

@@ -1,5 +1,7 @@
 """The timing panel: a picture, the controls that change it, and progress while it fills in."""
 
+import dataclasses
+import functools
 import html
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,6 +11,7 @@ from matplotlib.figure import Figure
 
 from .._backend import backend
 from .._errors import CourseError
+from .._time.processes import WAITING
 from .._time.race import Progress, Race
 from .._time.recorded import Replay
 from .._time.results import COMPILED, RECORDED_NOTICE, Comparison
@@ -27,7 +30,7 @@ def show(race: Race | Replay, shape: int, view: str, counts: Sequence[Row] = ())
     if comparison.recorded_on:
         print(RECORDED_NOTICE, end="\n\n")
     print(table([comparison]))
-    _print(counts)
+    _print([*map(Row, comparison.warnings), *counts])
     return comparison
 
 
@@ -54,9 +57,13 @@ class Panel:
     def __init__(
         self, race: Race | Replay, shape: int, view: str, counts: Sequence[Row] = ()
     ) -> None:
+        if isinstance(race, Race):
+            on_wait = functools.partial(self._on_wait, race.problem.name)
+            race = dataclasses.replace(race, on_wait=on_wait)
         self._race, self._counts = race, counts
         self._finished: dict[int, Comparison] = {}
         self._output: Any = None
+        self._doing = ""
 
         shapes = [(label, number) for number, label in enumerate(race.shapes())]
         self.shape = widgets.Dropdown(
@@ -91,17 +98,24 @@ class Panel:
             self.image.layout.display = "none"
             self._say(str(error))
 
+    def _on_wait(self, problem: str, is_waiting: bool) -> None:
+        self._say(WAITING if is_waiting else self._doing)
+        if self._output is None:  # shown early, since printed words would stay under the cell
+            self.image.layout.display = "none"
+            figure = figure_of([Row("Nothing has been timed yet.", MUTED)])
+            self._output = publish(_description(problem), figure, self.widget)
+
     def _fill_in(self, updates: Iterator[Progress]) -> Comparison:
         shape = self.shape.value
-        self._say("Timing…")
+        self._begin("Timing…")
         try:
             for update in updates:
                 if update.next_up:
                     self.progress.max, self.progress.value = update.total, update.done
                     self.progress.layout.display = None
-                    self._draw(update.comparison, save=self._output is None)
+                    self._draw(update.comparison, save=not self._finished and update.done == 1)
                     slow = ", which takes a while the first time" * (update.next_up == COMPILED)
-                    self._say(f"Timing {update.next_up}{slow}…")
+                    self._begin(f"Timing {update.next_up}{slow}…")
         finally:
             self.progress.layout.display = "none"
             self._say("")
@@ -118,6 +132,10 @@ class Panel:
         if save:
             description = _description(comparison.problem)
             self._output = publish(description, figure, self.widget, replacing=self._output)
+
+    def _begin(self, doing: str) -> None:
+        self._doing = doing
+        self._say(doing)
 
     def _say(self, text: str) -> None:
         self.status.value = f"<small>{html.escape(text)}</small>" if text else ""

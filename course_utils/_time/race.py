@@ -6,22 +6,27 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from filelock import FileLock
 
 from .._build.cache import digest
 from .._course.steps import CourseStep
-from .._errors import CheckFailed
+from .._errors import CheckFailed, CourseError
 from .._problem import Problem
 from .._run import worker
 from .._run.step import Step, name_of
 from .._settings import cache_directory
 from . import measure
+from .processes import in_turn, tell_the_terminal
 from .results import COMPILED, EAGER, EAGER_FP32, FLOOR, Card, Comparison, Timing
 from .stopwatch import Events, Graph
 
+Result = TypeVar("Result")
+Figure = TypeVar("Figure", Card, Timing)
+
+_ATTEMPTS = 2  # at a timing that is disturbed
 _PEER_SECONDS = 1800  # torch.compile's autotuning is slow, and is not the learner's fault
 # A kernel can edge past a copy by reading more than it writes, but not by this much.
 _LEAST_SHARE_OF_FLOOR = 0.5
@@ -43,15 +48,14 @@ class Race:
     precision: str
     reuse: bool = True  # figures that this card has given before, for all but `yours`
     by_events: bool = False  # and not in a graph
+    on_wait: Callable[[bool], None] = tell_the_terminal  # a wait for the GPU begins, or ends
 
     def shapes(self) -> list[str]:
         return [str(case) for case in self.problem.benchmarks()]
 
     def run(self, shape: int) -> Iterator[Progress]:
-        card = Card(
-            **self._stored("card", lambda: dataclasses.asdict(worker.call(measure.describe_card)))
-        )
-        work = worker.call(measure.count_work, self.problem, shape)
+        card = self._stored("card", lambda: self._call(measure.describe_card), lambda s: Card(**s))
+        work = self._call(measure.count_work, self.problem, shape)
         entrants = self._entrants(shape, work[0])
         comparison = Comparison(self.problem.name, self.shapes()[shape], card, *work, ())
         for done, (_, time_it) in enumerate(entrants, 1):
@@ -64,22 +68,20 @@ class Race:
         problem, clock = self.problem, Events if self.by_events else Graph
 
         def step(function: Step, role: str, precision: str) -> Timing:
-            return worker.call(measure.time_step, problem, shape, function, precision, role, clock)
+            return self._time(measure.time_step, problem, shape, function, precision, role, clock)
 
         def course_step(entry: CourseStep) -> Timing:
             return step(entry.load(), "step", problem.precision(None))
 
         def peer(name: str) -> Timing:
             # Quietly: torch.compile logs its autotuning, and an error for each choice it drops.
-            return worker.call(
+            return self._time(
                 measure.time_peer, problem, shape, name, clock, seconds=_PEER_SECONDS, quietly=True
             )
 
         def kept(time_it: Callable[[Any], Timing], entrant: Any, key: str) -> Callable[[], Timing]:
             full_key = (problem.source, problem.sizes, shape, self.by_events, key)
-            return lambda: Timing.from_json(
-                self._stored(full_key, lambda: dataclasses.asdict(time_it(entrant)))
-            )
+            return lambda: self._stored(full_key, lambda: time_it(entrant), Timing.from_json)
 
         quick, slow = peers_of(problem)
         return [
@@ -88,21 +90,45 @@ class Race:
                 for s in self.yours
             ),
             # Never stored: it is quick, and every ratio is taken against it.
-            (FLOOR, functools.partial(worker.call, measure.time_floor, bytes_moved, clock)),
+            (FLOOR, functools.partial(self._time, measure.time_floor, bytes_moved, clock)),
             *((name, kept(peer, name, name)) for name in quick),
             *((entry.name, kept(course_step, entry, entry.fingerprint)) for entry in self.earlier),
             *((name, kept(peer, name, name)) for name in slow),
         ]
 
-    def _stored(self, key: object, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    def _call(self, function: Callable[..., Result], *arguments: object, **options: Any) -> Result:
+        # The turn is taken out here, so that the wait does not count against the worker's time-out.
+        with in_turn(self.on_wait):
+            return worker.call(function, *arguments, **options)
+
+    def _time(self, function: Callable[..., Timing], *arguments: object, **options: Any) -> Timing:
+        for _ in range(_ATTEMPTS):
+            timing = self._call(function, *arguments, **options)
+            if not timing.disturbance:
+                return timing
+        if not self.reuse:  # the benchmark, whose figures every host without a GPU will show
+            raise CourseError(
+                f"{timing.name} was disturbed in {_ATTEMPTS} attempts: {timing.disturbance}, so "
+                f"{self.problem.name} was not recorded. Is something else using the GPU?"
+            )
+        return timing
+
+    def _stored(
+        self, key: object, compute: Callable[[], Figure], from_json: Callable[[Any], Figure]
+    ) -> Figure:
         path = cache_directory() / "timings" / f"{digest(self._setup, key)}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
-            if not (self.reuse and path.exists()):
+            if self.reuse and path.exists():
+                figure = from_json(json.loads(path.read_text()))
+                if _is_sound(figure):
+                    return figure
+            figure = compute()
+            if _is_sound(figure):
                 partial = path.with_suffix(".part")
-                partial.write_text(json.dumps(compute()))
+                partial.write_text(json.dumps(dataclasses.asdict(figure)))
                 partial.replace(path)
-            return dict(json.loads(path.read_text()))
+            return figure
 
     @functools.cached_property
     def _setup(self) -> str:
@@ -120,7 +146,13 @@ def peers_of(problem: Problem) -> tuple[list[str], list[str]]:
     return [EAGER, EAGER_FP32] if has_tf32 else [EAGER], [COMPILED, *problem.peers()]
 
 
+def _is_sound(figure: Card | Timing) -> bool:
+    return isinstance(figure, Card) or not figure.disturbance
+
+
 def _reject_the_impossible(comparison: Comparison) -> None:
+    if any(timing.role == "floor" and timing.disturbance for timing in comparison.timings):
+        return  # an honest step can beat such a floor by any margin
     floor = comparison.floor
     for timing in comparison.timings:
         is_a_step = timing.role in ("yours", "step")

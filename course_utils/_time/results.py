@@ -1,5 +1,6 @@
 """What timing yields. Times are microseconds per call."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,12 +8,20 @@ EAGER, COMPILED, FLOOR = "eager PyTorch", "torch.compile", "floor"
 EAGER_FP32 = "eager, no TF32"
 RECORDED_NOTICE = "RECORDED figures of the course's own solutions. Your code was not timed."
 
+# With an H100 to themselves, the course's entrants spread by about 1% at most.
+_MOST_SPREAD = 0.05
+_MOST_TIMES_THE_WALL_CLOCK = 1.25
+
 
 @dataclass(frozen=True)
 class Spread:
     median: float
     low: float
     high: float
+
+    @property
+    def relative(self) -> float:
+        return (self.high - self.low) / 2 / self.median
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,17 @@ class Timing:
     meets: str = ""  # the strictest precision class, where the problem has a choice
     peak_megabytes: float | None = None  # that one call allocates, its output included
     shortcut: str = ""  # how a slow entrant was spared the full method
+
+    @property
+    def disturbance(self) -> str:
+        """The sign, if there is one, that something else used the GPU meanwhile."""
+        if self.gpu and self.gpu.relative > _MOST_SPREAD:
+            return f"its rounds spread by ±{self.gpu.relative:.0%}"
+        # A load that lasts through every round leaves no spread, but may miss the next clock.
+        wall_clock = self.python.median if self.python else math.inf
+        if self.gpu and self.gpu.median > _MOST_TIMES_THE_WALL_CLOCK * wall_clock:
+            return "its GPU time is above its time from Python"
+        return ""
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> "Timing":
@@ -63,6 +83,11 @@ class Comparison:
     @property
     def has_classes(self) -> bool:
         return any(timing.meets for timing in self.timings)
+
+    @property
+    def warnings(self) -> list[str]:
+        lines = [f"{t.name} was disturbed: {t.disturbance}." for t in self.timings if t.disturbance]
+        return lines + ["Something else may be using the GPU. Time it again."] * bool(lines)
 
     def _ipython_display_(self) -> None:
         """compare has already shown it."""

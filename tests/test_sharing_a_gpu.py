@@ -1,0 +1,160 @@
+"""Turns and disturbed timings. The processes and the lock are real; the GPU's clock is not."""
+
+import dataclasses
+import json
+
+import pytest
+
+from course_utils import CourseError, problem
+from course_utils._show import panel
+from course_utils._time import measure, processes, race, recorded
+from course_utils._time.results import COMPILED, EAGER, FLOOR, Card, Spread, Timing
+
+SILU = problem("silu")
+SHAKY = Spread(20, 16, 24)
+
+HOLD_THE_TURN = """
+import os, time
+from filelock import FileLock
+with FileLock(os.environ["FUSED_COURSE_GPU_LOCK"]):
+    print("holding", flush=True)
+    time.sleep(60)
+"""
+
+
+class FakeGpu:
+    def __init__(self):
+        self.timed, self.readings = [], {}
+
+    def call(self, function, *arguments, **options):
+        if function is measure.card_name:
+            return "a card"
+        assert processes.turn().is_locked
+        if function is measure.describe_card:
+            return Card("a card", "versions", 3000, 50)
+        if function is measure.count_work:
+            return 1000, 1000
+        name, role = "mine", "yours"
+        if function is measure.time_floor:
+            name, role = FLOOR, "floor"
+        elif function is measure.time_peer:
+            name, role = arguments[2], "peer"
+        self.timed.append(name)
+        gpu = self.readings[name].pop(0) if self.readings.get(name) else Spread(8, 8, 8)
+        return Timing(name, role, gpu, *[Spread(30, 30, 30)] * 3)
+
+
+@pytest.fixture
+def gpu(monkeypatch, tmp_path):
+    (tmp_path / "gpu.lock").touch()
+    monkeypatch.setenv("FUSED_COURSE_GPU_LOCK", str(tmp_path / "gpu.lock"))
+    monkeypatch.setenv("FUSED_COURSE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(race, "worker", gpu := FakeGpu())
+    return gpu
+
+
+@pytest.fixture
+def neighbour(gpu, python):
+    with python(HOLD_THE_TURN) as process:
+        assert process.stdout.readline() == "holding\n"
+        yield process
+        process.kill()
+
+
+def a_race(**options):
+    return race.Race(SILU, [abs], [], "fp32", **options)
+
+
+def finish(**options):
+    return list(a_race(**options).run(0))[-1].comparison
+
+
+def test_the_panel_shows_the_wait_and_goes_on_when_the_holder_dies(
+    gpu, neighbour, monkeypatch, capsys
+):
+    outputs, seen = [], []
+
+    def publish(description, figure, widget, replacing=None):
+        if replacing is None:
+            outputs.append(description)
+            seen.append((shown.status.value, list(gpu.timed)))
+            neighbour.kill()
+        return "handle"
+
+    monkeypatch.setattr(panel, "publish", publish)
+    shown = panel.Panel(a_race(), 0, "bars")
+    assert len(shown.open().timings) == 4
+    assert seen == [(f"<small>{processes.WAITING}</small>", [])]
+    assert outputs == ["[timing panel for silu]"] and capsys.readouterr() == ("", "")
+    assert "Waiting" not in shown.status.value and shown.image.layout.display is None
+
+
+def test_an_interrupted_wait_times_nothing_and_the_next_one_works(gpu, neighbour, capsys):
+    def interrupt(is_waiting):
+        raise KeyboardInterrupt
+
+    def tell_and_end_it(is_waiting):
+        processes.tell_the_terminal(is_waiting)
+        neighbour.kill()
+
+    with pytest.raises(KeyboardInterrupt):
+        finish(on_wait=interrupt)
+    assert gpu.timed == []
+    finish(on_wait=tell_and_end_it)
+    assert capsys.readouterr() == ("", processes.WAITING + "\n")
+
+
+def test_the_turn_is_given_up_between_entrants_and_a_free_one_is_silent(gpu, capsys):
+    assert [processes.turn().is_locked for _ in a_race().run(0)] == [False] * 4
+    assert capsys.readouterr() == ("", "")
+
+
+def test_a_missing_lock_is_explained(gpu, tmp_path):
+    (tmp_path / "gpu.lock").unlink()
+    with pytest.raises(CourseError, match="FUSED_COURSE_GPU_LOCK.*existing file"):
+        finish()
+
+
+def test_a_passing_disturbance_costs_a_second_attempt(gpu):
+    gpu.readings["mine"] = [SHAKY]
+    assert finish().warnings == []
+    assert gpu.timed == ["mine", "mine", FLOOR, EAGER, COMPILED]
+
+
+@pytest.mark.parametrize(
+    ("reading", "words"), [(SHAKY, "spread by ±20%"), (Spread(60, 60, 60), "time from Python")]
+)
+def test_a_disturbed_peer_is_flagged_and_not_kept(gpu, capsys, reading, words):
+    gpu.readings[EAGER] = [reading] * 2
+    comparison = panel.show(a_race(), 0, "bars")
+    warning = comparison.warnings[0]
+    assert warning.startswith(f"{EAGER} was disturbed") and words in warning
+    assert warning in capsys.readouterr().out
+    for view in panel.VIEWS.values():
+        assert warning in [text.get_text() for text in view(comparison, "gpu").texts]
+    gpu.timed.clear()
+    assert finish().warnings == [] and gpu.timed == ["mine", FLOOR, EAGER]
+
+
+def test_a_disturbed_figure_in_the_cache_is_timed_again(gpu, tmp_path):
+    finish()
+    for path in (tmp_path / "cache/timings").glob("*.json"):
+        if (stored := json.loads(path.read_text()))["name"] == EAGER:
+            path.write_text(json.dumps({**stored, "gpu": dataclasses.asdict(SHAKY)}))
+    gpu.timed.clear()
+    assert finish().warnings == [] and gpu.timed == ["mine", FLOOR, EAGER]
+
+
+def test_a_disturbed_floor_accuses_nobody(gpu):
+    gpu.readings[FLOOR] = [SHAKY] * 2
+    assert finish().warnings[0].startswith("floor was disturbed")
+
+
+def test_the_benchmark_refuses_a_disturbed_figure(gpu):
+    gpu.readings[COMPILED] = [SHAKY] * 2
+    with pytest.raises(CourseError, match="torch.compile was disturbed.*silu was not recorded"):
+        finish(reuse=False)
+
+
+def test_no_recorded_figure_counts_as_disturbed():
+    assert [w for shapes in recorded.read().values() for c in shapes for w in c.warnings] == []
