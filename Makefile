@@ -3,6 +3,11 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 CXX_FILES = $(shell find course_utils tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
+# Looked for once, when .venv is made. `make HAS_DRIVER=yes` is for a login node without a GPU.
+HAS_DRIVER ?= $(shell command -v nvidia-smi)
+HAS_NVCC ?= $(shell command -v nvcc || command -v $(or $(CUDA_HOME),/usr/local/cuda)/bin/nvcc)
+CPU_TORCH = $(shell grep '^torch==' requirements.txt)+cpu
+
 .PHONY: lab test lint format
 
 lab: $(INSTALLED)
@@ -27,6 +32,15 @@ format: $(INSTALLED)
 $(INSTALLED): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "The course needs Python 3.11 or later: make PYTHON=python3.12, say.")'
 	$(PYTHON) -m venv .venv
+ifeq ($(HAS_DRIVER),)
+	$(BIN)/pip install --quiet --no-deps $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX)) $(CPU_TORCH) \
+		|| echo "The index has no CPU build of PyTorch, so pip takes the usual one: see docs/setup.md."
+endif
 	$(BIN)/pip install -r requirements.txt
+ifneq ($(HAS_DRIVER),)
+ifeq ($(HAS_NVCC),)
+	$(BIN)/pip install "cuda-toolkit[nvcc,cccl]"
+endif
+endif
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@

@@ -16,6 +16,7 @@ from ._errors import BuildError, CheckFailed, CourseError, KernelError
 
 if TYPE_CHECKING:
     from ._count.budget import Budget
+    from ._course.start_page import course_map
     from ._files.export import export
     from ._hopper import needs_hopper
     from ._inline import load_inline
@@ -34,6 +35,7 @@ __all__ = [
     "check",
     "compare",
     "count",
+    "course_map",
     "export",
     "load_inline",
     "needs_hopper",
@@ -52,6 +54,7 @@ _HOMES = {
     "profile": "._inspection",
     "sanitize": "._inspection",
     "export": "._files.export",
+    "course_map": "._course.start_page",
     "Budget": "._count.budget",
     "problem": "._problem",
     "Case": "._problem",

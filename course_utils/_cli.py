@@ -2,12 +2,20 @@
 
 import argparse
 import ast
+import contextlib
+import math
 import os
 import sys
+import sysconfig
+from collections.abc import Callable
 from pathlib import Path
 
-from ._course.workspace import add_missing_lessons
+from ._build import cache
+from ._course.lessons import all_lessons, find_lesson
+from ._course.start_page import START_PAGE, write_start_page
+from ._course.workspace import add_missing_lessons, add_solution, reset_lesson
 from ._errors import CourseError
+from ._settings import cache_directory, cache_limit_bytes
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -22,7 +30,35 @@ def _parser() -> argparse.ArgumentParser:
         description="Copies the lessons that DIR lacks into it, and opens JupyterLab there. "
         "Other options go to JupyterLab; write them as --port=8890.",
     )
-    lab.add_argument("dir", metavar="DIR", nargs="?", type=Path, default=Path("my-lessons"))
+    lab.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
+    reset = commands.add_parser("reset", help="start one lesson afresh, and keep a backup")
+    solution = commands.add_parser("solution", help="copy one lesson's solution to DIR/solutions")
+    for command in (reset, solution):
+        command.add_argument("lesson", metavar="LESSON", help="its number, such as 03")
+    for command in (lab, reset, solution):
+        command.add_argument(
+            "dir", metavar="DIR", nargs="?", type=Path, default="my-lessons", help="your lessons"
+        )
+
+    doctor = commands.add_parser(
+        "doctor",
+        help="check the set-up by building and running a kernel",
+        description="Exits with 0 if the lessons can run, and with 1 if something needs mending.",
+    )
+    doctor.add_argument(
+        "--build",
+        metavar="LESSON",
+        nargs="*",
+        help="then fill the cache by running the solutions of these lessons; default: all",
+    )
+    stored = commands.add_parser("cache", help="say where the builds are kept, and their size")
+    stored.add_argument("--clear", action="store_true", help="delete the builds and timings")
+
+    grade = commands.add_parser("grade", help="mark the learners' notebooks in DIR, as a CSV")
+    grade.add_argument("dir", metavar="DIR", type=Path)
+    grade.add_argument("--output", metavar="FILE", type=Path, help="where to write the CSV")
+    grade.add_argument("--seconds", metavar="N", type=_positive, help="a notebook's time limit")
+    grade.add_argument("--memory", metavar="GB", type=_positive, help="a notebook's memory limit")
 
     bench = commands.add_parser(
         "bench", help="time every step beside its peers, and record the figures"
@@ -68,6 +104,13 @@ def _size(text: str) -> tuple[str, object]:
         raise argparse.ArgumentTypeError(f"{text!r} is not like n=64 or shape=(4,8)") from None
 
 
+def _positive(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above zero")
+
+
 def _check(options: argparse.Namespace) -> int:
     from ._files.check_file import check_file
     from ._show.file_report import EXIT_STATUS, as_json, as_text, where_it_ran
@@ -90,31 +133,80 @@ def _bench(options: argparse.Namespace) -> None:
         benchmark.rewrite_tables()
 
 
-def _lab(workspace: Path, jupyter_options: list[str]) -> None:
-    for path in add_missing_lessons(workspace):
+def _grade(options: argparse.Namespace) -> None:
+    from ._grade.command import grade
+
+    grade(options.dir, options.output, options.seconds, options.memory)
+
+
+def _doctor(options: argparse.Namespace) -> int:
+    from ._course.build_ahead import build_ahead
+    from ._course.doctor import doctor
+
+    lessons = [find_lesson(name) for name in options.build or []] or all_lessons()
+    return 0 if doctor() and (options.build is None or build_ahead(lessons)) else 1
+
+
+def _cache(options: argparse.Namespace) -> None:
+    if options.clear:
+        cache.clear(cache_directory())
+    print(f"{cache.describe(cache_directory(), cache_limit_bytes())}.")
+
+
+def _reset(options: argparse.Namespace) -> None:
+    lesson = find_lesson(options.lesson)
+    if backup := reset_lesson(lesson, options.dir):
+        print(f"Your version is now {backup}.")
+    print(f"{options.dir / lesson.path.name} is as new.")
+    print("If it is open, choose File > Reload Notebook from Disk.")
+
+
+def _solution(options: argparse.Namespace) -> None:
+    print(f"The solution is {add_solution(find_lesson(options.lesson), options.dir)}.")
+
+
+def _lab(options: argparse.Namespace) -> None:
+    for path in add_missing_lessons(options.dir):
         if path.suffix == ".ipynb":
             print(f"Added {path}", flush=True)
+    write_start_page(options.dir)
+    if options.copy_only:
+        return
+    settings = [f"--ServerApp.root_dir={options.dir.resolve()}", *options.for_jupyter]
+    if not any("default_url" in setting for setting in settings):
+        settings.append(f"--LabApp.default_url=/lab/tree/{START_PAGE}")
     if os.geteuid() == 0:  # as in most containers, and on most rented GPUs
-        jupyter_options.append("--allow-root")
-    root = f"--ServerApp.root_dir={workspace.resolve()}"
-    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", root, *jupyter_options])
+        settings.append("--allow-root")
+    # So that JupyterLab's terminals have this command, though no environment was activated.
+    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *settings])
+
+
+_COMMANDS: dict[str, Callable[[argparse.Namespace], int | None]] = {
+    "lab": _lab,
+    "reset": _reset,
+    "solution": _solution,
+    "doctor": _doctor,
+    "cache": _cache,
+    "grade": _grade,
+    "bench": _bench,
+    "check": _check,
+}
 
 
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # not every locale has a ✓
     parser = _parser()
     options, others = parser.parse_known_args()
+    options.for_jupyter = others
+    if others and (options.command != "lab" or options.copy_only):
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
     try:
-        if options.command == "lab":
-            _lab(options.dir, others)
-        elif others:
-            parser.error(f"unrecognized arguments: {' '.join(others)}")
-        elif options.command == "check":
-            sys.exit(_check(options))
-        else:
-            _bench(options)
+        status = _COMMANDS[options.command](options)
     except (CourseError, OSError) as error:
         parser.exit(2, f"fused-course: {error}\n")
+    if status is not None:
+        sys.exit(status)
 
 
 if __name__ == "__main__":

@@ -27,11 +27,21 @@ def requested_backend() -> str:
 
 
 def timeout_seconds() -> float:
-    text = os.environ.get("FUSED_COURSE_TIMEOUT") or "20"
+    return _number("FUSED_COURSE_TIMEOUT", "20", "seconds")
+
+
+def cache_limit_bytes() -> int:
+    return round(_number("FUSED_COURSE_CACHE_MB", "1000", "megabytes") * 1e6)
+
+
+def _number(variable: str, default: str, unit: str) -> float:
+    text = os.environ.get(variable) or default
     try:
-        seconds = float(text)
+        number = float(text)
     except ValueError:
-        seconds = 0
-    if not 0 < seconds < 1e6:
-        raise CourseError(f"FUSED_COURSE_TIMEOUT is {text!r}; it must be a number of seconds.")
-    return seconds
+        number = 0
+    if not 0 < number < 1e6:
+        raise CourseError(
+            f"{variable} is {text!r}; it must be a number of {unit}, between 0 and a million."
+        )
+    return number

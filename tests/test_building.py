@@ -129,8 +129,9 @@ def test_a_missing_compiler_gets_one_sentence(cuda, monkeypatch):
 )
 def test_an_unusable_toolkit_gets_one_sentence(monkeypatch, toolkit, sentence):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.version, "cuda", "12.8")
     monkeypatch.setattr(toolchain, "nvcc_release", lambda: toolkit)
-    monkeypatch.setattr(_backend, "_driver_release", lambda: 12)
+    monkeypatch.setattr(_backend, "driver_release", lambda: 12)
     monkeypatch.setenv("FUSED_COURSE_BACKEND", "auto")
     chosen = _backend.backend.__wrapped__()
     assert not chosen.is_gpu and sentence in chosen.why_simulated

@@ -1,5 +1,6 @@
 """Builds a recipe with PyTorch's load_inline, for the GPU or for the simulator."""
 
+import functools
 import os
 import re
 import shlex
@@ -13,11 +14,11 @@ import torch
 
 from .._backend import backend
 from .._errors import BuildError
-from .._settings import HEADERS, PACKAGE, cache_directory
+from .._settings import HEADERS, PACKAGE, cache_directory, cache_limit_bytes
 from .._simulator import compilation as simulator
 from . import toolchain
 from .binding import WRAPPED, binding_code
-from .cache import cached_library, digest, folder_digest
+from .cache import cached_library, digest, folder_digest, trim
 from .cpp_text import code_only
 from .diagnostics import SIMULATOR_LACKS_IT, explain
 from .signatures import Signature, host_functions, read_signature
@@ -54,6 +55,7 @@ def build(recipe: Recipe, verbose: bool = False) -> Build:
         def attempt(apart: bool) -> None:
             _call_pytorch(_arguments(recipe, sources, launchers, folder, apart), sources, verbose)
 
+        _make_room(cache_directory(), cache_limit_bytes())
         try:
             attempt(apart=False)
         except BuildError as error:
@@ -70,6 +72,11 @@ def build(recipe: Recipe, verbose: bool = False) -> Build:
     by_name = {source.name: source for source in sources}
     bound = None if launchers is None else tuple(launchers)
     return Build(recipe, library, by_name, bound, backend().is_gpu)
+
+
+@functools.cache  # once in a process, since measuring a full cache takes as long as a build
+def _make_room(cache: Path, limit: int) -> None:
+    trim(cache, limit)
 
 
 def uses_pytorch(source: Source) -> bool:
@@ -162,6 +169,7 @@ def _arguments(
         arguments["cuda_sources"] = [numbered(cuda), binding]
         arguments["extra_cuda_cflags"] = [*gpu_flags(backend().architecture), *recipe.cuda_cflags]
         arguments["extra_ldflags"] += [f"-Wl,--wrap={name}" for name in WRAPPED]
+        arguments["extra_ldflags"] += map(shlex.quote, toolchain.flags_for_pips_toolkit(folder))
         return arguments
 
     if any(re.search(r"\bTORCH_LIBRARY", code_only(source.text)) for source in sources):

@@ -15,6 +15,9 @@ from typing import Any
 
 from .._errors import CourseError
 
+# Where `pip install "cuda-toolkit[nvcc,cccl]"` puts it. PyTorch does not look there.
+_PIPS_TOOLKIT = Path(sysconfig.get_path("platlib"), "nvidia", "cu13")
+
 
 def find(program: str, remedy: str) -> str:
     # PyTorch looks on PATH alone, so PATH itself has to grow. What was there keeps precedence.
@@ -39,8 +42,8 @@ def addr2line() -> str:
     return find(name, "install binutils")
 
 
-def require_ninja() -> None:
-    find("ninja", "install it with `pip install ninja`")
+def require_ninja() -> str:
+    return find("ninja", "install it with `pip install ninja`")
 
 
 @functools.cache
@@ -51,8 +54,19 @@ def version_text(compiler: str) -> str:
 def nvcc() -> str | None:
     """The nvcc that PyTorch will call."""
     with cpp_extension() as extension:
-        home = extension.CUDA_HOME
+        return _nvcc_in(extension.CUDA_HOME)
+
+
+def _nvcc_in(home: str | Path | None) -> str | None:
     return shutil.which(Path(home, "bin", "nvcc")) if home else None
+
+
+def flags_for_pips_toolkit(folder: Path) -> list[str]:
+    """PyTorch links with -lcudart, and pip's toolkit has that library only under a longer name."""
+    if nvcc() != str(_PIPS_TOOLKIT / "bin" / "nvcc"):
+        return []
+    (folder / "libcudart.so").symlink_to(_PIPS_TOOLKIT / "lib" / "libcudart.so.13")
+    return [f"-L{folder}"]
 
 
 def nvcc_anywhere() -> str | None:
@@ -66,6 +80,12 @@ def nvcc_release() -> int | None:
     return int(release[1]) if release else None
 
 
+def nvcc_architectures() -> list[str]:
+    """Such as "sm_90"."""
+    command = [str(nvcc()), "--list-gpu-code"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.split()
+
+
 @contextlib.contextmanager
 def cpp_extension() -> Iterator[ModuleType]:
     """PyTorch's builder, without its warnings about a missing GPU or a compiler that isn't g++."""
@@ -74,6 +94,8 @@ def cpp_extension() -> Iterator[ModuleType]:
     try:
         from torch.utils import cpp_extension as extension
 
+        if not _nvcc_in(extension.CUDA_HOME) and _nvcc_in(_PIPS_TOOLKIT):
+            extension.CUDA_HOME = str(_PIPS_TOOLKIT)
         yield extension
     finally:
         logger.disabled = was_disabled

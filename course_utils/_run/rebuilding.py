@@ -1,4 +1,4 @@
-"""A step that was built for the GPU is built again when it reaches the simulator's worker."""
+"""A step is built again if it reaches the other back end's worker, or has left the cache."""
 
 from pathlib import Path
 
@@ -10,9 +10,9 @@ _rebuilt: dict[Path, Build] = {}
 
 
 def for_this_backend(built: Build) -> Build:
-    if built.is_for_gpu == backend().is_gpu:
+    if built.is_for_gpu == backend().is_gpu and built.library.exists():
         return built
-    if built.library not in _rebuilt:
+    if built.library not in _rebuilt or not _rebuilt[built.library].library.exists():
         with worker.off_the_clock():
             _rebuilt[built.library] = build(built.recipe)
     return _rebuilt[built.library]

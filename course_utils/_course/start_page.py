@@ -1,0 +1,111 @@
+"""The page that JupyterLab opens on: every lesson, its time, and how far the learner has come.
+
+Progress is read from the saved notebooks, so it travels with them and needs no file of its own.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbformat import v4
+
+from .lessons import Exercise, Lesson, all_lessons
+
+START_PAGE = "start.ipynb"
+_MARK = {"start_page": 1}  # its format
+_WELCOME = """\
+# Fused CUDA kernels
+
+Take the lessons in order. An exercise counts as solved once its check has passed and you have saved
+the lesson. To bring the table up to date, click the cell below and press Shift+Enter."""
+_CODE = "from course_utils import course_map\n\ncourse_map()"
+_HELP = """\
+## If you are stuck
+
+Every exercise has folded hints. Beyond those, choose File > New > Terminal and type:
+
+| Command | Does |
+|:--|:--|
+| `fused-course solution 03 .` | Puts lesson 03, solved and with a GPU's outputs, in `solutions/` |
+| `fused-course reset 03 .` | Starts lesson 03 afresh, and keeps your version in `backups/` |
+| `fused-course doctor` | Checks the set-up, and says how to mend it |"""
+
+
+@dataclass(frozen=True)
+class CourseMap:
+    markdown: str
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown
+
+    def __repr__(self) -> str:
+        return self.markdown
+
+
+def course_map(folder: str | Path = ".") -> CourseMap:
+    """The lessons as a table, with the exercises that are solved in that folder's copies."""
+    rows, unfinished, total = [], [], 0
+    for lesson in all_lessons():
+        solved, words = _progress(lesson, Path(folder))
+        link = f"[{lesson.title}]({lesson.path.name})"
+        rows.append(f"| {link} | {lesson.minutes or ''} | {words} |")
+        total += solved
+        if solved < len(lesson.exercises):
+            unfinished.append(link)
+    exercises = sum(len(lesson.exercises) for lesson in all_lessons())
+    onward = f"Next: {unfinished[0]}" if unfinished else "You have finished the course."
+    heading = [f"**{total} of {exercises} exercises solved.** {onward}", ""]
+    return CourseMap("\n".join([*heading, "| Lesson | Minutes | Solved |", "|:--|--:|:--|", *rows]))
+
+
+def write_start_page(workspace: Path) -> None:
+    """Writes or renews it, unless the learner has changed it or has a file of that name."""
+    path, table = workspace / START_PAGE, course_map(workspace).markdown
+    sources = [_WELCOME, _CODE, _HELP]
+    if path.exists() and [_source(cell) for cell in _saved_cells(path) or []] != sources:
+        return
+    shown = v4.new_output("display_data", {"text/markdown": table})
+    cells = [
+        v4.new_markdown_cell(_WELCOME),
+        v4.new_code_cell(_CODE, outputs=[shown]),
+        v4.new_markdown_cell(_HELP),
+    ]
+    kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
+    page = v4.new_notebook(cells=cells, metadata={"kernelspec": kernel, "fused_course": _MARK})
+    nbformat.write(page, path)
+
+
+def _progress(lesson: Lesson, folder: Path) -> tuple[int, str]:
+    path = folder / lesson.path.name
+    cells = _saved_cells(path)
+    if cells is None:
+        return 0, "cannot be read" if path.exists() else "not in this folder"
+    # Colab moves a cell's id into its metadata.
+    by_id = {cell.get("id") or cell.get("metadata", {}).get("id"): cell for cell in cells}
+    marks = ["●" if _is_solved(exercise, by_id) else "○" for exercise in lesson.exercises]
+    return marks.count("●"), f"{''.join(marks)} {marks.count('●')} of {len(marks)}"
+
+
+def _is_solved(exercise: Exercise, cells: dict[str, Any]) -> bool:
+    if exercise.cell not in cells or exercise.check not in cells:
+        return False
+    check = cells[exercise.check]
+    return (
+        _source(cells[exercise.cell]) != exercise.unsolved
+        and check.get("execution_count") is not None
+        and not any(output["output_type"] == "error" for output in check.get("outputs", []))
+    )
+
+
+def _saved_cells(path: Path) -> list[dict[str, Any]] | None:
+    """Not through nbformat, which would invent the ids that an editor has dropped."""
+    try:
+        return [dict(cell) for cell in json.loads(path.read_bytes())["cells"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _source(cell: dict[str, Any]) -> str:
+    return "".join(cell.get("source", ""))
