@@ -8,7 +8,7 @@ import pytest
 from course_utils import problem, profile, sanitize
 from course_utils._backend import backend
 from course_utils._build import toolchain
-from course_utils._profile import once
+from course_utils._profile import nsight, once
 from course_utils._show import findings
 
 SILU = problem("silu")
@@ -113,3 +113,14 @@ def test_the_real_profiler(steps, capsys):
     if "ERR_NVGPUCTRPERM" in (text := said(capsys)):
         pytest.skip("the profiler is refused here")
     assert "loads: 147,456 sectors in 36,864 requests, 4.0 sectors per request" in text
+
+
+@pytest.mark.parametrize(
+    ("demangled", "short"),
+    [
+        ("void course::conv::survey<course::conv::F16>(course::conv::Layer, int)", "survey<F16>"),
+        ("void course::kernel<&(course::gelu(float)), true>(course::Plan)", "kernel<&gelu, true>"),
+    ],
+)
+def test_a_kernels_name_keeps_its_template_arguments(demangled, short):
+    assert nsight.short_name(demangled) == short

@@ -77,4 +77,6 @@ def _describe(name: str, counters: dict[str, float]) -> list[str]:
 
 
 def short_name(demangled: str) -> str:
-    return re.sub(r"^void |\w+::|\(.*", "", demangled)
+    """Without namespaces or parameters, even those of a function among the template's arguments."""
+    name = re.sub(r"&\((.*?)\(.*?\)\)", r"&\1", demangled)
+    return re.sub(r"^void |\w+::|\(.*", "", name)
