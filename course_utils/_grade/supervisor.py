@@ -34,7 +34,7 @@ class Supervisor:
         with tempfile.TemporaryDirectory(prefix="grade-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
             (folder / REQUEST).write_text(json.dumps({**asdict(exercise), "answer": answer}))
-            process = _start(folder)
+            process = _start(folder, self.seconds)
             family: set[psutil.Process] = set()
             try:
                 return self._watch(process, family, folder)
@@ -73,12 +73,14 @@ class Supervisor:
         return failure
 
 
-def _start(folder: Path) -> subprocess.Popen[bytes]:
+def _start(folder: Path, seconds: float) -> subprocess.Popen[bytes]:
     (folder / "lesson").mkdir()
     return subprocess.Popen(
         [sys.executable, "-P", "-m", f"{__package__}.attempt", folder],
         cwd=folder / "lesson",
         env={
+            # On a busy host, a right kernel can outlast a notebook's usual time-out.
+            "FUSED_COURSE_TIMEOUT": str(min(max(seconds / 2, 20), 3600)),
             **os.environ,
             "FUSED_COURSE_CACHE": str(cache_directory()),
             "IPYTHONDIR": str(folder),
