@@ -58,7 +58,7 @@ def nvcc() -> str | None:
 
 
 def _nvcc_in(home: str | Path | None) -> str | None:
-    return shutil.which(Path(home, "bin", "nvcc")) if home else None
+    return shutil.which(os.path.join(home, "bin", "nvcc")) if home else None
 
 
 def flags_for_pips_toolkit(folder: Path) -> list[str]:
