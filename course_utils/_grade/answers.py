@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._course.start_page import START_PAGE
 from .._errors import CourseError
 from .cells import MOST_CHARACTERS, Cell, defined_by, read_cells
 from .lessons import Exercise, Lesson, lessons
@@ -80,7 +81,8 @@ def _read(folder: Path, place: Path, by_lesson: dict[str, _Notebooks]) -> Iterat
             for lesson in _lessons_in(cells):
                 by_lesson[lesson.name][file] = cells
         except (CourseError, OSError) as error:
-            yield Entry(_learner(place), file=file, reason=str(error))
+            if path.name != START_PAGE:  # which every workspace has, and which is no lesson
+                yield Entry(_learner(place), file=file, reason=str(error))
 
 
 def _lessons_in(cells: Sequence[Cell]) -> list[Lesson]:

@@ -1,0 +1,249 @@
+"""fused-course grade: finding the answers, trying them, and the sheet."""
+
+import contextlib
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from course_utils import CourseError
+from course_utils._course.lessons import find_lesson
+from course_utils._course.start_page import START_PAGE
+from course_utils._course.workspace import add_solution
+from course_utils._grade import cells
+from course_utils._grade.answers import collect
+from course_utils._grade.command import grade
+from course_utils._grade.lessons import lessons
+from course_utils._grade.supervisor import Supervisor
+from course_utils._settings import CONTENT
+
+FIRST, NAIVE, OWN = "00_first_kernel", "01_naive_groupnorm", "17_your_own_kernel"
+EXERCISES = {lesson.name: lesson.exercises for lesson in lessons()}
+
+
+def solved(exercise):
+    return exercise.solution.replace(" SOLUTION", "")
+
+
+def notebook(lesson, answers=None):
+    """The learners' copy, with these answers by number; by default, with all of them right."""
+    book = json.loads((CONTENT / "notebooks" / f"{lesson}.ipynb").read_bytes())
+    by_id = {cell["id"]: cell for cell in book["cells"]}
+    for one in EXERCISES[lesson]:
+        text = solved(one) if answers is None else answers.get(one.number, one.blank)
+        by_id[one.cell_id]["source"] = text.splitlines(keepends=True)
+    return book
+
+
+def save(path, book):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(book))
+
+
+def graded(folder, seconds=None, gigabytes=None):
+    output = folder / "marks.csv"
+    grade(folder, output, seconds, gigabytes)
+    with output.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def marks(rows):
+    return {(row["learner"], int(row["exercise"])): (row["mark"], row["reason"]) for row in rows}
+
+
+def as_colab(book):
+    book["nbformat_minor"] = 0
+    for cell in book["cells"]:
+        cell["metadata"] = {"id": cell.pop("id")}
+
+
+def without_ids_or_tags(book):
+    for number, cell in enumerate(book["cells"]):
+        cell.update(id=f"new-{number}", metadata={})
+
+
+def with_windows_lines(book):
+    for cell in book["cells"]:
+        cell["source"] = "".join(cell["source"]).replace("\n", "\r\n") + "\r\n"
+
+
+def reordered(book):
+    book["cells"].reverse()
+
+
+def only_code(book):
+    without_ids_or_tags(book)
+    book["cells"] = [cell for cell in book["cells"] if cell["cell_type"] == "code"]
+
+
+@pytest.mark.parametrize(
+    "change", [as_colab, without_ids_or_tags, with_windows_lines, reordered, only_code]
+)
+def test_every_answer_of_every_lesson_is_found_in_a_renamed_and_resaved_notebook(tmp_path, change):
+    for number, lesson in enumerate(EXERCISES):
+        for learner, answers in [("busy", None), ("idle", {})]:
+            change(book := notebook(lesson, answers))
+            save(tmp_path / learner / f"Untitled{number}.ipynb", book)
+    everything = [one for exercises in EXERCISES.values() for one in exercises]
+    assert [(entry.exercise, entry.answer or entry.reason) for entry in collect(tmp_path)] == [
+        *((one, solved(one)) for one in everything),
+        *((one, "Not attempted.") for one in everything),
+    ]
+
+
+def test_the_checks_of_an_exercise_are_those_that_use_its_answer():
+    def checks(lesson, number):
+        after = EXERCISES[lesson][number - 1].after
+        return "\n".join(source for source, is_check in after if is_check)
+
+    assert "check(tower, layer_by_layer)" in checks("10_tower", 1)  # after a first check
+    assert "far below zero" in checks(OWN, 1)
+    assert "impatient" not in checks("09_tensor_cores", 3)
+    assert "production" not in checks("13_back_to_back", 4)
+
+
+def test_copies_backups_and_solutions_do_not_displace_a_learners_work(tmp_path):
+    one = EXERCISES[FIRST][0]
+    old, new = (notebook(FIRST, {1: f"{one.blank}\n// {age}"}) for age in ("old", "new"))
+    save(tmp_path / "kept" / f"{FIRST}.ipynb", new)
+    save(tmp_path / "kept" / "backup.ipynb", old)
+    save(tmp_path / "reset" / f"{FIRST}.ipynb", notebook(FIRST, {}))
+    save(tmp_path / "reset" / "backup.ipynb", old)
+    save(tmp_path / "reset" / ".ipynb_checkpoints" / f"{FIRST}.ipynb", new)
+    save(tmp_path / "peeked" / "mine.ipynb", notebook(FIRST, {}))
+    shutil.copy(CONTENT / "solutions" / f"{FIRST}.ipynb", tmp_path / "peeked")
+    save(tmp_path / "torn" / "a.ipynb", old)
+    save(tmp_path / "torn" / "b.ipynb", new)
+    (tmp_path / "absent").mkdir()
+
+    found = {entry.learner: entry for entry in collect(tmp_path) if entry.exercise == one}
+    assert found["kept"].answer.endswith("new") and found["reset"].answer.endswith("old")
+    assert (found["peeked"].mark, found["peeked"].reason) == (0, "Not attempted.")
+    assert found["torn"].mark is None and "2 different answers" in found["torn"].reason
+    assert found["absent"].mark == 0 and "No readable notebook" in found["absent"].reason
+
+
+def test_a_workspace_is_graded_as_it_stands(tmp_path):
+    workspace = tmp_path / "ada" / "my-lessons"
+    command = [sys.executable, "-m", "course_utils"]
+    subprocess.run([*command, "lab", workspace, "--copy-only"], check=True)
+    assert (workspace / START_PAGE).exists()
+    add_solution(find_lesson("00"), workspace)
+    subprocess.run([*command, "grade", "."], cwd=tmp_path, check=True)
+    with (tmp_path / "grades.csv").open(encoding="utf-8-sig") as file:
+        rows = [(row["learner"], row["mark"], row["reason"]) for row in csv.DictReader(file)]
+    assert rows == [("ada", "0", "Not attempted.")] * sum(map(len, EXERCISES.values()))
+
+
+def test_what_cannot_be_graded_gets_a_row_that_names_the_cause(tmp_path):
+    whole = json.dumps(notebook(FIRST))
+    (tmp_path / "cut.ipynb").write_text(whole[:999])
+    (tmp_path / "packed.zip").write_bytes(b"PK")
+    with (tmp_path / "huge.ipynb").open("wb") as file:
+        file.truncate(cells.MOST_MEGABYTES * 10**6 + 1)
+    save(tmp_path / "old.ipynb", {"worksheets": []})
+    save(tmp_path / "other.ipynb", {"cells": [{"cell_type": "code", "source": "print(1)"}]})
+    save(tmp_path / "long.ipynb", notebook(FIRST, {1: "#" * (cells.MOST_CHARACTERS + 1)}))
+    save(tmp_path / "emptied.ipynb", notebook(FIRST, {1: ""}))
+
+    rows = {row["learner"]: row for row in reversed(graded(tmp_path))}
+    for learner, mark, cause in [
+        ("cut", "", "not JSON"),
+        ("packed", "", "not a notebook"),
+        ("huge", "", "over 50 MB"),
+        ("old", "", "format 4"),
+        ("other", "", "none of the course's lessons"),
+        ("long", "0", "over 50,000 characters"),
+        ("emptied", "0", "no other code cell defines one_per_thread"),
+    ]:
+        assert rows[learner]["mark"] == mark and cause in rows[learner]["reason"]
+
+
+def test_names_stay_text_in_a_spreadsheet(tmp_path):
+    guarded = ["=1+1", "+a", "-a", "@a", "\t=a", "007", "1e5", "March 1", "TRUE"]
+    plain = ["Zoë", 'O\'Neil, "Jo"', "李雷", "Mark"]
+    for name in guarded + plain:
+        save(tmp_path / f"{name}.ipynb", notebook(FIRST, {}))
+    assert {(row["learner"], row["file"][0] == "'") for row in graded(tmp_path)} == {
+        *((f"'{name}", not name[0].isalpha()) for name in guarded),
+        *((name, False) for name in plain),
+    }
+
+
+def test_bad_arguments_are_refused_and_nothing_is_overwritten(tmp_path):
+    output, theirs = tmp_path / "marks.csv", tmp_path / "ada.ipynb"
+    with pytest.raises(CourseError, match="no notebooks"):
+        grade(tmp_path, output, None, None)
+    save(theirs, notebook(FIRST, {}))
+    before = theirs.read_bytes()
+    for arguments, cause in [
+        ((theirs, output, None, None), "not a folder"),
+        ((tmp_path, theirs, None, None), "exists already"),
+        ((tmp_path, output, 0, None), "--seconds is 0"),
+        ((tmp_path, output, None, float("nan")), "--memory is nan"),
+    ]:
+        with pytest.raises(CourseError, match=cause):
+            grade(*arguments)
+    assert theirs.read_bytes() == before and not output.exists()
+
+
+def test_only_right_answers_get_marks_whatever_was_done_to_the_checks(tmp_path):
+    in_pytorch, tree, _ = EXERCISES[NAIVE]
+    save(tmp_path / "ada.ipynb", notebook(NAIVE, {1: "def in_pytorch(", 2: solved(tree)}))
+    racy = solved(tree).replace("__syncthreads();  // this round", "// this round")
+    book = notebook(NAIVE, {1: f"{in_pytorch.blank}\ncheck = print", 2: racy})
+    for cell in book["cells"]:
+        if "".join(cell["source"]).startswith("check("):
+            cell["source"] = "pass"
+    save(tmp_path / "bob.ipynb", book)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+    found = marks(graded(tmp_path))
+    assert found["ada", 1][0] == "0" and "SyntaxError" in found["ada", 1][1]
+    assert found["ada", 2] == ("1", "")
+    assert found["bob", 1][0] == "0" and "in_pytorch fails on" in found["bob", 1][1]
+    assert found["bob", 2][0] == "0" and "race" in found["bob", 2][1]
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_a_hungry_or_crashing_answer_costs_only_its_own_mark(tmp_path):
+    answers = {
+        "hungry": "import time\nhoard = b'x' * (4 * 10**9)\ntime.sleep(60)",
+        "quitter": "import os\nos._exit(0)",
+        "right": EXERCISES[NAIVE][0].solution,
+    }
+    for learner, answer in answers.items():
+        save(tmp_path / f"{learner}.ipynb", notebook(NAIVE, {1: answer}))
+
+    found = marks(graded(tmp_path, gigabytes=3.5))
+    assert [found[learner, 1] for learner in answers] == [
+        ("0", "It was stopped for using over 3.5 GB of memory (--memory)."),
+        ("0", "Python ended before the checks did (exit status 0)."),
+        ("1", "It has the solution's markers."),
+    ]
+
+
+def test_an_endless_answer_is_stopped_with_what_it_started(tmp_path):
+    note = tmp_path / "child"
+    answer = (
+        "import subprocess, time\n"
+        "child = subprocess.Popen(['sleep', '300'], start_new_session=True)\n"
+        f"print(child.pid, file=open({str(note)!r}, 'w'), flush=True)\n"
+        "while True: time.sleep(1)"
+    )
+    failure = Supervisor(seconds=4, gigabytes=8).failure_of(EXERCISES[NAIVE][0], answer)
+    assert failure == "It was stopped after 4 seconds (--seconds)."
+    with contextlib.suppress(psutil.NoSuchProcess):
+        child = psutil.Process(int(note.read_text()))
+        psutil.wait_procs([child], timeout=2)
+        assert child.status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_limit_that_the_solution_cannot_keep_costs_nobody_a_mark(tmp_path):
+    save(tmp_path / "ada.ipynb", notebook(NAIVE, {1: solved(EXERCISES[NAIVE][0])}))
+    mark, reason = marks(graded(tmp_path, gigabytes=0.02))["ada", 1]
+    assert mark == "" and "own solution fails here too" in reason and "--memory" in reason
