@@ -6,6 +6,7 @@ from ._errors import CourseError
 from ._settings import HEADERS
 from ._show.course_chart import course
 from ._show.instructions import instructions
+from ._show.plots import plot
 from ._show.shuffles import step_through_shuffles
 from ._show.taps import inputs_of_one_output
 from ._show.tiles import choose_a_tile
@@ -15,6 +16,7 @@ __all__ = [
     "course",
     "inputs_of_one_output",
     "instructions",
+    "plot",
     "source",
     "step_through_shuffles",
 ]

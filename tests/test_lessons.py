@@ -68,6 +68,16 @@ def test_nbval_compares_every_cell_and_every_output_can_be_read_without_a_kernel
 
 
 @each_lesson
+def test_every_picture_has_alt_text(path):
+    """For a plot, end the cell with show.plot("what it shows") and not with plt.show()."""
+    for cell in lessons.read(path).cells:
+        assert "![](" not in cell.source and "plt.show()" not in cell.source
+        for output in cell.get("outputs", []):
+            if "image/png" in output.get("data", {}):
+                assert output.metadata.get("image/png", {}).get("alt"), cell.id
+
+
+@each_lesson
 def test_each_unsolved_exercise_compiles_and_fails_its_check(path):
     first, *cells = code_cells(lessons.read(lessons.NOTEBOOKS / path.name))
     exercises = [number for number, cell in enumerate(cells) if is_exercise(cell)]

@@ -11,6 +11,7 @@ import urllib.request
 import nbformat
 import pytest
 import torch
+from nbclient import NotebookClient
 
 from course_utils import CheckFailed, check, compare, problem, show
 from course_utils._count.results import Counts, Line, Request
@@ -20,6 +21,7 @@ from course_utils._show.shuffles import contributors
 from course_utils._show.taps import draw_taps, positions_read
 from course_utils._show.tiles import CARDS, Tile, choose_a_tile, costs
 from course_utils._time import recorded
+from course_utils._time.tables import microseconds
 
 
 @pytest.fixture
@@ -48,6 +50,33 @@ def test_every_control_changes_the_picture(published):
         control.value = value
         pictures.add(bytes(shown.image.value))
     assert len(pictures) == 1 + len(changes)
+
+
+@pytest.mark.parametrize("view", panel.VIEWS)
+def test_a_panels_alt_text_has_its_figures(view, monkeypatch):
+    notes = []
+    monkeypatch.setattr(
+        "course_utils._show.output.display", lambda _, metadata, **__: notes.append(metadata)
+    )
+    shown = panel.Panel(replay("in_registers"), 0, view)
+    (ours,) = [timing for timing in shown.open().timings if timing.name == "in_registers"]
+    alt, time = notes[-1]["image/png"]["alt"], microseconds(ours.gpu.median)
+    words = {
+        "bars": f"\nin_registers; {time}; ±",
+        "roofline": "in_registers: ",
+        "stopwatches": f"\ngraph, rotating inputs; {time} µs\n",
+    }
+    assert alt.startswith(f"{shown.image.tooltip}:\ngroupnorm_silu, 8×256") and words[view] in alt
+
+
+def test_a_lessons_plot_is_shown_once_with_its_alt_text():
+    source = "import matplotlib.pyplot as plt\nfrom course_utils import show\nplt.plot([1, 2])\n"
+    cells = [nbformat.v4.new_code_cell(s) for s in (source + "show.plot('Up')", "show.plot('No')")]
+    notebook = NotebookClient(nbformat.v4.new_notebook(cells=cells), allow_errors=True).execute()
+    (picture,), (error,) = (cell.outputs for cell in notebook.cells)
+    assert picture.metadata["image/png"]["alt"] == "Up" and "image/png" in picture.data
+    assert picture.data["text/plain"] == "<Figure size 640x480 with 1 Axes>"
+    assert "no figure to show" in error.evalue
 
 
 def test_a_failure_raises_from_the_cell_and_shows_as_text_from_a_control(published):

@@ -14,6 +14,7 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 
+from .alt_text import alt_text
 from .saving import MARK, WIDGET_VIEW
 
 INK, MUTED, BLUE, ORANGE, GREY = "#1f2328", "#656d76", "#4477aa", "#ee7733", "#b4b9c0"
@@ -56,11 +57,21 @@ def publish(description: str, figure: Figure, widget: Any = None, replacing: Any
     }
     if widget is not None:
         data[WIDGET_VIEW] = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
-    metadata = {MARK: True, "image/png": {"width": css_width(figure), "alt": description}}
+        _name_images(widget, description.strip("[]"))
+    alt = alt_text(description, figure)
+    metadata = {MARK: True, "image/png": {"width": css_width(figure), "alt": alt}}
     if replacing is None:
         return display(data, raw=True, metadata=metadata, display_id=True)
     replacing.update(data, raw=True, metadata=metadata)
     return replacing
+
+
+def _name_images(widget: Any, name: str) -> None:
+    """An Image widget has no alt text, but a screen reader falls back on its tooltip."""
+    if isinstance(widget, widgets.Image):
+        widget.tooltip = name
+    for child in getattr(widget, "children", ()):
+        _name_images(child, name)
 
 
 def publish_with_sliders(description: str, draw: Callable[..., Figure], sliders: list[Any]) -> None:
