@@ -1,8 +1,11 @@
-"""The command line, and the package as a wheel."""
+"""The command line, and the ways to install the package."""
 
+import os
+import shutil
+import site
 import subprocess
 import sys
-import zipfile
+import venv
 
 import pytest
 
@@ -13,6 +16,7 @@ from tools import lessons
 @pytest.fixture
 def command(monkeypatch):
     launched = []
+    monkeypatch.setenv("PATH", os.environ["PATH"])  # which lab extends
     monkeypatch.setattr(_cli.os, "execv", lambda _, arguments: launched.extend(arguments))
 
     def run(*arguments):
@@ -34,12 +38,37 @@ def test_lab_adds_what_is_missing_and_overwrites_nothing(command, tmp_path):
     assert mine.read_text() == "my work"
     assert lost.read_bytes() == (lessons.NOTEBOOKS / lost.name).read_bytes()
     assert (folder / "figures/tree.svg").is_file()
+    assert "--LabApp.default_url=/lab/tree/start.ipynb" in launched
+    assert (folder / "start.ipynb").is_file()
+
+
+def test_a_learner_resets_a_lesson_and_reads_its_solution(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert command("lab", "--copy-only") == []
+    command("reset", "3")
+    command("solution", "03_welford.ipynb")
+    for name in ("backups/03_welford.1.ipynb", "solutions/03_welford.ipynb"):
+        assert (tmp_path / "my-lessons" / name).is_file()
+    assert "my-lessons/backups/03_welford.1.ipynb" in capsys.readouterr().out
+
+
+def test_the_cache_is_measured_and_cleared(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("FUSED_COURSE_CACHE", str(tmp_path))
+    (build := tmp_path / "builds" / ("0" * 20)).mkdir(parents=True)
+    (build / "cell.so").write_bytes(bytes(3_000_000))
+    command("cache")
+    command("cache", "--clear")
+    before, after = capsys.readouterr().out.splitlines()
+    assert "holds 3 MB" in before and "holds 0 MB" in after
 
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
         (["lab", __file__], "the lessons need a folder"),
+        (["reset", "99"], "no lesson '99'"),
+        (["doctor", "--build", "one"], "no lesson 'one'"),
+        (["solution", "3", "nowhere"], "nowhere holds no lessons"),
         (["bench", "nonsense"], "No lesson has steps for 'nonsense'"),
         pytest.param(["bench"], "needs a GPU", marks=pytest.mark.simulator),
         pytest.param(["bench", "--output", __file__], "no file of recorded", marks=pytest.mark.gpu),
@@ -52,38 +81,59 @@ def test_a_bad_command_gets_one_line_and_exit_2(command, capsys, arguments, word
     assert words in line
 
 
-def test_the_wheel_works_away_from_the_checkout(python, tmp_path):
+@pytest.mark.parametrize(
+    ("driver", "nvcc", "takes_cpu_build", "takes_nvcc"),
+    [("", "", True, False), ("yes", "", False, True), ("yes", "yes", False, False)],
+)
+def test_make_installs_what_suits_the_host(driver, nvcc, takes_cpu_build, takes_nvcc):
+    plan = run("make", "-nB", "lab", f"HAS_DRIVER={driver}", f"HAS_NVCC={nvcc}", cwd=lessons.ROOT)
+    assert ("+cpu" in plan, "cuda-toolkit[nvcc" in plan) == (takes_cpu_build, takes_nvcc)
+
+
+def run(*command, cwd):
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def wheel(folder):
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=lessons.ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def git_url(folder):
+    """A repository of the working tree, so that uncommitted changes are tested too."""
+    unwanted = shutil.ignore_patterns(".*", "__pycache__", "my-lessons", "my_softmax", "shared")
+    shutil.copytree(lessons.ROOT, folder, ignore=unwanted)
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "The course"]):
+        run(*git, *arguments, cwd=folder)
+    return f"git+{folder.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_the_installed_course_works_away_from_the_checkout(source, tmp_path, monkeypatch):
     pytest.importorskip("hatchling")
-    build = [
-        sys.executable,
-        "-m",
-        "hatchling",
-        "build",
-        "--target=wheel",
-        f"--directory={tmp_path}",
-    ]
-    subprocess.run(build, cwd=lessons.ROOT, check=True, capture_output=True)
-    site = tmp_path / "site packages"
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(site)
-    assert [path.name for path in site.iterdir() if "fused_course-" not in path.name] == [
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    home = tmp_path / "an environment"
+    venv.create(home, symlinks=True)
+    packages = next(home.glob("lib/*/site-packages"))
+    # It borrows the dependencies. Their .pth files, which lead to the checkout, are not read.
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    pip = [home / "bin/python", "-m", "pip", "install", "--no-index", "--no-build-isolation"]
+    run(*pip, "--no-deps", "--ignore-installed", source(tmp_path / "source"), cwd=tmp_path)
+    shutil.rmtree(tmp_path / "source")
+    assert [path.name for path in packages.glob("*/") if "fused_course-" not in path.name] == [
         "course_utils"
     ]
+    assert (packages / "course_utils/recorded.json").is_file()
+    assert (home / "etc/jupyter/jupyter_server_config.d/fused-course.json").is_file()
 
-    script = """
-import pathlib, course_utils
-from course_utils._course import steps, workspace
-from course_utils._time import recorded
-print(course_utils.__file__, list(recorded.read()))
-print([path.name for path in workspace.add_missing_lessons(pathlib.Path("mine"))])
-course_utils.check(course_utils.problem("groupnorm_silu"), steps.steps_by_problem()["groupnorm_silu"][0].load())
-"""
-    output = python(script, PYTHONPATH=str(site)).communicate()[0]
-    for words in (
-        str(site),
-        "'groupnorm_silu'",
-        "04_read_it_once.ipynb",
-        "tree.svg",
-        "✓ naive is right",
-    ):
-        assert words in output
+    course = home / "bin/fused-course"
+    run(course, "lab", "mine", "--copy-only", cwd=tmp_path)
+    run(course, "solution", "1", "mine", cwd=tmp_path)
+    for name in ("start.ipynb", "04_read_it_once.ipynb", "figures/tree.svg"):
+        assert (tmp_path / "mine" / name).is_file()
+    assert "BEGIN SOLUTION" in (tmp_path / "mine/solutions/01_naive_groupnorm.ipynb").read_text()
+    shutil.copy(lessons.ROOT / "tests/files/groupnorm.py", tmp_path / "model.py")
+    assert "✓" in run(course, "check", "groupnorm_silu", "model.py", "--no-timing", cwd=tmp_path)

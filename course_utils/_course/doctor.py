@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import platform
+import subprocess
 import sysconfig
 import tempfile
 from collections.abc import Callable
@@ -79,11 +80,12 @@ def _report(name: str, check: Callable[[], str]) -> bool:
 
 
 def _compiler() -> str:
-    version = toolchain.version_text(toolchain.host_compiler()).partition("\n")[0]
-    if not version:
-        raise CourseError(f"{toolchain.host_compiler()} does not run: point CXX at g++ or clang++.")
+    compiler = toolchain.host_compiler()
+    command = [compiler, "-std=c++20", "-fsyntax-only", "-x", "c++", "-"]
+    if subprocess.run(command, input=b"#include <span>", capture_output=True).returncode:
+        raise CourseError(f"{compiler} cannot compile C++20: point CXX at g++ 12 or later.")
     toolchain.addr2line()
-    return version
+    return toolchain.version_text(compiler).partition("\n")[0]
 
 
 def _ninja() -> str:

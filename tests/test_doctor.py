@@ -1,0 +1,132 @@
+"""fused-course doctor, and what a host is told about a GPU that it cannot use."""
+
+import dataclasses
+import warnings
+from types import SimpleNamespace
+
+import nbformat
+import pytest
+import torch
+
+from course_utils import _backend
+from course_utils._backend import Backend
+from course_utils._build import toolchain
+from course_utils._course import doctor, lessons
+from course_utils._course.build_ahead import build_ahead
+
+
+def test_a_sound_host_builds_and_runs_a_kernel(capsys):
+    assert doctor.doctor()
+    assert "✓ A kernel   built, run and checked" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "remedy"),
+    [
+        ("CXX", "no-such-compiler", "install a C++ compiler"),
+        ("CXX", "false", "point CXX at g++"),
+        ("FUSED_COURSE_CACHE", f"{__file__}/cache", "set FUSED_COURSE_CACHE"),
+        ("FUSED_COURSE_TIMEOUT", "long", "must be a number of seconds"),
+    ],
+)
+def test_a_fault_comes_with_its_remedy(monkeypatch, capsys, variable, value, remedy):
+    monkeypatch.setenv(variable, value)
+    assert not doctor.doctor()
+    (fault,) = [line for line in capsys.readouterr().out.splitlines() if line.startswith("✗")]
+    assert remedy in fault
+
+
+def test_a_wrong_result_and_missing_widgets_are_both_found(monkeypatch, capsys):
+    monkeypatch.setattr(doctor, "_SILU", doctor._SILU.replace("1 + ", "2 + "))
+    monkeypatch.setattr(doctor, "jupyter_path", lambda _: [])
+    assert not doctor.doctor()
+    said = capsys.readouterr().out
+    assert "failed its check" in said and "jupyterlab_widgets" in said
+
+
+@pytest.mark.parametrize(
+    ("card", "words"),
+    [(None, "will use the simulator"), ("89", "Lessons 15 and 16 need"), ("90a", "use the GPU")],
+)
+def test_it_says_where_the_lessons_run(monkeypatch, card, words):
+    monkeypatch.setattr(doctor, "backend", lambda: Backend(card))
+    assert words in doctor.where_lessons_run()
+
+
+def test_building_ahead_goes_on_past_a_lesson_that_fails(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(lessons, "CONTENT", tmp_path)
+    (tmp_path / "solutions").mkdir()
+    sources = {"90_a": "raise ValueError('no room')", "91_b": f"open(r'{tmp_path}/ran', 'x')"}
+    made = []
+    for name, source in sources.items():
+        made.append(lessons.Lesson(tmp_path / f"{name}.ipynb", name, 1, False, ()))
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
+        nbformat.write(notebook, made[-1].solution)
+    assert not build_ahead(made)
+    said = capsys.readouterr()
+    assert "Lesson 90 stopped: no room" in said.out and "2/2" in said.err
+    assert (tmp_path / "ran").exists()
+
+
+@dataclasses.dataclass
+class Host:
+    driver: int = 13
+    pytorch: str | None = "13.0"
+    sees_card: bool = True
+    complaint: str = ""
+    visible: str | None = None
+    nvcc: int | None = 13
+    card: tuple[int, int] = (9, 0)
+
+
+@pytest.mark.parametrize(
+    ("host", "words"),
+    [
+        (Host(), None),
+        (Host(card=(8, 9)), None),
+        (Host(sees_card=False, driver=0), "install its driver"),
+        (Host(sees_card=False, pytorch=None), "the CPU build"),
+        (Host(sees_card=False, driver=12), "built for CUDA 13.0 but the driver runs only CUDA 12"),
+        (Host(sees_card=False, visible=""), "CUDA_VISIBLE_DEVICES is ''"),
+        (Host(sees_card=False, complaint="Error 803: mismatch"), "Error 803: mismatch"),
+        (Host(nvcc=None), 'pip install "cuda-toolkit[nvcc,cccl]"'),
+        (Host(card=(6, 1)), "sm_61) is too old for this PyTorch"),
+        (Host(card=(12, 0)), "cannot compile for sm_120"),
+    ],
+)
+def test_an_unusable_gpu_says_why_and_gives_way_to_the_simulator(monkeypatch, host, words):
+    def is_available():
+        if host.complaint:
+            warnings.warn(host.complaint, stacklevel=1)
+        return host.sees_card
+
+    cuda = SimpleNamespace(
+        is_available=is_available,
+        get_device_capability=lambda: host.card,
+        get_arch_list=lambda: ["sm_75", "sm_86", "sm_90", "compute_120"],
+    )
+    monkeypatch.setattr(_backend, "torch", SimpleNamespace(cuda=cuda, version=torch.version))
+    monkeypatch.setattr(torch.version, "cuda", host.pytorch)
+    monkeypatch.setattr(_backend, "driver_release", lambda: host.driver)
+    monkeypatch.setattr(toolchain, "nvcc_release", lambda: host.nvcc)
+    monkeypatch.setattr(toolchain, "nvcc_architectures", lambda: ["sm_75", "sm_89", "sm_90"])
+    monkeypatch.setenv("FUSED_COURSE_BACKEND", "auto")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if host.visible is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", host.visible)
+    chosen = _backend.backend.__wrapped__()
+    assert chosen.is_gpu == (words is None) and (words or "") in chosen.why_simulated
+
+
+def test_pips_nvcc_is_used_only_where_pytorch_finds_none(tmp_path, monkeypatch):
+    for home in ("pip", "system"):
+        (tmp_path / home / "bin").mkdir(parents=True)
+        (tmp_path / home / "bin/nvcc").touch(0o755)
+    monkeypatch.setattr(toolchain, "_PIPS_TOOLKIT", tmp_path / "pip")
+    with toolchain.cpp_extension() as extension:
+        monkeypatch.setattr(extension, "CUDA_HOME", str(tmp_path / "system"))
+    assert toolchain.flags_for_pips_toolkit(tmp_path) == []
+    (tmp_path / "system/bin/nvcc").unlink()
+    assert toolchain.nvcc() == str(tmp_path / "pip/bin/nvcc")
+    assert toolchain.flags_for_pips_toolkit(tmp_path) == [f"-L{tmp_path}"]
+    assert (tmp_path / "libcudart.so").readlink() == tmp_path / "pip/lib/libcudart.so.13"
