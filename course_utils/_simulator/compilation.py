@@ -28,6 +28,7 @@ _GCC_FLAGS = [
 _CLANG_FLAGS = [
     *("-mllvm", "-tsan-instrument-read-before-write"),  # or it hides a load that a store follows
     *("-mllvm", "-tsan-distinguish-volatile"),
+    *("-mllvm", "-sink-common-insts=false"),  # or the stores of two branches are counted as one
 ]
 
 

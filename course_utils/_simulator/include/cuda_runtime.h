@@ -47,4 +47,5 @@ constexpr int warpSize = 32;
 namespace nvcuda {}
 
 // What an asm statement becomes. The build fails only if the statement can be reached.
-__attribute__((error("the simulator lacks inline PTX"))) void sim_inline_ptx();
+// clang reports only a call that cannot throw.
+__attribute__((error("the simulator lacks inline PTX"))) void sim_inline_ptx() noexcept;
