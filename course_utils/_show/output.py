@@ -13,6 +13,7 @@ import ipywidgets as widgets
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
+from traitlets import Unicode
 
 from .alt_text import alt_text
 from .saving import MARK, WIDGET_VIEW
@@ -68,7 +69,9 @@ def publish(description: str, figure: Figure, widget: Any = None, replacing: Any
 
 def _name_images(widget: Any, name: str) -> None:
     """An Image widget has no alt text, but a screen reader falls back on its tooltip."""
-    if isinstance(widget, widgets.Image):
+    if isinstance(widget, widgets.Image) and not widget.tooltip:
+        # The browser's side of ipywidgets fails to draw what has a tooltip and no description.
+        widget.add_traits(description=Unicode("").tag(sync=True))
         widget.tooltip = name
     for child in getattr(widget, "children", ()):
         _name_images(child, name)
