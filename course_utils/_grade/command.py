@@ -42,10 +42,15 @@ def grade(
     ):
         writer = csv.writer(file)
         writer.writerow(sheet.HEADINGS)
-        for entry in tqdm(marked, "grading", len(entries), disable=None):
-            writer.writerow(sheet.row(entry))
-            file.flush()
-            marks.append(entry.mark)
+        try:
+            for entry in tqdm(marked, "grading", len(entries), disable=None):
+                writer.writerow(sheet.row(entry))
+                file.flush()
+                marks.append(entry.mark)
+        except KeyboardInterrupt:
+            raise CourseError(
+                f"Interrupted: {output} has the first {len(marks)} of {len(entries)} rows."
+            ) from None
     print(f"Wrote {output}: {marks.count(1)} right, {marks.count(0)} wrong or missing.")
     if None in marks:
         print(f"Rows with no mark: {marks.count(None)}. Each gives its reason.", file=sys.stderr)
