@@ -1,0 +1,191 @@
+"""Starts hub/ on a throwaway host, and has a class log in and do a lesson at once. Needs root."""
+
+import argparse
+import contextlib
+import functools
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import psutil  # type: ignore[import-untyped]
+import requests
+import websocket
+
+from . import throwaway_host
+from .lessons import ROOT, SOLUTIONS, read, solutions
+
+HUB = "http://127.0.0.1:8000"
+_SECONDS = 600  # for any one thing
+
+
+class Failed(Exception):
+    pass
+
+
+class Learner:
+    """Asks of the hub what a browser would, with a password and cookies and no API token."""
+
+    def __init__(self, name: str, password: str) -> None:
+        self.name, self.password = name, password
+        self.browser = _browser()
+        self._url = f"{HUB}/user/{name}/"
+
+    def log_in(self) -> None:
+        self.browser.get(f"{HUB}/hub/login", timeout=_SECONDS)
+        form = {"username": self.name, "password": self.password, "_xsrf": self._xsrf("/hub/")}
+        page = self.browser.post(f"{HUB}/hub/login", form, timeout=_SECONDS)
+        deadline = time.monotonic() + _SECONDS
+        while page.ok and not page.url.startswith(self._url) and time.monotonic() < deadline:
+            time.sleep(1)
+            page = self.browser.get(f"{HUB}/hub/spawn-pending/{self.name}", timeout=_SECONDS)
+        if not (page.ok and page.url.startswith(self._url)):
+            raise Failed(f"could not log in: status {page.status_code} from {page.url}")
+
+    def ask(self, method: str, path: str, body: Any = None) -> Any:
+        headers = {"X-XSRFToken": self._xsrf(f"/user/{self.name}/")}
+        answer = self.browser.request(
+            method, f"{self._url}api/{path}", json=body, headers=headers, timeout=_SECONDS
+        )
+        answer.raise_for_status()
+        return answer.json()
+
+    def open(self, lesson: str) -> None:
+        session = {"path": lesson, "type": "notebook", "kernel": {"name": "python3"}}
+        kernel = self.ask("POST", "sessions", session)["kernel"]["id"]
+        url = f"{self._url}api/kernels/{kernel}/channels"
+        cookies = self.browser.prepare_request(requests.Request("GET", url)).headers["Cookie"]
+        self._kernel = websocket.create_connection(
+            url.replace("http", "ws", 1), _SECONDS, cookie=cookies, http_no_proxy=["127.0.0.1"]
+        )
+
+    def run(self, code: str) -> str:
+        """Returns what the cell printed."""
+        key, printed = uuid.uuid4().hex, ""
+        header = {"msg_id": key, "msg_type": "execute_request", "session": key, "version": "5.3"}
+        request = {"header": header, "content": {"code": code, "silent": False}, "channel": "shell"}
+        self._kernel.send(json.dumps({**request, "parent_header": {}, "metadata": {}}))
+        while True:
+            frame = self._kernel.recv()
+            if isinstance(frame, bytes):  # a widget's picture
+                continue
+            message = json.loads(frame)
+            kind, content = message["msg_type"], message["content"]
+            if content.get("execution_state") in ("restarting", "dead"):
+                raise Failed("the kernel died")
+            if message["parent_header"].get("msg_id") != key:
+                continue
+            if kind == "error":
+                raise Failed(f"{content['ename']}: {content['evalue']}")
+            if kind == "stream":
+                printed += content["text"]
+            if content.get("execution_state") == "idle":
+                return printed
+
+    def do(self, solution: Path) -> None:
+        """Types the answers into their own copy, runs every cell, and saves it."""
+        notebook = self.ask("GET", f"contents/{solution.name}")
+        self.open(solution.name)
+        for theirs, solved in zip(notebook["content"]["cells"], read(solution).cells, strict=True):
+            if solved.cell_type == "code":
+                theirs["source"] = solved.source
+                expected = "".join(output.get("text", "") for output in solved.outputs)
+                if (printed := self.run(solved.source)) != expected:
+                    raise Failed(f"a cell printed {printed!r}, and not {expected!r}")
+        self.ask("PUT", f"contents/{solution.name}", notebook)
+
+    def _xsrf(self, path: str) -> str:
+        return self.browser.cookies.get("_xsrf", path=path) or ""
+
+
+def _browser() -> requests.Session:
+    browser = requests.Session()
+    browser.trust_env = False  # no proxy
+    return browser
+
+
+def enrol(count: int) -> list[Learner]:
+    if not throwaway_host.is_inside():
+        raise Failed("These accounts are for a throwaway host only.")
+    names = [f"learner{number + 1}" for number in range(count)]
+    lines = subprocess.check_output([sys.executable, ROOT / "hub/enrol.py", *names], text=True)
+    return [Learner(*line.split(",")) for line in lines.splitlines()]
+
+
+@contextlib.contextmanager
+def running_hub(log: Path) -> Iterator[None]:
+    command = [sys.executable, "-m", "jupyterhub", f"--config={ROOT}/hub/jupyterhub_config.py"]
+    with (
+        log.open("w") as output,
+        tempfile.TemporaryDirectory() as state,
+        subprocess.Popen(command, cwd=state, stdout=output, stderr=output) as hub,
+    ):
+        try:
+            deadline = time.monotonic() + _SECONDS
+            while "JupyterHub is now running" not in log.read_text():
+                if hub.poll() is not None or time.monotonic() > deadline:
+                    raise Failed(f"The hub did not start:\n{log.read_text()[-2000:]}")
+                time.sleep(0.2)
+            yield
+        finally:
+            hub.terminate()
+
+
+def _attend(solution: Path, together: threading.Barrier, learner: Learner) -> tuple[bool, str]:
+    start = time.monotonic()
+    try:
+        try:
+            learner.log_in()
+            logging_in = time.monotonic() - start
+        finally:
+            together.wait()
+        start = time.monotonic()
+        learner.do(solution)
+    except (Failed, OSError, websocket.WebSocketException) as error:
+        return False, f"{learner.name} FAILED: {error}"
+    lesson = time.monotonic() - start
+    return True, f"{learner.name} logged in in {logging_in:.0f} s, and finished in {lesson:.0f} s"
+
+
+def rehearse(learners: list[Learner], solution: Path) -> bool:
+    attend = functools.partial(_attend, solution, threading.Barrier(len(learners)))
+    with ThreadPoolExecutor(len(learners)) as threads:
+        results = list(threads.map(attend, learners))
+    print("\n".join(words for _, words in results))
+    # PSS, which counts once the libraries that the learners share.
+    held = 0
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            held += process.memory_full_info().pss
+    print(f"At the end, the hub and the class held {held / 1e9:.1f} GB.", flush=True)
+    return all(has_passed for has_passed, _ in results)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--learners", type=int, default=8, help="default: 8")
+    parser.add_argument("--lesson", default="01", help="its number; default: 01")
+    options = parser.parse_args()
+    lessons = {path.name[:2]: path for path in solutions()}
+    if options.lesson not in lessons:
+        parser.error(f"{SOLUTIONS} has no lesson {options.lesson}, only {', '.join(lessons)}")
+    if options.learners < 1:
+        parser.error("--learners must be at least 1")
+    if not throwaway_host.is_inside():
+        again = [sys.executable, "-m", "tools.rehearse", *sys.argv[1:]]
+        sys.exit(throwaway_host.obstacle() or throwaway_host.run(again))
+    learners, log = enrol(options.learners), Path("/run/hub.log")
+    with running_hub(log):
+        if not rehearse(learners, lessons[options.lesson]):
+            sys.exit(f"The end of the hub's log:\n{log.read_text()[-4000:]}")
+
+
+if __name__ == "__main__":
+    main()
