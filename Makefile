@@ -29,7 +29,7 @@ format: $(INSTALLED)
 	@$(BIN)/clang-format -i $(CXX_FILES)
 	$(BIN)/python -m tools.lessons generate
 
-$(INSTALLED): requirements.txt pyproject.toml
+$(INSTALLED): requirements.txt pyproject.toml $(wildcard labextension/*)
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "The course needs Python 3.11 or later: make PYTHON=python3.12, say.")'
 	$(PYTHON) -m venv .venv
 ifeq ($(HAS_DRIVER),)

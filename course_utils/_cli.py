@@ -56,9 +56,9 @@ def _parser() -> argparse.ArgumentParser:
 
     grade = commands.add_parser("grade", help="mark the learners' notebooks in DIR, as a CSV")
     grade.add_argument("dir", metavar="DIR", type=Path)
-    grade.add_argument("--output", metavar="FILE", type=Path, help="where to write the CSV")
-    grade.add_argument("--seconds", metavar="N", type=_positive, help="a notebook's time limit")
-    grade.add_argument("--memory", metavar="GB", type=_positive, help="a notebook's memory limit")
+    grade.add_argument("--output", metavar="FILE", type=Path, help="default: grades.csv")
+    grade.add_argument("--seconds", metavar="N", type=_positive, help="for each answer (300)")
+    grade.add_argument("--memory", metavar="GB", type=_positive, help="for each answer (8)")
 
     bench = commands.add_parser(
         "bench", help="time every step beside its peers, and record the figures"

@@ -2,13 +2,15 @@
 
 import inspect
 import os
+import subprocess
 import time
 
 import pytest
 import torch
 
 from course_utils import BuildError, CourseError, _backend, check, load_inline, problem
-from course_utils._build import diagnostics, toolchain
+from course_utils._build import builder, diagnostics, toolchain
+from course_utils._build.sources import Recipe, gather
 from course_utils._cell import run_cuda_cell
 
 FILL = """
@@ -237,3 +239,11 @@ def test_what_python_cannot_call_is_explained(cuda, source, words):
 
 def test_names_like_pytorchs_do_not_make_a_cell_classic(cuda):
     assert cuda("int half_of(int at) { return at / 2; }  // not torch::Tensor").half_of(9) == 4
+
+
+def test_flags_reach_nvcc_as_they_do_the_simulator(monkeypatch, tmp_path):
+    monkeypatch.setattr(builder, "backend", lambda: _backend.Backend("90a"))
+    recipe = Recipe("flags", cuda=FILL, cuda_cflags=("-DVALUE=2*f()", "-O3 '-DTEXT=a b;c'"))
+    flags = builder._arguments(recipe, gather(recipe), [], tmp_path, False)["extra_cuda_cflags"]
+    said = subprocess.check_output(f"printf '%s\\n' {' '.join(flags)}", shell=True, text=True)
+    assert said.splitlines()[-3:] == ["-DVALUE=2*f()", "-O3", "-DTEXT=a b;c"]

@@ -256,3 +256,27 @@ def test_a_file_for_the_full_size_alone_is_judged_there_or_not_at_all(command):
         assert command("dilated_block", solution.replace("(x + F", "(x[:1] + F"))[0] == 1
     else:
         assert status == 2 and "the full size takes a GPU" in text
+
+
+def test_a_file_may_call_a_plain_launcher(command):
+    solution = '''
+import torch
+from course_utils import load_inline
+
+library = load_inline("plain", cuda_sources="""
+__global__ void kernel(const float* x, float* out, int n) {
+  const int i = blockIdx.x * 256 + threadIdx.x;
+  if (i < n) out[i] = x[i] / (1.0f + expf(-x[i]));
+}
+void silu(const float* x, float* out, int n, cudaStream_t stream) {
+  kernel<<<(n + 255) / 256, 256, 0, stream>>>(x, out, n);
+}""")
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        out = torch.empty_like(x)
+        library.silu(x, out, x.numel())
+        return out
+'''
+    status, report = command("silu", solution, "--json")
+    assert (status, report["notes"]) == (0, [])

@@ -167,7 +167,9 @@ def _arguments(
     binding = binding_code(launchers or [])
     if backend().is_gpu:
         arguments["cuda_sources"] = [numbered(cuda), binding]
-        arguments["extra_cuda_cflags"] = [*gpu_flags(backend().architecture), *recipe.cuda_cflags]
+        # PyTorch gives them to a shell, which would take the brackets of -DSIZE=f() for its own.
+        flags = list(map(shlex.quote, shlex.split(" ".join(recipe.cuda_cflags))))
+        arguments["extra_cuda_cflags"] = [*gpu_flags(backend().architecture), *flags]
         arguments["extra_ldflags"] += [f"-Wl,--wrap={name}" for name in WRAPPED]
         arguments["extra_ldflags"] += map(shlex.quote, toolchain.flags_for_pips_toolkit(folder))
         return arguments

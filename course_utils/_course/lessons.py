@@ -11,7 +11,7 @@ from .._errors import CourseError
 from .._settings import CONTENT
 
 _DURATION = re.compile(r"\b[Aa]llow (?:about )?(?:(\d+) minutes|an hour)")
-_CHECK = re.compile(r"\b(check\(|assert )")
+CHECK_CALL = re.compile(r"\b(check\(|assert )")
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _read(path: Path) -> Lesson:
     duration = _DURATION.search(opening)
     code = [cell for cell in cells if cell.cell_type == "code"]
     exercises = [
-        Exercise(cell.id, cell.source, next(c.id for c in code[n:] if _CHECK.search(c.source)))
+        Exercise(cell.id, cell.source, next(c.id for c in code[n:] if CHECK_CALL.search(c.source)))
         for n, cell in enumerate(code)
         if "exercise" in cell.metadata.get("tags", [])
     ]

@@ -18,7 +18,7 @@ from .._check.judge import judge
 from .._check.verdict import Verdict
 from .._errors import CheckFailed, CourseError, KernelError
 from .._problem import Problem, problem
-from .._run import extension, worker
+from .._run import launcher, worker
 from .._run.launch_errors import FAILED_CAPTURE
 from .._simulator.limits import refuse_if_too_large
 from .._time.race import Race
@@ -130,13 +130,13 @@ def _count_launches(chosen: Problem, file: ModelFile, number: int) -> tuple[int,
     with worker.off_the_clock():
         inputs = tree_map_only(Tensor, lambda tensor: tensor.to(device), chosen.inputs(case))
         forward = file(chosen, chosen.model(case).to(device), inputs)
-    extension.launches.clear()
+    launcher.launches.clear()
     with on_the_device(), contextlib.ExitStack() as stack:
         if backend().is_gpu:  # PyTorch's current stream is usually the default one
             torch.cuda.synchronize()
             stack.enter_context(torch.cuda.stream(torch.cuda.Stream()))
         forward()
-    return extension.launches["all"], extension.launches["default stream"]
+    return launcher.launches["all"], launcher.launches["default stream"]
 
 
 def _time(report: Report, race: Race) -> None:

@@ -5,10 +5,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .._course.lessons import CHECK_CALL
 from .._settings import CONTENT
 from .cells import Cell, defined_by, read_cells
-
-_CHECK = re.compile(r"\b(check\(|assert )")
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def _up_to_last_check(exercise: Cell, following: Sequence[Cell]) -> tuple[tuple[
         if cell.source.startswith("%%cuda"):
             continue
         uses_answer = not derived.isdisjoint(re.findall(r"\w+", cell.source))
-        if not _CHECK.search(cell.source):
+        if not CHECK_CALL.search(cell.source):
             derived |= defined_by(cell.source) if uses_answer else set()
         # A lesson may go on to break the answer on purpose, and a right one may break differently.
         elif not checks or (uses_answer and _breaks(cell) <= _breaks(following[checks[0]])):

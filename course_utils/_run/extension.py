@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import functools
 import importlib.util
-from collections import Counter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,10 +17,8 @@ from .._simulator import runtime as simulator
 from .._simulator.observation import after_call
 from .direct_call import call_in_worker, needs_worker
 from .launch_errors import Report, explain_status
-from .launcher import current_stream
+from .launcher import current_stream, note_launches
 from .rebuilding import for_this_backend
-
-launches: Counter[str] = Counter()  # by this process's extensions: "all", and "default stream"
 
 
 @functools.cache
@@ -74,8 +71,7 @@ class ExtensionFunction:
             status = self._binding.course_end(ctypes.byref(report))
         if status:
             raise explain_status(self.__name__, status, report)
-        launches["all"] += report.launches
-        launches["default stream"] += report.on_default_stream
+        note_launches(report)
         return result
 
     @functools.cached_property

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import inspect
 import keyword
+from collections import Counter
 from typing import Any
 
 import torch
@@ -20,6 +21,13 @@ from .arguments import converter
 from .direct_call import call_in_worker, needs_worker
 from .launch_errors import Report, explain_status
 from .rebuilding import for_this_backend
+
+launches: Counter[str] = Counter()  # by this process: "all", and "default stream"
+
+
+def note_launches(report: Report) -> None:
+    launches["all"] += report.launches
+    launches["default stream"] += report.on_default_stream
 
 
 def current_stream() -> int:
@@ -100,9 +108,10 @@ class Launcher:
         return self._launch(raw)
 
     def _on_simulator(self, raw: list[Any], tensors: dict[str, torch.Tensor]) -> Any:
-        if not all(tensor.is_cpu for tensor in tensors.values()):
-            raise self._misplaced(tensors, "on the CPU, for the simulator")
-        with contextlib.ExitStack() as stack:
+        # A user's file may be under the impression that its tensors are on a GPU.
+        with torch._C.DisableTorchFunction(), contextlib.ExitStack() as stack:
+            if not all(tensor.is_cpu for tensor in tensors.values()):
+                raise self._misplaced(tensors, "on the CPU, for the simulator")
             for name, t in tensors.items():
                 stack.enter_context(simulator.on_device(name, t.data_ptr(), t.nbytes, t.itemsize))
             try:
@@ -119,6 +128,7 @@ class Launcher:
         result = result_ctype() if result_ctype else None
         destination = None if result is None else ctypes.byref(result)
         status = self._entry_point(report, current_stream(), destination, *raw)
+        note_launches(report)
         if status:
             raise explain_status(self.__name__, status, report)
         return None if result is None else result.value

@@ -29,6 +29,7 @@ def as_text(report: Report) -> str:
     parts += [verdicts.wrapped(note) for note in report.notes]
     if report.timing:
         parts.append(f"\n{table([report.timing])}".rstrip())
+        parts += report.timing.warnings
     return "\n".join(parts)
 
 
