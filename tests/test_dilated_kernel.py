@@ -55,12 +55,16 @@ def tower_of(library):
     return step
 
 
-def run(library, model, x, times=1, **changes):
+def as_a_tower(model, x, times=1, **changes):
     arguments = BLOCK.arguments(model, [x]) | changes
     layer = {
         n: arguments.pop(n) for n in ("norm_weight", "norm_bias", "weight", "bias", "dilation")
     }
-    return tower_of(library)(layers=[layer] * times, **arguments)
+    return arguments | {"layers": [layer] * times}
+
+
+def run(library, model, x, **changes):
+    return tower_of(library)(**as_a_tower(model, x, **changes))
 
 
 def draw(shape, taps, dilation):

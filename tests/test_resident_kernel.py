@@ -4,6 +4,7 @@ import random
 
 import pytest
 import torch
+from test_dilated_kernel import as_a_tower, draw
 
 from course_utils import KernelError, problem
 from course_utils._check.judge import judge
@@ -13,7 +14,7 @@ from course_utils._run import worker
 
 pytestmark = pytest.mark.hopper
 
-BLOCK, TOWER = problem("dilated_block"), problem("dilated_tower")
+TOWER = problem("dilated_tower")
 
 # (N, C, L), kernel size, dilation. The simulator has ten multiprocessors.
 EDGES = [
@@ -53,18 +54,8 @@ def tower_of(library):
     return step
 
 
-def run(library, model, x, times=1, **changes):
-    arguments = BLOCK.arguments(model, [x]) | changes
-    layer = {
-        n: arguments.pop(n) for n in ("norm_weight", "norm_bias", "weight", "bias", "dilation")
-    }
-    return tower_of(library)(layers=[layer] * times, **arguments)
-
-
-def draw(shape, taps, dilation):
-    torch.manual_seed(0)
-    chosen = case("", shape, taps, dilation)
-    return BLOCK.model(chosen), BLOCK.inputs(chosen)[0]
+def run(library, model, x, **changes):
+    return tower_of(library)(**as_a_tower(model, x, **changes))
 
 
 @pytest.mark.parametrize(("shape", "taps", "dilation"), [*EDGES, *RANDOM], ids=str)

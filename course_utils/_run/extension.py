@@ -17,7 +17,7 @@ from .._simulator import runtime as simulator
 from .._simulator.observation import after_call
 from .direct_call import call_in_worker, needs_worker
 from .launch_errors import Report, explain_status
-from .launcher import current_stream, note_launches
+from .launcher import current_stream, launches
 from .rebuilding import for_this_backend
 
 
@@ -71,7 +71,8 @@ class ExtensionFunction:
             status = self._binding.course_end(ctypes.byref(report))
         if status:
             raise explain_status(self.__name__, status, report)
-        note_launches(report)
+        launches["all"] += report.launches
+        launches["default stream"] += report.on_default_stream
         return result
 
     @functools.cached_property

@@ -25,11 +25,6 @@ from .rebuilding import for_this_backend
 launches: Counter[str] = Counter()  # by this process: "all", and "default stream"
 
 
-def note_launches(report: Report) -> None:
-    launches["all"] += report.launches
-    launches["default stream"] += report.on_default_stream
-
-
 def current_stream() -> int:
     # The public torch.cuda.current_stream() takes longer than a small kernel does.
     return torch._C._cuda_getCurrentRawStream(torch._C._cuda_getDevice()) if backend().is_gpu else 0
@@ -128,7 +123,7 @@ class Launcher:
         result = result_ctype() if result_ctype else None
         destination = None if result is None else ctypes.byref(result)
         status = self._entry_point(report, current_stream(), destination, *raw)
-        note_launches(report)
+        launches["all"] += report.launches  # none stays on the default stream: see binding.h
         if status:
             raise explain_status(self.__name__, status, report)
         return None if result is None else result.value
