@@ -122,9 +122,9 @@ def test_pips_nvcc_is_used_only_where_pytorch_finds_none(tmp_path, monkeypatch):
     for home in ("pip", "system"):
         (tmp_path / home / "bin").mkdir(parents=True)
         (tmp_path / home / "bin/nvcc").touch(0o755)
-    monkeypatch.setattr(toolchain, "_PIPS_TOOLKIT", tmp_path / "pip")
     with toolchain.cpp_extension() as extension:
         monkeypatch.setattr(extension, "CUDA_HOME", str(tmp_path / "system"))
+    monkeypatch.setattr(toolchain, "_PIPS_TOOLKIT", tmp_path / "pip")
     assert toolchain.flags_for_pips_toolkit(tmp_path) == []
     (tmp_path / "system/bin/nvcc").unlink()
     assert toolchain.nvcc() == str(tmp_path / "pip/bin/nvcc")

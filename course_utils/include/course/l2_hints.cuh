@@ -9,7 +9,7 @@ namespace course {
 __device__ inline void prefetch(const void* from, int bytes) {
   const int odd = -size_t(from) % 16, whole = (bytes - odd) & ~15;
   if (whole <= 0) return;
-  const char* first = static_cast<const char*>(from) + odd;
+  [[maybe_unused]] const char* first = static_cast<const char*>(from) + odd;
   COURSE_HOPPER(prefetch(first, whole), "cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first),
                 "r"(whole));
 }
