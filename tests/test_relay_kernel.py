@@ -153,3 +153,11 @@ def test_a_graph_follows_new_inputs_and_weights_and_repeats_to_the_bit(library):
         return admitted, all(torch.equal(out, result) for result in results)
 
     assert worker.call(replay) == (True, True)
+
+
+def test_a_tiny_channel_with_a_huge_weight_keeps_its_digits_as_in_the_portable_kernel(library):
+    model, x = draw((1, 2, 100), 24)
+    x[0, 0] = 1.01
+    x[0, 1] *= 2.0**-26
+    model.pointwise.weight[:, 1] *= 2.0**26
+    assert is_right(library, model, x)

@@ -8,7 +8,7 @@
 namespace course::relay {
 
 struct Scales {
-  float x = 256.0f, hidden = 1.0f;
+  float x = 8192.0f, hidden = 1.0f;  // the first guess fits a largest x from 2 to 8
 };
 
 // Over all hidden channels. A whole warp calls it.
@@ -90,9 +90,9 @@ __device__ void load_window(Shared& shared, Scales& scales, const Plan& plan, co
     for (int w = 0; w < EXPANDERS / 32; w++) largest = fmaxf(largest, shared.largest[w]);
     sync_team(1, EXPANDERS);  // all have read those before any writes them again
     scales.hidden = float16_scale(shared.bound.gain * largest + shared.bound.offset);
-    const bool fits = largest * scales.x >= 256.0f && largest * scales.x < 32768.0f;
+    const bool fits = largest * scales.x >= 16384.0f && largest * scales.x <= 65504.0f;
     if (attempt > 0 || __all_sync(ALL_LANES, fits)) return;
-    scales.x = float16_scale(largest) / 8;
+    scales.x = float16_scale(largest);
   }
 }
 
