@@ -16,8 +16,7 @@ namespace course::resident {
 constexpr int CHANNELS = 256, POSITIONS = 128;
 constexpr int WORKERS = 2 * WARPGROUP, THREADS = WORKERS + WARPGROUP;
 // Channels are activated a turn of 16 at a time, and passed on a quarter at a time.
-constexpr int QUARTERS = 4, TURNS_PER_QUARTER = CHANNELS / 16 / QUARTERS,
-              MOST_TURNS = CHANNELS / 16;
+constexpr int QUARTERS = 4, TURNS_PER_QUARTER = CHANNELS / 16 / QUARTERS;
 
 // One tap of one turn.
 struct Stage {
