@@ -7,8 +7,9 @@ import pytest
 
 from course_utils import CourseError, problem
 from course_utils._show import panel
-from course_utils._time import measure, processes, race, recorded
+from course_utils._time import measure, processes, race, recorded, stopwatch
 from course_utils._time.results import COMPILED, EAGER, FLOOR, Card, Spread, Timing
+from tools import share_gpu
 
 SILU = problem("silu")
 SHAKY = Spread(20, 16, 24)
@@ -136,10 +137,23 @@ def test_a_disturbed_peer_is_flagged_and_not_kept(gpu, capsys, reading, words):
     assert finish().warnings == [] and gpu.timed == ["mine", FLOOR, EAGER]
 
 
-def test_a_load_that_slows_both_clocks_alike_shows_in_the_round_trip():
-    steady = Timing("mine", "yours", Spread(60, 60, 60), Spread(62, 62, 62), round_trip=2300)
-    assert steady.disturbance == "a trivial kernel waited 2,300 µs for the GPU"
-    assert dataclasses.replace(steady, round_trip=40).disturbance == ""
+def test_a_load_that_slows_both_clocks_alike_shows_in_the_lost_share():
+    steady = Timing("mine", "yours", Spread(60, 60, 60), Spread(62, 62, 62), lost_share=0.52)
+    assert steady.disturbance == "other programs took 52% of the GPU's time"
+    assert dataclasses.replace(steady, lost_share=0.004).disturbance == ""
+
+
+@pytest.mark.parametrize(
+    ("ticks", "share"),
+    [
+        ([0.1] * 400, 0),
+        ([0.1] * 250 + [0.13] * 150, 0),  # the card's clock slows down
+        ([0.1] * 380 + [2.1] * 20, 0.5),
+        ([0.1] * 399 + [2.6], 0.059),  # one kernel of someone else's
+    ],
+)
+def test_only_gaps_in_the_beat_count_as_lost(ticks, share):
+    assert stopwatch.share_in_gaps(ticks) == share
 
 
 def test_a_disturbed_figure_in_the_cache_is_timed_again(gpu, tmp_path):
@@ -164,3 +178,13 @@ def test_the_benchmark_refuses_a_disturbed_figure(gpu):
 
 def test_no_recorded_figure_counts_as_disturbed():
     assert [w for shapes in recorded.read().values() for c in shapes for w in c.warnings] == []
+
+
+def test_the_trial_of_sharing_holds_each_entrant_to_its_own_time_alone():
+    def reading(place, gpu, python, **signs):
+        return place, Timing("step", "yours", Spread(*[gpu] * 3), Spread(*[python] * 3), **signs)
+
+    alone = [reading(0, 5, 20), reading(1, 99, 100), reading(1, 100, 100), reading(1, 130, 130)]
+    shared = [reading(0, 4.5, 21), reading(1, 101, 150), reading(1, 300, 400, lost_share=0.6)]
+    assert share_gpu.row("Busy", shared, alone) == "| Busy | 1 of 3 | 200%, 300% | 10%, 50% |"
+    assert share_gpu.row("Quiet", alone[:1], alone) == "| Quiet | 0 of 1 | none | 0%, 0% |"

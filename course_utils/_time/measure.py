@@ -28,9 +28,9 @@ from .stopwatch import (
     Clock,
     Graph,
     input_count,
+    lost_share,
     peak_megabytes,
     rough_seconds,
-    round_trip,
     settle,
     wall_clock,
 )
@@ -76,6 +76,7 @@ def count_work(problem: Problem, shape: int) -> tuple[int, int]:
 def time_step(
     problem: Problem, shape: int, step: Step, precision: str, role: str, clock: Clock = Graph
 ) -> Timing:
+    settle()
     name = name_of(step)
     model, rotation = _draw(problem, shape)
     like = model(*rotation[0]).contiguous()
@@ -135,6 +136,7 @@ def time_step(
 
 
 def time_peer(problem: Problem, shape: int, name: str, clock: Clock = Graph) -> Timing:
+    settle()
     model, rotation = _draw(problem, shape)
     has_tf32 = problem.precision(None) == "tf32"
     standard = _standard(problem, model, rotation[0], "tf32") if has_tf32 else None
@@ -221,7 +223,7 @@ def _other_clocks(timing: Timing, calls: Sequence[Call], clock: Clock) -> Timing
         unsynchronised=wall_clock(calls, wait_for_gpu=False),
         one_input=clock([again] * len(calls)).time(),
         peak_megabytes=peak_megabytes(calls[0]),
-        round_trip=round_trip(),
+        lost_share=lost_share(),
     )
     torch.cuda.empty_cache()  # the graphs' pools
     return timing
@@ -230,7 +232,6 @@ def _other_clocks(timing: Timing, calls: Sequence[Call], clock: Clock) -> Timing
 def _draw(
     problem: Problem, shape: int, count: int | None = None
 ) -> tuple[nn.Module, list[list[Any]]]:
-    settle()
     case = problem.benchmarks()[shape]
     torch.manual_seed(shape)
 

@@ -11,7 +11,7 @@ RECORDED_NOTICE = "RECORDED figures of the course's own solutions. Your code was
 # With an H100 to themselves, the course's entrants spread by about 2% at most.
 _MOST_SPREAD = 0.05
 _MOST_TIMES_THE_WALL_CLOCK = 1.25
-_LONGEST_ROUND_TRIP = 500
+_MOST_LOST_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Timing:
     meets: str = ""  # the strictest precision class, where the problem has a choice
     peak_megabytes: float | None = None  # that one call allocates, its output included
     shortcut: str = ""  # how a slow entrant was spared the full method
-    round_trip: float | None = None  # of a trivial kernel, just afterwards
+    lost_share: float | None = None  # of the GPU's time, to other processes, just afterwards
 
     @property
     def disturbance(self) -> str:
@@ -49,9 +49,9 @@ class Timing:
         wall_clock = self.python.median if self.python else math.inf
         if self.gpu and self.gpu.median > _MOST_TIMES_THE_WALL_CLOCK * wall_clock:
             return "its GPU time is above its time from Python"
-        # One that slows both clocks alike still makes every launch wait for its slice of time.
-        if self.round_trip and self.round_trip > _LONGEST_ROUND_TRIP:
-            return f"a trivial kernel waited {self.round_trip:,.0f} µs for the GPU"
+        # One that slows both clocks alike still leaves gaps in this process's use of the GPU.
+        if self.lost_share and self.lost_share > _MOST_LOST_SHARE:
+            return f"other programs took {self.lost_share:.0%} of the GPU's time"
         return ""
 
     @staticmethod

@@ -1,6 +1,7 @@
 """The clocks. Each takes a list of calls, one for each of the inputs that it rotates through."""
 
 import functools
+import itertools
 import math
 import statistics
 import time
@@ -26,7 +27,8 @@ Call = Callable[[], Tensor]
 _MOST_ROUNDS, _FEWEST_ROUNDS = 15, 3
 _SECONDS_PER_CLOCK = 0.25
 _CALLS_PER_WALL_CLOCK = 16
-_ROUND_TRIPS = 9
+_TICKS, _CYCLES_PER_TICK = 400, 200_000  # about 40 ms in all
+_LONGEST_USUAL_TICK = 1.5  # times the median, which leaves room for a change of clock speed
 SECONDS_PER_ROUND = 0.05
 
 
@@ -89,11 +91,11 @@ def _between_events(work: Callable[[], None]) -> float:
     return float(start.elapsed_time(end)) / 1e3
 
 
-@functools.cache
 def settle() -> None:
-    """Uses up a process's first few graphs, which replay about 0.35 µs a launch faster.
+    """Uses up the first few graphs, which replay about 0.35 µs a launch faster than later ones.
 
-    That was seen on an H100, whatever they held. It would flatter whichever entrant came first.
+    An H100 does that whatever they hold, and anew whenever another process has used it. It would
+    flatter whichever entrant came first in a learner's turn.
     """
     x = torch.empty(1 << 20, device="cuda")
     for _ in range(12):
@@ -122,18 +124,24 @@ def peak_megabytes(call: Call) -> float:
     return round((torch.cuda.max_memory_allocated() - before) / 1e6, 1)
 
 
-def round_trip() -> float:
-    """Microseconds for a trivial kernel to come back. Another process's work makes it queue."""
-    flag = torch.zeros(1, device="cuda")
+def lost_share() -> float:
+    """How much of its time the GPU gives to other processes, from the gaps in a steady beat.
+
+    The beat is queued ahead and timed by the GPU, so a busy host leaves no gap in it.
+    """
+    marks = [torch.cuda.Event(enable_timing=True) for _ in range(_TICKS + 1)]
+    torch.cuda._sleep(20 * _CYCLES_PER_TICK)  # the host's head start
+    for mark in marks:
+        torch.cuda._sleep(_CYCLES_PER_TICK)
+        mark.record()
     torch.cuda.synchronize()
-    times = []
-    for _ in range(_ROUND_TRIPS):
-        time.sleep(0.001)  # hands the GPU to whoever else wants it
-        start = time.perf_counter()
-        flag.zero_()
-        torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return round(statistics.median(times) * 1e6, 1)
+    return share_in_gaps([start.elapsed_time(end) for start, end in itertools.pairwise(marks)])
+
+
+def share_in_gaps(ticks: Sequence[float]) -> float:
+    usual = statistics.median(ticks)
+    gaps = [tick - usual for tick in ticks if tick > _LONGEST_USUAL_TICK * usual]
+    return round(sum(gaps) / sum(ticks), 3)
 
 
 def wall_clock(calls: Sequence[Call], wait_for_gpu: bool) -> Spread:
