@@ -5,14 +5,14 @@ import copy
 import re
 import shutil
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 
 import nbformat
-from nbclient import NotebookClient
 from nbformat import NotebookNode
 
-from course_utils._show.saving import keep_pictures_only
+from .recording import record
 
 ROOT = Path(__file__).resolve().parents[1]
 SOLUTIONS, NOTEBOOKS = ROOT / "solutions", ROOT / "notebooks"
@@ -64,20 +64,6 @@ def generate() -> None:
     shutil.copytree(SOLUTIONS / "figures", NOTEBOOKS / "figures", dirs_exist_ok=True)
 
 
-def record(paths: list[Path]) -> None:
-    for path in paths or solutions():
-        lesson = read(path)
-        metadata = copy.deepcopy(lesson.metadata)
-        client = NotebookClient(
-            lesson, record_timing=False, store_widget_state=False, coalesce_streams=True
-        )
-        client.execute(cwd=path.parent)
-        lesson.metadata = metadata
-        keep_pictures_only(lesson)
-        nbformat.write(lesson, path)
-        print(f"Recorded {path.name}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -86,11 +72,14 @@ def main() -> None:
     )
     recorder = commands.add_parser("record", help="run solutions and store their outputs")
     recorder.add_argument("paths", nargs="*", type=Path, help="default: all")
+    recorder.add_argument("--jobs", type=int, default=1, help="lessons at a time")
     options = parser.parse_args()
     if options.command == "generate":
         generate()
-    else:
-        record(options.paths)
+    elif options.jobs < 1:
+        parser.error("--jobs must be at least 1.")
+    elif failed := record(options.paths or solutions(), options.jobs):
+        sys.exit(f"These keep their old outputs: {', '.join(path.name for path in failed)}")
 
 
 if __name__ == "__main__":

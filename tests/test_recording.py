@@ -1,0 +1,70 @@
+"""tools.lessons record, on small notebooks in real kernels."""
+
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+
+from tools import lessons, recording
+
+# Each waits for the other, so one after the other would fail. Then both ask the worker at once.
+MEET_AND_WORK = """
+import os, pathlib, time
+from course_utils._run import worker
+
+def work():
+    start = time.time()
+    time.sleep(1)
+    return start, time.time()
+
+worker.call(int)
+pathlib.Path(f"{os.getpid()}.ready").touch()
+deadline = time.time() + 120
+while len(list(pathlib.Path().glob("*.ready"))) < 2:
+    assert time.time() < deadline
+    time.sleep(0.01)
+print(*worker.call(work))
+"""
+
+DISTURBED_PANEL = """
+import dataclasses
+from course_utils._show import panel
+from course_utils._time import recorded
+
+shape = recorded.read()["silu"][0]
+timings = tuple(dataclasses.replace(timing, lost_share=0.5) for timing in shape.timings)
+panel.show(recorded.Replay([dataclasses.replace(shape, timings=timings)], [], []), 0, "bars")
+"""
+
+
+def record(folder, *options, **sources):
+    paths = [folder / f"{name}.ipynb" for name in sources]
+    for path, source in zip(paths, sources.values(), strict=True):
+        nbformat.write(new_notebook(cells=[new_code_cell(source)]), path)
+    command = [sys.executable, "-m", "tools.lessons", "record", *options, *map(str, paths)]
+    result = subprocess.run(command, cwd=lessons.ROOT, capture_output=True, text=True)
+    return result, {path.stem: lessons.read(path).cells[0].outputs for path in paths}
+
+
+def test_lessons_run_side_by_side_but_take_turns_in_the_worker(tmp_path, monkeypatch):
+    (tmp_path / "gpu.lock").touch()
+    monkeypatch.setenv("FUSED_COURSE_GPU_LOCK", str(tmp_path / "gpu.lock"))
+    result, outputs = record(tmp_path, "--jobs", "2", one=MEET_AND_WORK, other=MEET_AND_WORK)
+    assert result.returncode == 0, result.stdout
+    first, second = sorted([*map(float, printed.text.split())] for [printed] in outputs.values())
+    assert first[1] <= second[0]
+
+
+def test_a_broken_or_disturbed_lesson_is_not_stored_and_the_others_are(tmp_path):
+    result, outputs = record(tmp_path, good="print(7)", shaky=DISTURBED_PANEL, broken="1 / 0")
+    assert outputs["good"][0].text == "7\n" and outputs["shaky"] == outputs["broken"] == []
+    assert "floor was disturbed: other programs took 50%" in result.stdout
+    assert "ZeroDivisionError" in result.stdout
+    assert result.returncode == 1 and "old outputs: broken.ipynb, shaky.ipynb" in result.stderr
+
+
+@pytest.mark.parametrize("path", lessons.solutions(), ids=lambda path: path.stem)
+def test_no_solution_shows_a_disturbed_timing(path):
+    assert recording.disturbances(lessons.read(path)) == []

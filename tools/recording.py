@@ -1,0 +1,65 @@
+"""Runs solutions and stores their outputs, several at a time."""
+
+import copy
+import os
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from nbformat import NotebookNode
+
+from course_utils._show.saving import keep_pictures_only
+
+_CHECKOUT = Path(__file__).resolve().parents[1]
+_TAKING_TURNS = [
+    "--IPKernelApp.extra_extensions=tools.take_turns",
+    "--IPKernelApp.reraise_ipython_extension_failures=True",
+]
+
+
+class Disturbed(Exception):
+    """A picture holds a timing that should not be published."""
+
+
+def record(paths: Sequence[Path], jobs: int) -> list[Path]:
+    """Returns the lessons that failed. They keep their old outputs, and cost the others nothing."""
+    failed = []
+    with ProcessPoolExecutor(jobs) as processes:
+        # The last lessons are the longest, so they start first.
+        started = {processes.submit(_record, path, jobs > 1): path for path in reversed(paths)}
+        for done in as_completed(started):
+            path = started[done]
+            if error := done.exception():
+                failed.append(path)
+                print(f"Did not record {path.name}: {error}", flush=True)
+            else:
+                print(f"Recorded {path.name}", flush=True)
+    return sorted(failed)
+
+
+def _record(path: Path, has_company: bool) -> None:
+    lesson = nbformat.read(path, as_version=4)
+    metadata = copy.deepcopy(lesson.metadata)
+    client = NotebookClient(
+        lesson,
+        record_timing=False,
+        store_widget_state=False,
+        coalesce_streams=True,
+        extra_arguments=_TAKING_TURNS if has_company else [],
+    )
+    search = os.pathsep.join(filter(None, [str(_CHECKOUT), os.environ.get("PYTHONPATH")]))
+    client.execute(cwd=path.parent, env={**os.environ, "PYTHONPATH": search})
+    if warnings := disturbances(lesson):
+        raise Disturbed(" ".join(warnings))
+    lesson.metadata = metadata
+    keep_pictures_only(lesson)
+    nbformat.write(lesson, path)
+
+
+def disturbances(lesson: NotebookNode) -> list[str]:
+    """A panel draws its warnings, so they are read from its alt text."""
+    outputs = [output for cell in lesson.cells for output in cell.get("outputs", [])]
+    texts = [output.get("metadata", {}).get("image/png", {}).get("alt", "") for output in outputs]
+    return [line for text in texts for line in text.splitlines() if " was disturbed: " in line]
