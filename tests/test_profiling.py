@@ -94,6 +94,23 @@ def test_registers_are_listed_once_and_only_for_the_kernels_that_ran(steps):
     assert heading.startswith("ptxas") and line.startswith("    kernel: ")
 
 
+BUILT = ["pack", "k<&gelu, false>", "k<&gelu, true>", "k<&true_gelu, true>", "row<4u>", "row<8u>"]
+
+
+@pytest.mark.parametrize(
+    ("launched", "listed"),
+    [
+        ("pack", ["pack"]),
+        ("k<&gelu, 0>", ["k<&gelu, false>"]),
+        ("k<&true_gelu, 1>", ["k<&true_gelu, true>"]),
+        ("row<4>", ["row<4u>", "row<8u>"]),
+        ("elementwise_kernel<128>", []),
+    ],
+)
+def test_a_templates_other_kernels_are_left_out_where_the_names_tell(launched, listed):
+    assert ptxas.candidates(launched, BUILT) == listed
+
+
 def test_findings_stay_text_in_a_notebook(monkeypatch):
     shown = []
     monkeypatch.setattr(findings, "in_notebook", lambda: True)

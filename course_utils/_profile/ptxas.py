@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -27,12 +28,24 @@ _KERNEL = re.compile(
 
 def resources(builds: Sequence[Build], launched: Collection[str]) -> list[str]:
     """If it is known which kernels were `launched`, the builds' others are left out."""
-    found = sorted({kernel for built in builds for kernel in _kernels_of(built)})
-    # Without template arguments, which Nsight Compute spells in its own way.
-    stems = {name.partition("<")[0] for name in launched}
-    kernels = [f"    {n}: {use}" for n, use in found if not stems or n.partition("<")[0] in stems]
+    with ThreadPoolExecutor() as pool:
+        found = sorted({kernel for each in pool.map(_kernels_of, builds) for kernel in each})
+    names = {name for name, _ in found}
+    wanted = {match for name in launched for match in candidates(name, names)}
+    kernels = [f"    {name}: {use}" for name, use in found if name in wanted or not launched]
     rest = [f"    ... and {len(kernels) - _MOST_KERNELS} more"] * (len(kernels) > _MOST_KERNELS)
     return [f"ptxas, for sm_{_card()}:", *kernels[:_MOST_KERNELS], *rest] if kernels else []
+
+
+def candidates(launched: str, names: Collection[str]) -> list[str]:
+    """The kernel that Nsight Compute calls `launched`, or failing that all of its template's."""
+    kin = [name for name in names if name.partition("<")[0] == launched.partition("<")[0]]
+    return [name for name in kin if _in_digits(name) == _in_digits(launched)] or kin
+
+
+def _in_digits(name: str) -> str:
+    """Nsight Compute writes a template's booleans as 0 and 1."""
+    return re.sub(r"\b(true|false)\b", lambda word: str(int(word[0] == "true")), name)
 
 
 def _card() -> str:
