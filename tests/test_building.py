@@ -182,6 +182,29 @@ def test_pythons_power_operator_gets_a_hint(cuda):
         cuda("float square(float d) { return d**2; }")
 
 
+@pytest.mark.parametrize(
+    ("source", "advice"),
+    [
+        ('void f() { course::require(true, ""); }', "require needs #include <course/require.cuh>"),
+        (
+            "#include <course/gelu.cuh>\n"
+            "__device__ float f(float v) { return course::gelu(course::warp_sum(v)); }",
+            "warp_sum needs #include <course/reduce.cuh>",
+        ),
+        (
+            "__device__ void f() { course::Packet packet; }",
+            "Packet needs #include <course/ptx.cuh>",
+        ),
+        ("#include <course/gelu.cuh>\nvoid f() { course::no_such_thing(); }", None),
+    ],
+)
+def test_a_missing_header_of_the_courses_is_named(cuda, source, advice):
+    with pytest.raises(BuildError) as raised:
+        cuda(source)
+    found = [line for line in str(raised.value).splitlines() if "needs #include" in line]
+    assert found == [f"course::{advice} in this cell."] * bool(advice)
+
+
 def test_too_much_static_shared_memory_gets_the_same_advice_from_every_back_end(cuda):
     source = """
     __global__ void large_kernel(float* out) {
@@ -247,3 +270,35 @@ def test_flags_reach_nvcc_as_they_do_the_simulator(monkeypatch, tmp_path):
     flags = builder._arguments(recipe, gather(recipe), [], tmp_path, False)["extra_cuda_cflags"]
     said = subprocess.check_output(f"printf '%s\\n' {' '.join(flags)}", shell=True, text=True)
     assert said.splitlines()[-3:] == ["-DVALUE=2*f()", "-O3", "-DTEXT=a b;c"]
+
+
+WITH_MACROS = """
+#ifndef THREADS
+#define THREADS 32
+#define ROWS 1
+#endif
+#define FIXED 1
+int threads() { return THREADS * ROWS * FIXED; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["-DTHREADS=64"], "a variant's name comes first"),
+        (["wide", "THREADS=64"], "write -DTHREADS=64"),
+        (["wide", "--use_fast_math THREADS=64"], "write -DTHREADS=64"),
+        (["wide", "-DTHREAD=64"], "Did you mean THREADS"),
+        (["wide", "-Dthreads_=64"], "Did you mean THREADS"),
+        (["wide", "-DFIXED=2"], "between #ifndef FIXED and #endif"),
+        (["wide", ["-DTHREADS=64"]], "are strings"),
+    ],
+)
+def test_a_variant_that_would_change_nothing_is_refused(cuda, arguments, words):
+    with pytest.raises(CourseError, match=words):
+        cuda(WITH_MACROS).threads.variant(*arguments)
+
+
+def test_a_variant_takes_two_words_a_shared_guard_and_a_macro_for_other_headers(cuda):
+    flags = "-D", "THREADS=64", "-DROWS=2", "-DNDEBUG"
+    assert cuda(WITH_MACROS).threads.variant("wide", *flags)() == 128

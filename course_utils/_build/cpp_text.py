@@ -42,6 +42,12 @@ def directives(text: str) -> list[tuple[int, int]]:
     return [match.span() for match in _DIRECTIVE.finditer(_without_comments_and_literals(text))]
 
 
+def open_ifs(code: str) -> int:
+    """How many #if, #ifdef and #ifndef still lack their #endif."""
+    found = re.findall(r"^[ \t]*#[ \t]*(if|endif)", code, re.MULTILINE)
+    return found.count("if") - found.count("endif")
+
+
 def partner(code: str, position: int) -> int | None:
     """Where the bracket at `position` is closed, or, for a closing one, where it was opened."""
     bracket, depth, parentheses = code[position], 0, 0

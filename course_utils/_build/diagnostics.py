@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from . import missing_headers
 from .sources import Source
 
 SIMULATOR_LACKS_IT = (
@@ -70,6 +71,7 @@ def explain(output: str, sources: list[Source], simulated: bool) -> str:
     report = ["This did not compile.", *(entry[:400] for entry in shown[:_MOST_ERRORS])]
     if len(shown) > _MOST_ERRORS:
         report.append(f"... and {len(shown) - _MOST_ERRORS} more, which may follow from these.")
+    report += missing_headers.advice(errors, sources)
     if any(re.search(r"[\w)\]]\s*\*\*\s*\d", place) for place in errors):
         report.append("C++ has no ** operator. Write a square as d * d.")
     if "uses too much shared data" in output:

@@ -21,6 +21,12 @@ def flag_words(flags: tuple[str, ...]) -> list[str]:
     return shlex.split(re.sub(r"(^|\s)-(I|isystem)\s*", r" -I", " ".join(flags)))
 
 
+def with_values_joined(words: list[str]) -> list[str]:
+    """-D NAME becomes the one word -DNAME, and so for -U and -I."""
+    rest = iter(words)
+    return [word + next(rest, "") if word in ("-D", "-U", "-I") else word for word in rest]
+
+
 @dataclass(frozen=True)
 class Recipe:
     """What load_inline was asked for."""

@@ -4,7 +4,7 @@ import re
 import shlex
 import textwrap
 
-from .._build.cpp_text import code_only
+from .._build.cpp_text import code_only, open_ifs
 from .._build.signatures import STREAM, Parameter, Signature
 from .._build.sources import Source, flag_words
 from .._errors import CourseError
@@ -48,7 +48,7 @@ def with_headers(cell: Source) -> str:
                 )
             text = ""
             if id(header) not in written:
-                inside = expand(header, is_conditional or _open_ifs(code[:start]) > has_guard)
+                inside = expand(header, is_conditional or open_ifs(code[:start]) > has_guard)
                 text = f"// ---- {header.name}\n{inside}\n// ---- end of {header.name}\n"
             edits.append((code.rindex("#", 0, start), end, text))
         text = source.text
@@ -57,11 +57,6 @@ def with_headers(cell: Source) -> str:
         return text.strip("\n")
 
     return expand(cell, False)
-
-
-def _open_ifs(code: str) -> int:
-    directives = re.findall(r"^[ \t]*#[ \t]*(if|endif)", code, re.MULTILINE)
-    return directives.count("if") - directives.count("endif")
 
 
 def without_folders(flags: tuple[str, ...]) -> list[str]:

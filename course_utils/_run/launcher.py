@@ -14,6 +14,7 @@ import torch
 from .._backend import backend
 from .._build.builder import Build, build
 from .._build.signatures import STREAM, Parameter, Signature
+from .._build.variants import check_variant
 from .._errors import CourseError
 from .._simulator import runtime as simulator
 from .._simulator.observation import after_call
@@ -52,6 +53,7 @@ class Launcher:
     def variant(self, name: str, *flags: str) -> "Launcher":
         """The same source, built with more nvcc flags and under another name."""
         recipe = self._build.recipe
+        check_variant(recipe, name, flags)
         rebuilt = build(dataclasses.replace(recipe, cuda_cflags=recipe.cuda_cflags + flags))
         return Launcher(rebuilt, self._signature, name)
 

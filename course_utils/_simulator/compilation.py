@@ -9,7 +9,7 @@ from .._build import toolchain
 from .._build.cache import cached_library, digest, folder_digest
 from .._build.cpp_text import edit
 from .._build.diagnostics import explain
-from .._build.sources import Source, numbered
+from .._build.sources import Source, numbered, with_values_joined
 from .._errors import BuildError
 from .._settings import cache_directory
 from .rewrite import rewrite
@@ -52,11 +52,7 @@ def translate(sources: list[Source], folder: Path) -> tuple[str, str]:
 
 def compile_flags(cuda_flags: tuple[str, ...]) -> list[str]:
     is_clang = "clang" in toolchain.version_text(toolchain.host_compiler())
-    words = shlex.split(" ".join(cuda_flags))
-    joined = [
-        a + b if a in ("-D", "-U", "-I") else a
-        for a, b in zip(words, [*words[1:], ""], strict=False)
-    ]
+    joined = with_values_joined(shlex.split(" ".join(cuda_flags)))
     return [
         *_COMMON_FLAGS,
         "-O1",
