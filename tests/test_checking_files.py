@@ -146,6 +146,15 @@ def test_each_change_gets_its_verdict(command, old, new, status, words):
     assert "Traceback" not in text
 
 
+@pytest.mark.parametrize("body", ["self.w = nn.Parameter(torch.ones(channels))", "1 / 0"])
+def test_a_constructor_in_another_order_is_shown_the_references(command, body):
+    solution = SOLUTION.partition("    def __init__")[0] + (
+        f"    def __init__(self, groups, channels):\n        super().__init__()\n        {body}\n"
+    )
+    status, text = command("groupnorm_silu", solution)
+    assert status and "in Model's order: num_channels=" in text, text
+
+
 def test_parameters_with_the_same_names_need_not_start_equal(command):
     solution = PROBLEM.replace("class Model", "class ModelNew").replace("randn(n)", "empty(n)")
     assert command(PROBLEM, solution)[0] == 0

@@ -61,11 +61,13 @@ class ModelFile:
 
     def _instantiate(self, problem: Problem, model: nn.Module) -> nn.Module:
         new_class, origin = _load(self).ModelNew, origin_of(model)
-        # From the reference's own seed, so that whatever it derives from its weights is right.
-        with on_the_device(), noting_order(), self._running("ModelNew.__init__"):
-            instance = construct(new_class, problem.shortest_init(origin.init), origin.seed)
-        with Diverted("cpu"), noting_order():
-            pairs = pair(instance, construct(type(model), origin.init, origin.seed))
+        init = problem.shortest_init(origin.init)
+        with _naming_arguments(new_class, type(model), init):
+            # From the reference's own seed, so that whatever it derives from its weights is right.
+            with on_the_device(), noting_order(), self._running("ModelNew.__init__"):
+                instance = construct(new_class, init, origin.seed)
+            with Diverted("cpu"), noting_order():
+                pairs = pair(instance, construct(type(model), origin.init, origin.seed))
         instance.to(backend().device)
         ours, theirs = tensors_of(instance), tensors_of(model)
         for name, tensor in ours.items():
@@ -86,6 +88,23 @@ class ModelFile:
             if not backend().is_gpu and _NEEDS_A_GPU.search(str(error)):
                 raise KernelError(f"{message}\nThat needs a GPU.", UNSUPPORTED) from None
             raise KernelError(message, "refused") from None
+
+
+@contextlib.contextmanager
+def _naming_arguments(new: type, reference: type, init: tuple[Any, ...]) -> Iterator[None]:
+    """A constructor that takes its arguments in another order fails in ways that do not say so."""
+    try:
+        yield
+    except CourseError as error:
+        ours, theirs = (
+            list(inspect.signature(c).parameters)[: len(init)] for c in (new, reference)
+        )
+        if ours != theirs:
+            given = ", ".join(
+                f"{name}={value!r}" for name, value in zip(theirs, init, strict=False)
+            )
+            error.args = (f"{error}\nModelNew gets Model's arguments, in Model's order: {given}.",)
+        raise
 
 
 @functools.cache
