@@ -180,6 +180,8 @@ def _choose_scale(axes: Axes, rows: list[Timing], spreads: list[Spread | None]) 
     """So that one very slow step does not squeeze the others into slivers. Returns the unit."""
     medians = {y: spread.median for y, spread in enumerate(spreads) if spread}
     yours, peers = ([m for y, m in medians.items() if rows[y].role == r] for r in ("yours", "peer"))
+    if not yours:  # untimed, for want of a GPU: the step to beat sets the scale
+        yours = sorted(m for y, m in medians.items() if rows[y].role == "step")[:1]
     if yours and peers and max(yours) > _MOST_TIMES_A_PEER * min(peers):
         axes.set(xscale="log", xlim=(min(medians.values()) / 2, max(medians.values()) * 1.2))
         return "µs, log scale"
