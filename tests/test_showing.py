@@ -137,6 +137,7 @@ def test_the_taps_widget_reads_what_a_convolution_reads():
         (Tile(positions=8), 48, [1, 2, 3, 4]),
         (Tile(chunk=128, threads=128), 60, [1, 1, 2, 3]),
         (Tile(positions=8, chunk=32, taps=1, threads=1024), 9, [1, 1, 2, 2]),  # threads run out
+        (Tile(positions=128, chunk=32, value_bytes=2), 76.5, [0, 1, 1, 1]),  # registers do
     ],
 )
 def test_the_tile_widget_counts_blocks_on_each_card(tile, kilobytes, blocks):
@@ -175,6 +176,14 @@ def test_the_peers_bars_show_beside_a_very_slow_step(step, scale):
     assert axes.get_xscale() == scale and ("log" in axes.get_xlabel()) == (scale == "log")
     along = axes.transData + axes.transAxes.inverted()
     assert all(along.transform((t.gpu.median, 0))[0] > 0.02 for t in comparison.timings)
+
+
+def test_the_fast_bars_show_beside_a_step_that_has_no_time():
+    earlier = ["fused_nine_times", "production"]
+    race = recorded.Replay(recorded.read()["dilated_tower"], ["my_own"], earlier)
+    comparison = next(race.run(0)).comparison
+    right = charts.bars(comparison, "gpu").axes[0].get_xlim()[1]
+    assert all(t.gpu.median > 0.02 * right for t in comparison.timings if t.gpu)
 
 
 def test_the_chart_of_the_course_has_every_step_at_its_multiple_of_the_floor(published):

@@ -24,6 +24,7 @@ _KB = 1024
 _STATIC_LIMIT = 48 * _KB
 _SAMPLES, _CHANNELS, _HIDDEN, _LENGTH = 32, 256, 512, 4096
 _MOST_REGISTERS = 255
+_REGISTER_FILE = 65_536  # of a multiprocessor, on every card here
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,15 @@ class Tile:
         """Bytes: every block reads both matrices once."""
         return _SAMPLES * _LENGTH // self.positions * 2 * _CHANNELS * _HIDDEN * self.value_bytes
 
+    @property
+    def sums(self) -> int:
+        """A register each, for as long as the block runs."""
+        return _CHANNELS * self.positions
+
     def blocks_on(self, sm: Multiprocessor) -> int:
         by_memory = sm.shared_bytes // (self.shared_bytes + sm.reserved_bytes)
-        return min(by_memory, sm.threads // self.threads)
+        by_registers = (_REGISTER_FILE - 1) // self.sums  # the sums cannot have them all
+        return min(by_memory, by_registers, sm.threads // self.threads)
 
 
 def choose_a_tile() -> None:
@@ -106,8 +113,10 @@ def this_card() -> Multiprocessor:
 
 def costs(tile: Tile) -> list[tuple[str, str]]:
     kind = "must be dynamic" if tile.shared_bytes > _STATIC_LIMIT else "may be static"
-    sums = _CHANNELS * tile.positions // tile.threads
-    too_many = f", and it has at most {_MOST_REGISTERS} registers" * (sums >= _MOST_REGISTERS)
+    sums = tile.sums // tile.threads
+    remark = f", and it has at most {_MOST_REGISTERS} registers" * (sums >= _MOST_REGISTERS)
+    if not remark and (share := tile.sums / _REGISTER_FILE) >= 0.25:
+        remark = f". One block's sums take {share:.0%} of a multiprocessor's registers"
     return [
         (
             "Shared memory",
@@ -123,7 +132,7 @@ def costs(tile: Tile) -> list[tuple[str, str]]:
             "Weights read",
             f"{tile.weight_traffic / 1e9:.2g} GB in all, if each block reads them once",
         ),
-        ("Output sums", f"{sums} for each thread{too_many}"),
+        ("Output sums", f"{sums} for each thread{remark}"),
     ]
 
 
