@@ -60,7 +60,8 @@ def reason(chosen, flaw, precision="fp32"):
     return failure and failure.reason
 
 
-FLAWS = sorted({mistake.name for mistake in TOWER.mistakes()} - {"stale statistics"})
+TESTED_APART = {"stale statistics", "B in A's order"}  # the second on lesson 09's own kernel
+FLAWS = sorted({mistake.name for mistake in TOWER.mistakes()} - TESTED_APART)
 
 
 @pytest.mark.parametrize("chosen", [BLOCK, TOWER], ids=lambda chosen: chosen.name)

@@ -7,6 +7,13 @@ from course_utils._grade.supervisor import Supervisor
 from course_utils._lessons.catalogue import find_lesson
 
 SLIPS = {
+    "B is loaded with A's addresses": (
+        "09",
+        2,
+        "[lane / 8 % 2][tap][output + 16 * i + lane / 16 * 8 + lane % 8]",
+        "[lane / 16][tap][output + 16 * i + lane % 16]",
+        "words 1 and 2 swapped",
+    ),
     "a tile that is too large is skipped in silence": (
         "12",
         1,

@@ -100,6 +100,14 @@ def _neighbouring(y: Tensor, weight: Tensor, dilation: int) -> Tensor:
     return _dense(y, weight, 1)[..., : y.shape[2] - (weight.shape[2] - 1) * dilation]
 
 
+def _in_order_of_a(y: Tensor, weight: Tensor, dilation: int) -> Tensor:
+    """Of each 16 outputs by 8 inputs, the two quarters off the diagonal change places."""
+    C, K = weight.shape[1:]
+    whole = F.pad(weight, (0, 0, 0, -C % 8, 0, -C % 16))
+    quarters = whole.reshape(-1, 2, 8, whole.shape[1] // 8, 2, 4, K)
+    return _dense(y, quarters.transpose(1, 4).reshape(whole.shape)[:C, :C], dilation)
+
+
 @dataclass(frozen=True)
 class Variant:
     """The layers, with any of their parts replaced."""
@@ -177,6 +185,11 @@ _VARIANTS = {
     "transposed weight": (
         "The weight's two channel indices are swapped. It is weight[output][input][tap].",
         [Variant(convolve=lambda y, w, d: _dense(y, w.transpose(0, 1), d))],
+    ),
+    "B in A's order": (
+        "The weights' fragments have their words 1 and 2 swapped, as if loaded with A's addresses. "
+        "B's words 0 and 1 are the two packets of the same eight outputs.",
+        [Variant(convolve=_in_order_of_a)],
     ),
     "dilation ignored": (
         "These taps are next to each other. They should be `dilation` positions apart.",

@@ -12,7 +12,10 @@ from .._problem.definition import Case, Mistake
 from .dilated import FLOAT16_RANGE, TANH_GELU
 from .layernorm import samples
 
-_BIASES_COUNT = "Here x is tiny and the biases are not. Does a scale for float16 allow for them?"
+_BIASES_COUNT = (
+    "Here x is tiny and the biases are not. Does a scale for float16 allow for them? The hidden "
+    "values are small too, so an approximate GELU must be good near zero."
+)
 
 
 def case(name: str, shape: tuple[int, int, int], hidden: int, taps: int, **more: Any) -> Case:
