@@ -64,8 +64,9 @@ PRECISION = "fp32"
 
 EACH_ONCE = (
     "Set each term beside the formula. In a kernel: does each lane start at `lane` and step by 32, "
-    "and does B add up dz times u?"
+    "and does B add up dz times u? If you keep values in registers, do empty slots add nothing?"
 )
+ALL_OF_IT = "Is there room for every channel of a group, and all its positions? If not, refuse it."
 
 CASES = [
     case("groups of 24", (2, 6, 3, 4), 3, hint=EACH_ONCE),
@@ -74,6 +75,10 @@ CASES = [
     case("nearly constant", (3, 16, 8, 8), 4, scale=1e-3),
     case("huge values", (5, 16, 8, 8), 4, scale=1e5),
     case("large mean", (4, 32, 16, 16), 16, offset=1000),
+    # A kernel that keeps a channel in a warp's registers must take these three, or refuse them.
+    case("ten channels to a group", (2, 20, 8, 8), 2, hint=ALL_OF_IT),
+    case("long channels", (1, 4, 40, 40), 2, hint=ALL_OF_IT),
+    case("the groups that are timed", (1, 16, 24, 24), 2, hint=ALL_OF_IT),
     case("large odd groups", (2, 22, 31, 33), 2),
 ]
 

@@ -224,3 +224,20 @@ def test_each_known_mistake_in_a_gradient_is_recognised_as_itself(number):
         return chosen.mistakes()[number].forward(model, x, dy)
 
     assert reason(chosen, wrong) == chosen.mistakes()[number].name
+
+
+@pytest.mark.parametrize(
+    ("room", "accepted"),
+    [
+        ((8, 512), lambda channels, length: channels <= 8 and length <= 640),
+        ((8, 640), lambda channels, length: length <= 640),
+        ((8, 640), lambda channels, length: channels <= 8),
+    ],
+    ids=["too few slots", "any number of channels", "any length"],
+)
+def test_a_gradient_in_registers_that_accepts_more_than_fits_is_caught(room, accepted):
+    """Such a kernel loads float4, so odd sizes show nothing: it refuses them."""
+    chosen = problem("groupnorm_silu_backward")
+    sizes = [(c.shape[1] // c.init[1], c.shape[2] * c.shape[3]) for c in chosen.cases()]
+    taken = [size for size in sizes if size[1] % 4 == 0 and accepted(*size)]
+    assert any(channels > room[0] or length > room[1] for channels, length in taken)
