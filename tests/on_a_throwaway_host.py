@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tools import rehearse, throwaway_host
-from tools.lessons import NOTEBOOKS, ROOT, SOLUTIONS
+from tools import ROOT, rehearse, throwaway_host
+from tools.lessons import NOTEBOOKS, SOLUTIONS
 from tools.rehearse import HUB, Failed, Learner
 
 LESSON = "01_naive_groupnorm.ipynb"

@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from real_lab import PATIENCE_SECONDS, browser_path, change_settings, serving
 
 from course_utils._show.saving import WIDGET_VIEW
-from tools import lessons
+from tools import ROOT, lessons
 
 LESSON = "00_first_kernel.ipynb"
 
@@ -152,7 +152,7 @@ def test_the_wheel_installs_the_extension_and_the_checkouts_is_up_to_date(tmp_pa
         "--target=wheel",
         f"--directory={tmp_path}",
     ]
-    subprocess.run(build, cwd=lessons.ROOT, check=True, capture_output=True)
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     folder = "share/jupyter/labextensions/fused-course"
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         shipped = {
@@ -160,5 +160,5 @@ def test_the_wheel_installs_the_extension_and_the_checkouts_is_up_to_date(tmp_pa
             for name in wheel.namelist()
             if f".data/data/{folder}/" in name
         }
-    for place in (lessons.ROOT / "labextension", Path(sys.prefix, folder)):
+    for place in (ROOT / "labextension", Path(sys.prefix, folder)):
         assert shipped == {path.name: path.read_bytes() for path in place.iterdir()}

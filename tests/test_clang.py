@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tools import lessons
+from tools import ROOT
 
 FILES = ["test_simulator.py", "test_cuda_semantics.py", "test_against_hardware.py"]
 FAULT = "test_simulator.py::test_a_fault_names_its_thread_and_line"
@@ -29,7 +29,5 @@ def test_the_simulator_works_with_clang():
     command += [f"tests/{name}" for name in FILES]
     command += [f"--deselect=tests/{name}" for name in DIFFERENCES]
     environment = {**os.environ, "CXX": "clang++"}
-    result = subprocess.run(
-        command, cwd=lessons.ROOT, env=environment, capture_output=True, text=True
-    )
+    result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tools import throwaway_host
+from tools import ROOT, throwaway_host
 
 PROXY = "configurable-http-proxy"
 
@@ -30,5 +30,5 @@ def test_a_small_class_on_a_real_hub_leaves_no_account():
 )
 def test_a_rehearsal_explains_bad_options(arguments, words):
     command = [sys.executable, "-m", "tools.rehearse", *arguments]
-    result = subprocess.run(command, cwd=throwaway_host.ROOT, capture_output=True, text=True)
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 2 and words in result.stderr

@@ -10,7 +10,7 @@ import venv
 import pytest
 
 from course_utils import _cli
-from tools import lessons
+from tools import ROOT, lessons
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_a_limit_on_grading_is_a_positive_number(command, capsys, limit):
     [("", "", True, False), ("yes", "", False, True), ("yes", "yes", False, False)],
 )
 def test_make_installs_what_suits_the_host(driver, nvcc, takes_cpu_build, takes_nvcc):
-    plan = run("make", "-nB", "lab", f"HAS_DRIVER={driver}", f"HAS_NVCC={nvcc}", cwd=lessons.ROOT)
+    plan = run("make", "-nB", "lab", f"HAS_DRIVER={driver}", f"HAS_NVCC={nvcc}", cwd=ROOT)
     assert ("+cpu" in plan, "cuda-toolkit[nvcc" in plan) == (takes_cpu_build, takes_nvcc)
 
 
@@ -104,14 +104,14 @@ def run(*command, cwd):
 
 
 def wheel(folder):
-    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=lessons.ROOT)
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=ROOT)
     return next(folder.glob("*.whl"))
 
 
 def git_url(folder):
     """A repository of the working tree, so that uncommitted changes are tested too."""
     unwanted = shutil.ignore_patterns(".*", "__pycache__", "my-lessons", "my_softmax", "shared")
-    shutil.copytree(lessons.ROOT, folder, ignore=unwanted)
+    shutil.copytree(ROOT, folder, ignore=unwanted)
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "The course"]):
         run(*git, *arguments, cwd=folder)
@@ -142,5 +142,5 @@ def test_the_installed_course_works_away_from_the_checkout(source, tmp_path, mon
     for name in ("start.ipynb", "04_read_it_once.ipynb", "figures/tree.svg"):
         assert (tmp_path / "mine" / name).is_file()
     assert "BEGIN SOLUTION" in (tmp_path / "mine/solutions/01_naive_groupnorm.ipynb").read_text()
-    shutil.copy(lessons.ROOT / "tests/files/groupnorm.py", tmp_path / "model.py")
+    shutil.copy(ROOT / "tests/files/groupnorm.py", tmp_path / "model.py")
     assert "✓" in run(course, "check", "groupnorm_silu", "model.py", "--no-timing", cwd=tmp_path)

@@ -7,7 +7,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
-from tools import lessons, recording
+from tools import ROOT, lessons, recording
 
 # Each waits for the other, so one after the other would fail. Then both ask the worker at once.
 MEET_AND_WORK = """
@@ -44,7 +44,7 @@ def record(folder, *options, **sources):
     for path, source in zip(paths, sources.values(), strict=True):
         nbformat.write(new_notebook(cells=[new_code_cell(source)]), path)
     command = [sys.executable, "-m", "tools.lessons", "record", *options, *map(str, paths)]
-    result = subprocess.run(command, cwd=lessons.ROOT, capture_output=True, text=True)
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     return result, {path.stem: lessons.read(path).cells[0].outputs for path in paths}
 
 

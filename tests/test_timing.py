@@ -14,7 +14,7 @@ from course_utils._run import worker
 from course_utils._show import tables
 from course_utils._time import measure, race, recorded, shortcuts, stopwatch
 from course_utils._time.results import COMPILED, EAGER, EAGER_FP32, FLOOR, Spread, Timing
-from tools.lessons import ROOT
+from tools import ROOT
 
 SILU, GROUPNORM = problem("silu"), problem("groupnorm_silu")
 

@@ -21,7 +21,9 @@ from course_utils._profile import nsight, sanitizer
 from course_utils._settings import HEADERS
 from course_utils._simulator.places import WRAPPERS
 
-KERNELS = Path(__file__).resolve().parents[1] / "tests" / "hardware"
+from . import ROOT
+
+KERNELS = ROOT / "tests" / "hardware"
 RECORD = KERNELS / "recorded.json"
 LENGTH = 1 << 16
 FOR_HOPPER = ("hopper", "counters")

@@ -12,7 +12,8 @@ from nbformat import NotebookNode
 
 from course_utils._show.saving import keep_pictures_only
 
-_CHECKOUT = Path(__file__).resolve().parents[1]
+from . import ROOT
+
 _TAKING_TURNS = [
     "--IPKernelApp.extra_extensions=tools.take_turns",
     "--IPKernelApp.reraise_ipython_extension_failures=True",
@@ -49,7 +50,7 @@ def _record(path: Path, has_company: bool) -> None:
         coalesce_streams=True,
         extra_arguments=_TAKING_TURNS if has_company else [],
     )
-    search = os.pathsep.join(filter(None, [str(_CHECKOUT), os.environ.get("PYTHONPATH")]))
+    search = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     client.execute(cwd=path.parent, env={**os.environ, "PYTHONPATH": search})
     if warnings := disturbances(lesson):
         raise Disturbed(" ".join(warnings))

@@ -19,8 +19,8 @@ import psutil  # type: ignore[import-untyped]
 import requests
 import websocket
 
-from . import throwaway_host
-from .lessons import ROOT, SOLUTIONS, read, solutions
+from . import ROOT, throwaway_host
+from .lessons import SOLUTIONS, read, solutions
 
 HUB = "http://127.0.0.1:8000"
 _SECONDS = 600  # for any one thing
