@@ -68,3 +68,12 @@ def test_a_broken_or_disturbed_lesson_is_not_stored_and_the_others_are(tmp_path)
 @pytest.mark.parametrize("path", lessons.solutions(), ids=lambda path: path.stem)
 def test_no_solution_shows_a_disturbed_timing(path):
     assert recording.disturbances(lessons.read(path)) == []
+
+
+@pytest.mark.parametrize("path", lessons.solutions(), ids=lambda path: path.stem)
+def test_stored_panels_were_measured_and_their_alt_text_has_their_words(path):
+    """Without those words, the test above could see no warning."""
+    outputs = [output for cell in lessons.read(path).cells for output in cell.get("outputs", [])]
+    texts = [output.get("metadata", {}).get("image/png", {}).get("alt", "") for output in outputs]
+    panels = [text for text in texts if "timing panel for" in text]
+    assert panels and all("\nMeasured on " in panel for panel in panels)
