@@ -1,8 +1,10 @@
 """Calling launchers, and surviving them."""
 
+import importlib.util
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 
@@ -153,6 +155,39 @@ def test_a_long_loop_times_out(library, monkeypatch):
         patch.setenv("FUSED_COURSE_TIMEOUT", "0.1")
         library.spin(torch.zeros(1))
     assert_still_works(library)
+
+
+def test_slow_imports_are_not_taken_for_an_endless_loop(tmp_path):
+    def import_the_chain():
+        sys.path.append(str(tmp_path))
+        return importlib.import_module("slow_0").__name__
+
+    for number in range(8):
+        (tmp_path / f"slow_{number}.py").write_text(
+            f"import time\ntime.sleep(0.5)\nimport slow_{number + 1}"
+        )
+    (tmp_path / "slow_8.py").touch()
+    assert worker.call(import_the_chain, seconds=3) == "slow_0"
+
+
+def test_an_import_does_not_put_a_build_back_on_the_clock():
+    def build():
+        with worker.off_the_clock():
+            importlib.util.find_spec("wanted_by_a_build")
+            time.sleep(3)
+        return "built"
+
+    assert worker.call(build, seconds=2) == "built"
+
+
+def test_a_loop_that_retries_an_import_is_stopped():
+    def retry():
+        for _ in range(200):
+            importlib.util.find_spec("never_installed")
+            time.sleep(0.05)
+
+    with pytest.raises(KernelError, match="after 1 seconds"):
+        worker.call(retry, seconds=1)
 
 
 def test_interrupt_stops_a_long_loop(library):

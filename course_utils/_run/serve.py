@@ -8,7 +8,9 @@ import pickle
 import resource
 import signal
 import sys
+import threading
 import traceback
+from importlib.abc import MetaPathFinder
 from multiprocessing.connection import Connection
 
 import cloudpickle
@@ -19,6 +21,21 @@ from .._errors import CourseError, KernelError
 from .._simulator.runtime import runtime
 from . import worker
 from .launch_errors import FAILED_CAPTURE, explain_crash
+
+
+class _ImportsRestartTheClock(MetaPathFinder):
+    """On a custom op's first call, PyTorch imports some 800 modules. On a busy host that outlasts
+    the time-out, and the kernel would get the blame."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.thread = threading.get_native_id()  # another's message could land inside an answer
+        self.seen: set[str] = set()  # or a loop that retries a missing module is never stopped
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name not in self.seen and threading.get_native_id() == self.thread:
+            self.seen.add(name)
+            self.connection.send_bytes(worker.IMPORTING)
 
 
 def _end_with_the_notebook() -> None:
@@ -74,6 +91,7 @@ def main() -> None:
     with Connection(int(sys.argv[1])) as connection, contextlib.suppress(EOFError):
         worker.notebook = connection
         connection.send(True)
+        sys.meta_path.insert(0, _ImportsRestartTheClock(connection))
         while True:
             connection.send_bytes(_answer(connection.recv_bytes()))
 

@@ -34,7 +34,7 @@ _MOST_OUTPUT_BYTES = 8000
 _START_SECONDS = 300
 
 _BUILD_SECONDS = 900
-_BUILDING, _BUILT = b"building", b"built"
+_BUILDING, _BUILT, IMPORTING = b"building", b"built", b"importing"
 
 # These are modules of classes of their own, which cloudpickle would try to send by value.
 for _name, _module in list(sys.modules.items()):
@@ -107,9 +107,10 @@ class _Worker:
         while (left := deadline - time.monotonic()) > 0:
             if self.connection in wait([self.connection, self.output], left):
                 message = self.connection.recv_bytes()
-                if message not in (_BUILDING, _BUILT):
+                if message not in (_BUILDING, _BUILT, IMPORTING):
                     return pickle.loads(message)
-                deadline = time.monotonic() + (_BUILD_SECONDS if message == _BUILDING else seconds)
+                anew = time.monotonic() + (_BUILD_SECONDS if message == _BUILDING else seconds)
+                deadline = max(deadline, anew) if message == IMPORTING else anew
             self._collect_output()
         raise KernelError(
             f"Still running after {seconds:g} seconds, so it was stopped. Is there a loop that "
