@@ -1,5 +1,8 @@
 """A step that calls the module of course_utils.nn which its problem offers."""
 
+import math
+from unittest import mock
+
 import pytest
 import torch
 
@@ -10,7 +13,7 @@ from course_utils._check.tolerance import true_float32
 from course_utils._check.trial import try_case
 from course_utils._run import worker
 from course_utils._run.step import bind
-from course_utils._time import measure
+from course_utils._time import measure, shortcuts
 
 each_problem = pytest.mark.parametrize(
     "chosen",
@@ -65,7 +68,14 @@ def test_only_a_problem_with_a_module_offers_one():
 @pytest.mark.gpu
 @each_problem
 def test_it_is_timed_in_a_graph(chosen):
-    timing = worker.call(measure.time_step, chosen, 0, lambda x, module: module(x), "tf32", "yours")
+    def time_all_of_it():
+        # Tests that share the GPU can make one call slow enough for a shortcut.
+        with mock.patch.multiple(
+            shortcuts, _SECONDS_FOR_A_SLOW_CALL=math.inf, _SECONDS_FOR_A_WHOLE_BATCH=math.inf
+        ):
+            return measure.time_step(chosen, 0, lambda x, module: module(x), "tf32", "yours")
+
+    timing = worker.call(time_all_of_it)
     assert timing.gpu and timing.meets == "tf32" and not timing.shortcut
 
 
