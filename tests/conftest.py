@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -11,8 +10,7 @@ import torch
 from course_utils import load_inline
 from course_utils._backend import backend
 from course_utils._run.launcher import Launcher
-
-ROOT = Path(__file__).resolve().parents[1]
+from tools import ROOT
 
 
 def pytest_runtest_setup(item):

@@ -73,7 +73,6 @@ def test_no_solution_shows_a_disturbed_timing(path):
 @pytest.mark.parametrize("path", lessons.solutions(), ids=lambda path: path.stem)
 def test_stored_panels_were_measured_and_their_alt_text_has_their_words(path):
     """Without those words, the test above could see no warning."""
-    outputs = [output for cell in lessons.read(path).cells for output in cell.get("outputs", [])]
-    texts = [output.get("metadata", {}).get("image/png", {}).get("alt", "") for output in outputs]
+    texts = recording.alt_texts(lessons.read(path))
     panels = [text for text in texts if "timing panel for" in text]
     assert panels and all("\nMeasured on " in panel for panel in panels)

@@ -59,8 +59,12 @@ def _record(path: Path, has_company: bool) -> None:
     nbformat.write(lesson, path)
 
 
+def alt_texts(lesson: NotebookNode) -> list[str]:
+    outputs = [output for cell in lesson.cells for output in cell.get("outputs", [])]
+    return [output.get("metadata", {}).get("image/png", {}).get("alt", "") for output in outputs]
+
+
 def disturbances(lesson: NotebookNode) -> list[str]:
     """A panel draws its warnings, so they are read from its alt text."""
-    outputs = [output for cell in lesson.cells for output in cell.get("outputs", [])]
-    texts = [output.get("metadata", {}).get("image/png", {}).get("alt", "") for output in outputs]
+    texts = alt_texts(lesson)
     return [line for text in texts for line in text.splitlines() if " was disturbed: " in line]
