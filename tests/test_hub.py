@@ -2,13 +2,15 @@
 
 import os
 import pwd
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import websocket
 
-from tools import ROOT, throwaway_host
+from tools import ROOT, rehearse, throwaway_host
 
 PROXY = "configurable-http-proxy"
 
@@ -22,6 +24,28 @@ def test_a_small_class_on_a_real_hub_leaves_no_account():
     cases = ["-q", "-p", "no:cacheprovider", "--noconftest", "tests/on_a_throwaway_host.py"]
     assert throwaway_host.run([sys.executable, "-m", "pytest", *cases], seconds=900) == 0
     assert pwd.getpwall() == before
+
+
+def test_an_idle_learner_answers_pings_and_is_told_when_the_server_hangs_up():
+    server, client = websocket.WebSocket(), websocket.WebSocket()
+    server.sock, client.sock = socket.socketpair()
+    server.settimeout(60)
+    channel = rehearse.Channel(client)
+    server.ping("there?")
+    answer = server.recv_frame()
+    assert (answer.opcode, answer.data) == (websocket.ABNF.OPCODE_PONG, b"there?")
+    server.send_bytes(b"a picture")
+    server.send("[1]")
+    server.send_close()
+    assert channel.receive() == [1]
+    with pytest.raises(rehearse.Failed, match="closed the connection"):
+        channel.receive()
+
+
+def test_a_failures_cause_is_not_buried_in_the_log(tmp_path):
+    log, cause = tmp_path / "hub.log", "zmq.error.ZMQError: Address already in use"
+    log.write_text(f"{cause}\n" + "[I 09:00 Hub] 200 GET\n[W 09:00] Nudge: attempt 10\n" * 200)
+    assert rehearse.end_of(log).splitlines()[1:] == [cause]
 
 
 @pytest.mark.parametrize(

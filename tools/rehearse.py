@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import functools
 import json
+import queue
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,35 @@ _SECONDS = 600  # for any one thing
 
 class Failed(Exception):
     pass
+
+
+class Channel:
+    """Reads all the time, as a browser does: a server hangs up on one that ignores its pings."""
+
+    def __init__(self, connection: websocket.WebSocket) -> None:
+        connection.settimeout(None)
+        self._connection = connection
+        self._received: queue.SimpleQueue[str | Failed] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def send(self, message: Any) -> None:
+        self._connection.send(json.dumps(message))
+
+    def receive(self) -> Any:
+        try:
+            frame = self._received.get(timeout=_SECONDS)
+        except queue.Empty:
+            raise Failed(f"the kernel said nothing for {_SECONDS} s") from None
+        if isinstance(frame, Failed):
+            raise frame
+        return json.loads(frame)
+
+    def _listen(self) -> None:
+        with contextlib.suppress(OSError, websocket.WebSocketException):
+            while frame := self._connection.recv():
+                if isinstance(frame, str):  # bytes are a widget's picture
+                    self._received.put(frame)
+        self._received.put(Failed("the server closed the connection to the kernel"))
 
 
 class Learner:
@@ -62,21 +92,21 @@ class Learner:
         kernel = self.ask("POST", "sessions", session)["kernel"]["id"]
         url = f"{self._url}api/kernels/{kernel}/channels"
         cookies = self.browser.prepare_request(requests.Request("GET", url)).headers["Cookie"]
-        self._kernel = websocket.create_connection(
+        connection = websocket.create_connection(
             url.replace("http", "ws", 1), _SECONDS, cookie=cookies, http_no_proxy=["127.0.0.1"]
         )
+        self._kernel = Channel(connection)
 
     def run(self, code: str) -> str:
         """Returns what the cell printed."""
         key, printed = uuid.uuid4().hex, ""
         header = {"msg_id": key, "msg_type": "execute_request", "session": key, "version": "5.3"}
-        request = {"header": header, "content": {"code": code, "silent": False}, "channel": "shell"}
-        self._kernel.send(json.dumps({**request, "parent_header": {}, "metadata": {}}))
+        # By default, a kernel drops a cell that arrives just after another has failed.
+        cell = {"code": code, "silent": False, "stop_on_error": False}
+        request = {"header": header, "content": cell, "channel": "shell"}
+        self._kernel.send({**request, "parent_header": {}, "metadata": {}})
         while True:
-            frame = self._kernel.recv()
-            if isinstance(frame, bytes):  # a widget's picture
-                continue
-            message = json.loads(frame)
+            message = self._kernel.receive()
             kind, content = message["msg_type"], message["content"]
             if content.get("execution_state") in ("restarting", "dead"):
                 raise Failed("the kernel died")
@@ -138,6 +168,13 @@ def running_hub(log: Path) -> Iterator[None]:
             hub.terminate()
 
 
+def end_of(log: Path) -> str:
+    """Without the routine lines, which would bury the cause of a failure."""
+    routine = ("[I ", "Nudge: attempt", "Skipping XSRF check")
+    lines = [line for line in log.read_text().splitlines() if not any(w in line for w in routine)]
+    return "\n".join(["The end of the hub's log:", *lines[-100:]])
+
+
 def _attend(solution: Path, together: threading.Barrier, learner: Learner) -> tuple[bool, str]:
     start = time.monotonic()
     try:
@@ -184,7 +221,7 @@ def main() -> None:
     learners, log = enrol(options.learners), Path("/run/hub.log")
     with running_hub(log):
         if not rehearse(learners, lessons[options.lesson]):
-            sys.exit(f"The end of the hub's log:\n{log.read_text()[-4000:]}")
+            sys.exit(end_of(log))
 
 
 if __name__ == "__main__":
