@@ -2,14 +2,18 @@
 
 import grp
 import os
+import pwd
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
 from traitlets.config import Config
 
 GROUP = "fused-course"  # enrol.py fills it
-GPU_LOCK = Path("/run/fused-course/gpu.lock")
+RUNTIME = Path("/run/fused-course")
+GPU_LOCK = RUNTIME / "gpu.lock"
+BASE_PORT = 20000  # Linux hands out ports from 32768 up
 PROGRAMS = Path(sys.executable).parent
 PROXY = PROGRAMS / "configurable-http-proxy"
 
@@ -37,8 +41,8 @@ c.Spawner.default_url = "/lab/tree/start.ipynb"
 c.Spawner.http_timeout = 300  # a whole class logs in within the same minute
 
 # The folder is root's, so a learner can take the lock but cannot replace it.
-GPU_LOCK.parent.mkdir(exist_ok=True)
-GPU_LOCK.parent.chmod(0o755)
+RUNTIME.mkdir(exist_ok=True)
+RUNTIME.chmod(0o755)
 GPU_LOCK.touch()
 GPU_LOCK.chmod(0o660)
 shutil.chown(GPU_LOCK, group=GROUP)
@@ -59,3 +63,19 @@ c.Spawner.environment = {
     "FUSED_COURSE_TIMEOUT": os.environ.get("FUSED_COURSE_TIMEOUT", "60"),
     "OMP_NUM_THREADS": "1",  # or each learner's PyTorch starts a thread for every core
 }
+
+
+def keep_apart(spawner: Any) -> None:
+    """Gives a learner a port for their server, and a private folder for their kernels' sockets."""
+    spawner.port = BASE_PORT + spawner.user.id
+    account = pwd.getpwnam(spawner.user.name)
+    folder = RUNTIME / str(account.pw_uid)  # in a home, a socket's path could pass 107 bytes
+    folder.mkdir(mode=0o700, exist_ok=True)
+    os.chown(folder, account.pw_uid, account.pw_gid)
+    spawner.environment = {**spawner.environment, "JUPYTER_RUNTIME_DIR": str(folder)}
+
+
+# Jupyter picks a free port some seconds before it binds it. Learners who start together can
+# draw the same one, and then one of them has no server, or a kernel that never answers.
+c.Spawner.pre_spawn_hook = keep_apart
+c.Spawner.args = ["--KernelManager.transport=ipc"]

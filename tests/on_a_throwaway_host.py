@@ -1,5 +1,6 @@
 """Two learners on the hub as it is shipped. test_hub.py runs these, where accounts do not last."""
 
+import json
 import pwd
 import subprocess
 import sys
@@ -22,7 +23,8 @@ LOG = Path("/run/hub.log")
 def learners():
     enrolled = rehearse.enrol(2)
     with rehearse.running_hub(LOG):
-        assert rehearse.rehearse(enrolled, SOLUTIONS / LESSON)
+        if not rehearse.rehearse(enrolled, SOLUTIONS / LESSON):
+            pytest.exit(rehearse.end_of(LOG), returncode=1)  # once, and not for every case
         yield enrolled
 
 
@@ -69,6 +71,42 @@ def test_it_takes_the_right_password_and_the_group(learners):
 def test_it_listens_on_loopback_only(learners):
     listening = [each for each in psutil.net_connections() if each.status == "LISTEN"]
     assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
+
+
+def test_no_server_has_a_port_that_the_system_could_give_to_a_classmate(learners):
+    lowest_given, _ = Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()
+    for learner in learners:
+        server = psutil.Process(int(learner.run("import os; print(os.getppid())")))
+        (port,) = [each.laddr.port for each in server.net_connections() if each.status == "LISTEN"]
+        assert port < int(lowest_given)
+
+
+def test_a_kernel_is_reached_through_files_that_a_classmate_cannot_open(learners):
+    for learner, classmate in (learners, learners[::-1]):
+        asked = "import ipykernel; print(ipykernel.get_connection_info())"
+        connection = json.loads(learner.run(asked))
+        assert connection["transport"] == "ipc"
+        outputs = f"{connection['ip']}-{connection['iopub_port']}"
+        connect = f"import socket; socket.socket(socket.AF_UNIX).connect({outputs!r})"
+        learner.run(connect)
+        with pytest.raises(Failed, match="PermissionError"):
+            classmate.run(connect)
+
+
+def test_a_cell_runs_straight_after_one_that_failed(learners):
+    learner = learners[0]
+    # The kernel lingers after it has shown the error, so the next cell is sure to be queued.
+    learner.run("import time; events = get_ipython().events; linger = lambda: time.sleep(1)")
+    with pytest.raises(Failed, match="ZeroDivisionError"):
+        learner.run("events.register('post_execute', linger); 1 / 0")
+    assert learner.run("events.unregister('post_execute', linger); print(6 * 7)") == "42\n"
+
+
+def test_the_longest_name_has_a_kernel_too(learners):
+    learner = Learner(*enrol("x" * 32).stdout.strip().split(","))
+    learner.log_in()
+    learner.open(LESSON)
+    assert learner.run("print(6 * 7)") == "42\n"
 
 
 def test_two_accounts_take_turns(learners):
