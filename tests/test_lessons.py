@@ -6,8 +6,8 @@ import sys
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
+from course_utils._lessons.executing import notebook_client
 from course_utils._show.saving import WIDGET_VIEW
 from tools import lessons
 
@@ -96,7 +96,8 @@ def test_each_unsolved_exercise_compiles_and_fails_its_check(path):
         if number in checks or not re.search(r"^(check|compare)\(", cell.source, re.MULTILINE)
     ]
     notebook = nbformat.v4.new_notebook(cells=[first, *needed])
-    NotebookClient(notebook, allow_errors=True).execute(cwd=lessons.NOTEBOOKS)
+    with notebook_client(notebook, allow_errors=True) as client:
+        client.execute(cwd=lessons.NOTEBOOKS)
 
     errors = {
         cell.id: output.ename

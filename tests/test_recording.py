@@ -1,5 +1,6 @@
 """tools.lessons record, on small notebooks in real kernels."""
 
+import json
 import subprocess
 import sys
 
@@ -55,6 +56,14 @@ def test_lessons_run_side_by_side_but_take_turns_in_the_worker(tmp_path, monkeyp
     assert result.returncode == 0, result.stdout
     first, second = sorted([*map(float, printed.text.split())] for [printed] in outputs.values())
     assert first[1] <= second[0]
+
+
+def test_lessons_that_start_together_have_no_ports_to_clash_over(tmp_path):
+    asked = "import ipykernel; print(ipykernel.get_connection_info())"
+    _, outputs = record(tmp_path, "--jobs", "2", one=asked, other=asked)
+    one, other = (json.loads(printed.text) for [printed] in outputs.values())
+    assert one["transport"] == other["transport"] == "ipc" and one["ip"] != other["ip"]
+    assert {path.name for path in tmp_path.iterdir()} == {"one.ipynb", "other.ipynb"}
 
 
 def test_a_broken_or_disturbed_lesson_is_not_stored_and_the_others_are(tmp_path):

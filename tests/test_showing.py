@@ -11,10 +11,10 @@ import urllib.request
 import nbformat
 import pytest
 import torch
-from nbclient import NotebookClient
 
 from course_utils import CheckFailed, check, compare, problem, show
 from course_utils._count.results import Counts, Line, Request
+from course_utils._lessons.executing import notebook_client
 from course_utils._show import accesses, charts, count_tables, panel, saving
 from course_utils._show.course_chart import draw_course
 from course_utils._show.shuffles import contributors
@@ -72,7 +72,8 @@ def test_a_panels_alt_text_has_its_figures(view, monkeypatch):
 def test_a_lessons_plot_is_shown_once_with_its_alt_text():
     source = "import matplotlib.pyplot as plt\nfrom course_utils import show\nplt.plot([1, 2])\n"
     cells = [nbformat.v4.new_code_cell(s) for s in (source + "show.plot('Up')", "show.plot('No')")]
-    notebook = NotebookClient(nbformat.v4.new_notebook(cells=cells), allow_errors=True).execute()
+    with notebook_client(nbformat.v4.new_notebook(cells=cells), allow_errors=True) as client:
+        notebook = client.execute()
     (picture,), (error,) = (cell.outputs for cell in notebook.cells)
     assert picture.metadata["image/png"]["alt"] == "Up" and "image/png" in picture.data
     assert picture.data["text/plain"] == "<Figure size 640x480 with 1 Axes>"

@@ -2,11 +2,11 @@
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
 from course_utils import CourseError, course_map
 from course_utils._lessons import workspace
 from course_utils._lessons.catalogue import all_lessons, find_lesson
+from course_utils._lessons.executing import notebook_client
 from course_utils._lessons.start_page import START_PAGE, write_start_page
 from tools import lessons
 
@@ -110,7 +110,8 @@ def test_the_start_page_is_renewed_until_the_learner_writes_in_it(folder):
     page = lessons.read(path)
     stored = page.cells[1].outputs[0].data["text/markdown"]
     assert stored.startswith("**3 of ")
-    NotebookClient(page).execute(cwd=folder)
+    with notebook_client(page) as client:
+        client.execute(cwd=folder)
     assert page.cells[1].outputs[0].data["text/markdown"] == stored
 
     page.cells.append(nbformat.v4.new_markdown_cell("my notes"))

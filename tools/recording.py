@@ -7,9 +7,9 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 import nbformat
-from nbclient import NotebookClient
 from nbformat import NotebookNode
 
+from course_utils._lessons.executing import notebook_client
 from course_utils._show.saving import keep_pictures_only
 
 from . import ROOT
@@ -43,15 +43,15 @@ def record(paths: Sequence[Path], jobs: int) -> list[Path]:
 def _record(path: Path, has_company: bool) -> None:
     lesson = nbformat.read(path, as_version=4)
     metadata = copy.deepcopy(lesson.metadata)
-    client = NotebookClient(
+    search = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    with notebook_client(
         lesson,
         record_timing=False,
         store_widget_state=False,
         coalesce_streams=True,
         extra_arguments=_TAKING_TURNS if has_company else [],
-    )
-    search = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    client.execute(cwd=path.parent, env={**os.environ, "PYTHONPATH": search})
+    ) as client:
+        client.execute(cwd=path.parent, env={**os.environ, "PYTHONPATH": search})
     if warnings := disturbances(lesson):
         raise Disturbed(" ".join(warnings))
     lesson.metadata = metadata

@@ -5,11 +5,11 @@ import tempfile
 from collections.abc import Sequence
 
 import nbformat
-from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from tqdm import tqdm
 
 from .._lessons.catalogue import Lesson
+from .._lessons.executing import notebook_client
 
 
 def build_ahead(lessons: Sequence[Lesson]) -> bool:
@@ -20,9 +20,11 @@ def build_ahead(lessons: Sequence[Lesson]) -> bool:
     with tqdm(total=cells, unit="cell") as bar:
         for lesson, notebook in notebooks.items():
             bar.set_description(f"Lesson {lesson.number}")
-            client = NotebookClient(notebook, on_cell_executed=lambda **_: bar.update())
             try:
-                with tempfile.TemporaryDirectory() as folder:  # some lessons write files
+                with (
+                    notebook_client(notebook, on_cell_executed=lambda **_: bar.update()) as client,
+                    tempfile.TemporaryDirectory() as folder,  # some lessons write files
+                ):
                     client.execute(cwd=folder, stderr=subprocess.DEVNULL)  # it would break the bar
                 ran += 1
             except (CellExecutionError, DeadKernelError) as error:
