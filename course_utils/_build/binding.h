@@ -38,21 +38,11 @@ static int fail(Report* to, Status status, const char* message) {
 COURSE_EXPORT void course_begin(Report* to, cudaStream_t stream) {
   report = to;
   current_stream = stream;
-#ifdef __CUDACC__
   cudaGetLastError();
-#else
-  sim::launch_log() = {};
-#endif
 }
 
 COURSE_EXPORT int course_end(Report* to) {
   const cudaError_t error = cudaGetLastError();
-#ifndef __CUDACC__
-  const sim::LaunchLog& log = sim::launch_log();
-  note_launch(log.first_refused.grid, log.first_refused.block, log.first_refused.shared_bytes);
-  to->launches = log.launches;
-  to->on_default_stream = log.on_default_stream;
-#endif
   report = nullptr;
   return error == cudaSuccess ? kFine : fail(to, kCudaError, cudaGetErrorString(error));
 }
@@ -72,7 +62,6 @@ int call(Report* to, cudaStream_t stream, Launcher launcher) {
   return course_end(to);
 }
 
-#ifdef __CUDACC__
 static cudaStream_t redirected(cudaStream_t stream) {
   if (!report) return stream;
   report->launches++;
@@ -98,6 +87,5 @@ extern "C" cudaError_t __wrap_cudaLaunchKernelExC(const cudaLaunchConfig_t* give
   config.stream = redirected(config.stream);
   return __real_cudaLaunchKernelExC(&config, kernel, arguments);
 }
-#endif
 
 }  // namespace course_binding

@@ -5,7 +5,7 @@ from pathlib import Path
 from course_utils._build.signatures import STREAM, Parameter, Signature
 
 HEADER = Path(__file__).with_name("binding.h")
-WRAPPED = ("__cudaPushCallConfiguration", "cudaLaunchKernelExC")  # by the header, on a GPU
+WRAPPED = ("__cudaPushCallConfiguration", "cudaLaunchKernelExC")  # by the header
 
 
 def binding_code(signatures: list[Signature]) -> str:

@@ -42,6 +42,7 @@ class Build:
 
 
 def build(recipe: Recipe, target: Target, verbose: bool = False) -> Build:
+    target.load_runtime()
     sources = gather(recipe)
     _refuse_misplaced_cuda(recipe)
     is_plain = bool(recipe.cuda) and not any(map(uses_pytorch, sources))

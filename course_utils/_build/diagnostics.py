@@ -10,7 +10,7 @@ STATIC_SHARED_LIMIT = (
     "A kernel may declare 48 KB of shared memory. Use smaller tiles, or `extern __shared__`."
 )
 _MOST_ERRORS = 3
-# g++ and clang write "cell:7:12: error: ...", and nvcc "cell(7): error: ...".
+# g++ writes "cell:7:12: error: ...", and nvcc "cell(7): error: ...".
 _ERROR = re.compile(
     r"^(.+?)(?::(\d+)(?::\d+)?|\((\d+)\)): (?:fatal |catastrophic )?error\S*: (.*)", re.M
 )

@@ -8,11 +8,7 @@ from course_utils._build.cpp_text import code_only
 from course_utils._build.sources import Source
 from course_utils._host.settings import HEADERS
 
-# As g++, clang and nvcc put it.
-_UNKNOWN = re.compile(
-    r"not a member|not been declared|not name a|no member|undeclared|class or namespace name|"
-    r"no (?:type|template) named"
-)
+_UNKNOWN = re.compile(r"has no member|class or namespace name")
 
 
 def advice(errors: dict[str, str], sources: list[Source]) -> list[str]:

@@ -4,8 +4,6 @@ import ctypes
 import functools
 import os
 import re
-import shlex
-import sys
 import warnings
 from dataclasses import dataclass
 
@@ -94,7 +92,7 @@ def _why_pytorch_has_no_gpu(complaints: list[str]) -> str:
 def _obstacle_to_kernels() -> str | None:
     toolkit, driver = toolchain.nvcc_release(), driver_release()
     if toolkit is None:
-        return f"There is a GPU but no nvcc: {_how_to_get_nvcc()}."
+        return f"There is a GPU but no nvcc: {toolchain.how_to_get_nvcc()}."
     if toolkit > driver:
         return (
             f"nvcc is from CUDA {toolkit} but the driver runs only CUDA {driver}: "
@@ -127,7 +125,7 @@ def _runs_on(card: tuple[int, int], kind: str, version: tuple[int, int], suffix:
 
 def _obstacle_in_nvcc(card: tuple[int, int]) -> str | None:
     version, target = toolchain.nvcc_version(), "sm_{}{}".format(*card)
-    this, remedy = "This nvcc (CUDA {}.{})".format(*version), _how_to_get_nvcc()
+    this, remedy = "This nvcc (CUDA {}.{})".format(*version), toolchain.how_to_get_nvcc()
     # 12.0 brought C++20 and sm_90a. Below sm_80, 12.2 brought bfloat16's conversion of pairs.
     least = (12, 0) if card >= (8, 0) else (12, 2)
     if version < least:
@@ -140,12 +138,6 @@ def _obstacle_in_nvcc(card: tuple[int, int]) -> str | None:
     if re.search(r"unsupported \w+ version", error):
         remedy = "install a g++ that it supports, and point CC at that"
     return f"{this} compiles nothing ({error}): {remedy}."
-
-
-def _how_to_get_nvcc() -> str:
-    if str(torch.version.cuda).startswith("13."):  # pip has no nvcc for CUDA 12
-        return f'run `{shlex.quote(sys.executable)} -m pip install "{toolchain.PIP_REQUIREMENT}"`'
-    return f"install CUDA toolkit {torch.version.cuda} and point CUDA_HOME at it"
 
 
 def driver_release() -> int:

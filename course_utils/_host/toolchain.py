@@ -5,8 +5,10 @@ import functools
 import logging
 import os
 import re
+import shlex
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from collections.abc import Callable, Iterator
@@ -14,10 +16,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import torch
+
 from course_utils._host.errors import CourseError
 
 # Unless nvvm and crt are named, pip takes their newest versions, which this nvcc may not match.
-PIP_REQUIREMENT = "cuda-toolkit[nvcc,nvvm,crt,cccl]"
+PIP_REQUIREMENT = "cuda-toolkit[nvcc,nvvm,crt,cccl,cudart]"
+_OLDEST_NVCC = (12, 0)  # which brought C++20 and sm_90a
 # Where pip puts that. PyTorch does not look there.
 _PIPS_TOOLKIT = Path(sysconfig.get_path("platlib"), "nvidia", "cu13")
 
@@ -71,6 +76,29 @@ def _nvcc_in(home: str | Path | None) -> str | None:
     return shutil.which(os.path.join(home, "bin", "nvcc")) if home else None
 
 
+def _some_toolkit() -> str | None:
+    """For a CPU build of PyTorch, which looks for none, and a CUDA build that has found none."""
+    on_path = shutil.which("nvcc")
+    homes = os.environ.get("CUDA_HOME"), _PIPS_TOOLKIT, on_path and Path(on_path).parents[1]
+    return next((str(home) for home in (*homes, "/usr/local/cuda") if _nvcc_in(home)), None)
+
+
+def require_nvcc() -> str:
+    """One that compiles for the simulator's card."""
+    if nvcc_version() < _OLDEST_NVCC:
+        switch_to_pips_toolkit()
+    if nvcc_version() < _OLDEST_NVCC:
+        problem = "is too old" if nvcc() else "was not found"
+        raise CourseError(f"nvcc {problem}: {how_to_get_nvcc()}.")
+    return str(nvcc())
+
+
+def how_to_get_nvcc() -> str:
+    if torch.version.cuda is None or torch.version.cuda.startswith("13."):  # pip has none for 12
+        return f'run `{shlex.quote(sys.executable)} -m pip install "{PIP_REQUIREMENT}"`'
+    return f"install CUDA toolkit {torch.version.cuda} and point CUDA_HOME at it"
+
+
 def switch_to_pips_toolkit() -> bool:
     """For the rest of this process. False if there is none, or it is in use already."""
     if _nvcc_in(_PIPS_TOOLKIT) in (None, nvcc()):
@@ -80,17 +108,10 @@ def switch_to_pips_toolkit() -> bool:
     return True
 
 
-def flags_for_pips_toolkit(folder: Path) -> list[str]:
-    """PyTorch links with -lcudart, and pip's toolkit has that library only under a longer name."""
-    if nvcc() != str(_PIPS_TOOLKIT / "bin" / "nvcc"):
-        return []
-    (folder / "libcudart.so").symlink_to(_PIPS_TOOLKIT / "lib" / "libcudart.so.13")
-    return [f"-L{folder}"]
-
-
-def nvcc_anywhere() -> str | None:
-    """A CPU build of PyTorch looks for none."""
-    return nvcc() or shutil.which("nvcc")
+def pips_runtime() -> Path | None:
+    """If pip's toolkit is in use: it has libcudart only under a name that -lcudart misses."""
+    is_in_use = nvcc() == str(_PIPS_TOOLKIT / "bin" / "nvcc")
+    return _PIPS_TOOLKIT / "lib" / "libcudart.so.13" if is_in_use else None
 
 
 def nvcc_version() -> tuple[int, ...]:
@@ -134,8 +155,8 @@ def cpp_extension() -> Iterator[ModuleType]:
     try:
         from torch.utils import cpp_extension as extension
 
-        if not _nvcc_in(extension.CUDA_HOME) and _nvcc_in(_PIPS_TOOLKIT):
-            extension.CUDA_HOME = str(_PIPS_TOOLKIT)
+        if not _nvcc_in(extension.CUDA_HOME):
+            extension.CUDA_HOME = _some_toolkit()
         yield extension
     finally:
         logger.disabled = was_disabled

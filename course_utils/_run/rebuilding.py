@@ -11,6 +11,7 @@ _rebuilt: dict[Path, Build] = {}
 
 def for_this_backend(built: Build) -> Build:
     if built.target == device().target and built.library.exists():
+        built.target.load_runtime()
         return built
     if built.library not in _rebuilt or not _rebuilt[built.library].library.exists():
         with worker.off_the_clock():

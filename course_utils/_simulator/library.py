@@ -52,6 +52,8 @@ def _build(folder: Path) -> None:
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(compile_unit, sorted(filter(Path.is_dir, SOURCES.iterdir()))))
-    _compile("-shared", f"-Wl,-soname,{NAME}", *objects, "-o", NAME, folder=folder)
+    # Its symbols have a version, so that a cell never binds to NVIDIA's runtime, nor it to ours.
+    naming = f"-Wl,-soname,{NAME},--default-symver,-Bsymbolic"
+    _compile("-shared", naming, *objects, "-o", NAME, folder=folder)
     for name in objects:
         (folder / name).unlink()

@@ -52,7 +52,7 @@ def _card() -> str:
 
 
 def _kernels_of(built: Build) -> list[tuple[str, str]]:
-    nvcc = toolchain.nvcc_anywhere()
+    nvcc = toolchain.nvcc()
     if nvcc is None:
         raise Unavailable("Registers were not counted: that takes nvcc.")
     recipe, card = built.recipe, _card()
