@@ -2,6 +2,8 @@
 
 import functools
 import os
+import re
+import shlex
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -29,7 +31,9 @@ def runtime_library() -> Path:
 def _key() -> str:
     # The macros name the compiler and the processor's features: hosts may share one cache.
     macros = _compile("-dM", "-E", "-x", "c++", os.devnull)
-    return digest(folder_digest(SOURCES), Path(__file__).read_bytes(), sorted(macros.splitlines()))
+    nvcc = toolchain.version_text(toolchain.require_nvcc())
+    sources = folder_digest(SOURCES), Path(__file__).read_bytes()
+    return digest(sources, sorted(macros.splitlines()), nvcc)
 
 
 def _compile(*words: str, folder: Path | None = None) -> str:
@@ -41,13 +45,22 @@ def _compile(*words: str, folder: Path | None = None) -> str:
     return result.stdout
 
 
+def _cuda_includes() -> list[str]:
+    """Where nvcc itself looks: it may be a link, or a script, far from its toolkit."""
+    command = [toolchain.require_nvcc(), "--dryrun", "-E", "-x", "cu", os.devnull]
+    plan = subprocess.run(command, capture_output=True, text=True).stderr
+    return shlex.split(" ".join(re.findall(r"^#\$ INCLUDES=(.*)", plan, re.MULTILINE)))
+
+
 def _build(folder: Path) -> None:
     """Each folder is one translation unit, which spares most of the time that headers take."""
+
+    cuda_includes = _cuda_includes()
 
     def compile_unit(unit: Path) -> str:
         includes = [f'#include "{path}"\n' for path in sorted(unit.glob("*.cpp"))]
         (folder / f"{unit.name}.cpp").write_text("".join(includes), encoding="utf-8")
-        _compile(f"-I{SOURCES}", "-c", f"{unit.name}.cpp", folder=folder)
+        _compile(f"-I{SOURCES}", *cuda_includes, "-c", f"{unit.name}.cpp", folder=folder)
         return f"{unit.name}.o"
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:

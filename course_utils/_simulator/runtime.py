@@ -3,28 +3,28 @@
 import contextlib
 import ctypes
 import functools
-import mmap
 import weakref
 from collections.abc import Iterator
 
 import torch
 
-from course_utils._simulator.compilation import runtime_library
-
-MARGIN_BYTES = 256 << 20
+from course_utils._host.errors import KernelError, Reason
+from course_utils._simulator.library import runtime_library
 
 
 @functools.cache
 def runtime() -> ctypes.CDLL:
-    library = ctypes.CDLL(str(runtime_library()))
-    library.sim_add_tensor.argtypes = [ctypes.c_char_p, *[ctypes.c_size_t] * 3]
+    library, size = ctypes.CDLL(str(runtime_library())), ctypes.c_size_t
+    library.sim_allocate_tensor.argtypes = [ctypes.c_char_p, size, size, size]
+    library.sim_allocate_tensor.restype = size
+    library.sim_free_tensor.argtypes = [size]
+    library.sim_add_tensor.argtypes = [ctypes.c_char_p, size, size, size]
     library.sim_add_tensor.restype = ctypes.c_uint64
     library.sim_remove_tensor.argtypes = [ctypes.c_uint64]
-    library.sim_mark_input.argtypes = [ctypes.c_size_t]
-    library.sim_has_tensor.argtypes = [ctypes.c_size_t] * 2
+    library.sim_mark_input.argtypes = [size]
+    library.sim_has_tensor.argtypes = [size, size]
     library.sim_has_tensor.restype = ctypes.c_bool
-    library.sim_take_fault.restype = library.sim_take_remark.restype = ctypes.c_void_p
-    library.sim_take_counts.restype = ctypes.c_char_p
+    library.sim_keep_from_host.argtypes = [size]
     return library
 
 
@@ -33,11 +33,13 @@ def allocate(count: int, name: str, element_bytes: int, offset: int = 0) -> torc
 
     With an empty name, reports call it what the kernel does. It starts `offset` bytes into a page.
     """
-    space = mmap.mmap(-1, offset + count + 2 * MARGIN_BYTES, flags=mmap.MAP_PRIVATE)
-    payload = torch.frombuffer(space, dtype=torch.uint8, count=count, offset=MARGIN_BYTES + offset)
-    ticket = runtime().sim_add_tensor(name.encode(), payload.data_ptr(), count, element_bytes)
-    weakref.finalize(space, runtime().sim_remove_tensor, ticket)
-    return payload
+    address = runtime().sim_allocate_tensor(name.encode(), count, element_bytes, offset)
+    if not address:
+        message = f"The simulator has no room for {count:,} more bytes. Does `ulimit -v` limit it?"
+        raise KernelError(message, Reason.TOO_MUCH_WORK)
+    space = (ctypes.c_uint8 * count).from_address(address)
+    weakref.finalize(space, runtime().sim_free_tensor, address).atexit = False
+    return torch.frombuffer(space, dtype=torch.uint8)
 
 
 @contextlib.contextmanager
@@ -57,3 +59,18 @@ def mark_as_input(tensor: torch.Tensor) -> None:
 
 def is_on_device(address: int, nbytes: int) -> bool:
     return bool(runtime().sim_has_tensor(address, nbytes))
+
+
+@contextlib.contextmanager
+def in_launcher() -> Iterator[None]:
+    """Around a user's host code, which a fault then leaves by a C++ exception."""
+    runtime().sim_enter_launcher()
+    try:
+        yield
+    finally:
+        runtime().sim_leave_launcher()
+
+
+def keep_from_host(address: int) -> None:
+    """Until the launcher returns, touching that memory is a fault, if `allocate` gave it out."""
+    runtime().sim_keep_from_host(address)

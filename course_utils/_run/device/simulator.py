@@ -1,7 +1,10 @@
 """The simulator as a device. It sees each fault as it happens."""
 
 import contextlib
+import ctypes
+import functools
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from torch import Tensor
 
@@ -26,7 +29,7 @@ class Simulator(Device):
             self.load_runtime()
 
     def load_runtime(self) -> None:
-        runtime.runtime()  # after a cell, it would bind to that cell's instrumented std::string
+        runtime.runtime()
 
     def allocate(self, count: int, name: str, element_bytes: int, offset: int) -> Allocation:
         return Allocation(runtime.allocate(count, name, element_bytes, offset))
@@ -48,6 +51,7 @@ class Simulator(Device):
                 raise misplaced(name, tensors, "on the CPU, for the simulator")
             for label, t in tensors.items():
                 stack.enter_context(runtime.on_device(label, t.data_ptr(), t.nbytes, t.itemsize))
+                runtime.keep_from_host(t.data_ptr())
             return call()
 
     def call_extension(
@@ -73,9 +77,18 @@ class Simulator(Device):
 
 @contextlib.contextmanager
 def _calling(built: Build) -> Iterator[contextlib.ExitStack]:
+    _load(built.library)
     # A user's file may be under the impression that its tensors are on a GPU.
     with DisableTorchFunction(), contextlib.ExitStack() as stack:
         try:
-            yield stack
+            with runtime.in_launcher():
+                yield stack
         finally:
             after_call(built)
+
+
+@functools.cache
+def _load(library: Path) -> None:
+    """Ahead of the call: nothing could catch an exception from a static variable's constructor."""
+    runtime.runtime()
+    ctypes.CDLL(str(library))
