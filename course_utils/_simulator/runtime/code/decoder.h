@@ -14,11 +14,9 @@
 
 namespace sim {
 
-struct Linker;
+class Linker;
 struct Statement;
 struct Term;
-
-enum class Space : uint8_t { kGeneric, kGlobal, kShared, kLocal, kConstant, kParameter };
 
 class Decoder {
  public:
@@ -48,6 +46,7 @@ class Decoder {
   void destination_and_predicate(size_t operand, Type type);
   // [a + 8] adds one Operand of either width, and sets the instruction's offset.
   void address(size_t operand);
+  void carry(bool is_written);  // adds the flag of add.cc and addc, as a predicate
 
   // For the machine's own families.
   const Term& take_term(size_t operand);
@@ -65,10 +64,11 @@ class Decoder {
   std::vector<bool> operands_taken_;
   std::vector<Instruction> before_, after_;
 
+  const Term& term(size_t operand) const;
   Operand source_operand(const Term& term, Type type);
   Operand destination_operand(const Term& term, Type type);
-  Operand computed_before(Execute execute, Width width, std::vector<Operand> sources,
-                          uint32_t mode);
+  Operand address_of_symbol(const Term& term, Width width);
+  Operand computed_before(Instruction helper, Width width);
 };
 
 // At namespace scope: const Family kSums = {{"add", "sub"}, decode_sum};
@@ -76,5 +76,7 @@ class Decoder {
 struct Family {
   Family(std::initializer_list<std::string_view> opcodes, Execute (*decode)(Decoder&));
 };
+
+void decode(const Statement& statement, Linker& linker);
 
 }  // namespace sim

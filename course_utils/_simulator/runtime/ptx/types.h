@@ -1,4 +1,4 @@
-// PTX's types.
+// PTX's types and state spaces.
 #pragma once
 
 #include <stddef.h>
@@ -41,6 +41,8 @@ enum class Type : uint8_t {
   kE5M2,
   kE5M2x2,
 };
+
+enum class Space : uint8_t { kGeneric, kGlobal, kShared, kLocal, kConstant, kParameter };
 
 std::optional<Type> type_named(std::string_view name);  // "f32"
 size_t bytes_of(Type type);                             // 1 for those of less than a byte
