@@ -9,7 +9,6 @@ answer in full, from which a layout can be read off.
 import base64
 import ctypes
 import functools
-import hashlib
 import json
 import subprocess
 import sys
@@ -20,10 +19,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from . import ROOT
+from .instructions.record import FOLDER, fingerprint
 from .matrix_spellings import BITS, WORDS, Spelling, source, spellings
 
-RECORD = ROOT / "tests" / "simulator" / "instructions" / "matrices.json"
+RECORD = FOLDER / "matrices.json"
 FLOATS = {
     "e4m3": torch.float8_e4m3fn,
     "e5m2": torch.float8_e5m2,
@@ -86,28 +85,24 @@ def _numbers() -> dict[str, int]:
     return {name: number for number, name in enumerate(spellings())}
 
 
-def _fingerprint(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:12]
-
-
 def source_fingerprint() -> str:
     kinds = sorted({kind for spelling in spellings().values() for kind in spelling.types})
     inputs = [_input(kind, matrix).numpy().tobytes() for kind in kinds for matrix in "abc"]
-    return _fingerprint(b"".join([source().encode(), *inputs]))
+    return fingerprint(b"".join([source().encode(), *inputs]))
 
 
 def summary(spelling: Spelling, words: torch.Tensor) -> dict[str, str]:
     """Fingerprints of what must have the same bits, and a sample of what need not."""
     kind = spelling.types[0]
     if kind not in FLOATS:
-        return {"exact": _fingerprint(words.numpy().tobytes())}
+        return {"exact": fingerprint(words.numpy().tobytes())}
     values = words.view(FLOATS[kind])
     if kind == "f64":  # PTX leaves open which NaN it is
         values = torch.where(values.isnan(), np.nan, values)
     sample = values[INEXACT, :: values.shape[1] // _SAMPLES]
     return {
-        "exact": _fingerprint(values[WHOLE].numpy().tobytes()),
-        "edges": _fingerprint(values[EDGES].numpy().tobytes()),
+        "exact": fingerprint(values[WHOLE].numpy().tobytes()),
+        "edges": fingerprint(values[EDGES].numpy().tobytes()),
         "inexact": base64.b64encode(sample.numpy().tobytes()).decode(),
     }
 
