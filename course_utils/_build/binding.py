@@ -1,35 +1,35 @@
-"""Writes the C entry point through which Python calls a launcher."""
+"""Writes the C entry points through which Python calls launchers, and asks them for their types."""
 
+import ctypes
+import itertools
 from pathlib import Path
 
-from course_utils._build.signatures import STREAM, Parameter, Signature
+from course_utils._build.signatures import Function
 
 HEADER = Path(__file__).with_name("binding.h")
 WRAPPED = ("__cudaPushCallConfiguration", "cudaLaunchKernelExC")  # by the header
+_Names = ctypes.POINTER(ctypes.c_char_p)
 
 
-def binding_code(signatures: list[Signature]) -> str:
-    entries = "".join(map(_entry_point, signatures))
-    return f'#line 1 "binding"\n{HEADER.read_text()}\n{entries}'
+def binding_code(functions: list[Function]) -> str:
+    return f'#line 1 "binding"\n{HEADER.read_text()}\n{"".join(map(_export, functions))}'
 
 
-def _entry_point(signature: Signature) -> str:
-    given = [parameter for parameter in signature.parameters if parameter.type != STREAM]
-    declarations = ["course_binding::Report* report_", "cudaStream_t stream_", "void* result_"]
-    declarations += [f"{'void*' if p.is_pointer else p.type} {p.name}_arg" for p in given]
-    call = f"::{signature.name}({', '.join(map(_argument, signature.parameters))})"
-    if signature.returns != "void":
-        call = f"*static_cast<{signature.returns}*>(result_) = {call}"
+def _export(function: Function) -> str:
+    """The copy of its declaration picks it out from others of its name, such as CUDA's norm."""
+    name = function.name
     return (
-        f"COURSE_EXPORT int course_call_{signature.name}({', '.join(declarations)}) {{\n"
-        f"  return course_binding::call(report_, stream_, [&] {{ {call}; }});\n"
+        f"static {function.returns} course_like_{name}({function.parameter_list}) {{ throw; }}\n"
+        f"COURSE_EXPORT void* course_launcher_{name}(const char* const** types) {{\n"
+        f"  return course_binding::like(course_like_{name}).get<::{name}>(types);\n"
         "}\n"
     )
 
 
-def _argument(parameter: Parameter) -> str:
-    if parameter.type == STREAM:
-        return "stream_"
-    if parameter.is_pointer:
-        return f"static_cast<{parameter.type}*>({parameter.name}_arg)"
-    return f"{parameter.name}_arg"
+def look_up(library: ctypes.CDLL, name: str) -> tuple[int, list[str]]:
+    """The address of the entry point, and the types of the result and of each parameter."""
+    export, names = library[f"course_launcher_{name}"], _Names()
+    export.restype = ctypes.c_void_p
+    address = export(ctypes.byref(names))
+    until_null = itertools.takewhile(bool, (names[index] for index in itertools.count()))
+    return address, [name.decode() for name in until_null]

@@ -4,22 +4,22 @@ import functools
 import os
 import re
 import sys
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
-from course_utils._build.binding import binding_code
+from course_utils._build import attempts
 from course_utils._build.cache import cached_library, trim
 from course_utils._build.cpp_text import code_only
-from course_utils._build.job import Job, Target
-from course_utils._build.signatures import Signature, host_functions, read_signature
-from course_utils._build.sources import Recipe, Source, gather
+from course_utils._build.job import Target
+from course_utils._build.manifest import Manifest
+from course_utils._build.signatures import Function, Signature, read_signature
+from course_utils._build.sources import Recipe, Source, gather, read_header
 from course_utils._host import toolchain
 from course_utils._host.digest import digest, folder_digest
 from course_utils._host.errors import BuildError
-from course_utils._host.settings import PACKAGE, cache_directory, cache_limit_bytes
+from course_utils._host.settings import HEADERS, PACKAGE, cache_directory, cache_limit_bytes
 
 _PYTORCH_NAME = re.compile(r"\b(torch|at|c10|py|pybind11)::|\b(TORCH|PYBIND11)_[A-Z]")
 _PYTORCH_HEADER = re.compile(r"^\s*#\s*include\s*.(torch|ATen|c10|pybind11)/", re.MULTILINE)
@@ -39,26 +39,33 @@ class Build:
     sources: dict[str, Source]  # by the names that its debug information uses
     launchers: tuple[Signature, ...] | None  # None for a classic PyTorch extension
     target: Target
+    unbound: dict[str, str]  # the other host functions, and why Python cannot call each
 
 
 def build(recipe: Recipe, target: Target, verbose: bool = False) -> Build:
+    _refuse_misplaced_cuda(recipe)
     target.load_runtime()
     sources = gather(recipe)
-    _refuse_misplaced_cuda(recipe)
     is_plain = bool(recipe.cuda) and not any(map(uses_pytorch, sources))
-    launchers, unbindable = find_launchers(recipe, sources) if is_plain else (None, None)
 
     def build_in(folder: Path) -> None:
         _make_room(cache_directory(), cache_limit_bytes())
-        target.compile(Job(recipe, sources, launchers, folder, verbose))
+        attempts.build_in(folder, recipe, sources, is_plain, target, verbose)
 
     root = Path(recipe.cache) if recipe.cache else cache_directory() / "builds"
-    library = cached_library(root, _key(recipe, target, sources, launchers), build_in)
-    if unbindable:  # only now, since a compile error is the better explanation where there is one
-        raise unbindable
+    key = _key(recipe, target, sources, is_plain)
+    while True:  # only a finished build knows all that it depends on
+        library = cached_library(root, key, build_in)
+        manifest = Manifest.read(library.parent)
+        if not (changes := manifest.changes(recipe)):
+            break
+        key = digest(key, changes)
+
+    found_by_compiler = [read_header(path, path.name) for path in manifest.headers()]
     by_name = {source.name: source for source in sources}
-    bound = None if launchers is None else tuple(launchers)
-    return Build(recipe, library, by_name, bound, target)
+    by_name |= {source.name: source for source in found_by_compiler if source.name not in by_name}
+    launchers, unbound = _launchers(recipe, manifest) if is_plain else (None, {})
+    return Build(recipe, library, by_name, launchers, target, unbound)
 
 
 @functools.cache  # once in a process, since measuring a full cache takes as long as a build
@@ -70,29 +77,24 @@ def uses_pytorch(source: Source) -> bool:
     return bool(_PYTORCH_HEADER.search(source.text) or _PYTORCH_NAME.search(code_only(source.text)))
 
 
-def find_launchers(
-    recipe: Recipe, sources: list[Source]
-) -> tuple[list[Signature], BuildError | None]:
-    """The launchers to bind, in the CUDA source and the .cu files that it includes."""
-    texts = [recipe.cuda, *(source.text for source in sources if source.name.endswith(".cu"))]
-    found: dict[str, Signature] = {}
-    try:
-        for name, *rest in (function for text in texts for function in host_functions(text)):
-            if recipe.functions is None or name in recipe.functions:
-                signature = read_signature(name, *rest)
-                if found.setdefault(name, signature) != signature:
-                    raise BuildError(
-                        f"Two launchers are called {name}; Python needs one name each."
-                    )
-    except BuildError as error:
-        return [], error
-    missing = [name for name in recipe.functions or () if name not in found]
-    if missing or not found:
-        return [], BuildError(
-            f"This compiles, but has no launcher{' called ' + missing[0] if missing else ''}: "
-            "a plain host function, not static and not a template, for Python to call."
-        )
-    return list(found.values()), None
+def _launchers(recipe: Recipe, manifest: Manifest) -> tuple[tuple[Signature, ...], dict[str, str]]:
+    bound, unbound = {}, {}
+    for name in manifest.overloaded:
+        unbound[name] = f"Two launchers are called {name}; Python needs one name each."
+    for name, returns, parameter_list, types in manifest.functions:
+        try:
+            bound[name] = read_signature(Function(name, returns, parameter_list), types)
+        except BuildError as error:
+            unbound[name] = str(error)
+    missing = [name for name in recipe.functions or () if name not in bound]
+    if bound and not missing:
+        return tuple(bound.values()), unbound
+    culprit = missing[0] if missing else next(reversed(unbound), "")  # helpers come first
+    raise BuildError(
+        unbound.get(culprit)
+        or f"This compiles, but has no launcher{culprit and ' called ' + culprit}: "
+        "a plain host function, not static and not a template, for Python to call."
+    )
 
 
 def _refuse_misplaced_cuda(recipe: Recipe) -> None:
@@ -103,18 +105,23 @@ def _refuse_misplaced_cuda(recipe: Recipe) -> None:
         )
 
 
-def _key(
-    recipe: Recipe, target: Target, sources: list[Source], launchers: list[Signature] | None
-) -> str:
+def _key(recipe: Recipe, target: Target, sources: list[Source], is_plain: bool) -> str:
     compiler = toolchain.host_compiler()
     return digest(
         [(source.name, source.text) for source in sources],
-        # A header that a macro names cannot be followed, so such a build is never reused.
-        any(source.has_computed_include for source in sources) and uuid.uuid4(),
         (recipe.cflags, recipe.cuda_cflags, recipe.ldflags, sorted(recipe.options.items())),
-        (recipe.name, recipe.functions) if launchers is None else binding_code(launchers),
+        (None if is_plain else recipe.name, recipe.functions),
         (compiler, toolchain.version_text(compiler)),
         [os.environ.get(name) for name in _COMPILER_VARIABLES],
         target.identity(),
-        (torch.__version__, sys.implementation.cache_tag, folder_digest(PACKAGE / "_build")),
+        (torch.__version__, sys.implementation.cache_tag, _own_digest()),
     )
+
+
+@functools.cache
+def _own_digest() -> str:
+    """Of the files that say how to build, and what is kept of a build."""
+    folder = PACKAGE / "_build"
+    names = "attempts", "binding", "flags", "job", "light_headers", "manifest", "nvcc"
+    texts = [(folder / f"{name}.py").read_bytes() for name in names]
+    return digest(texts, folder_digest(folder), (HEADERS / "course/require.cuh").read_bytes())

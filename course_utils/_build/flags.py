@@ -9,13 +9,18 @@ from collections.abc import Iterable, Iterator
 _DROPPED_WITH_VALUE = (
     *("-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code"),
     *("-rdc", "--relocatable-device-code", "-o", "--output-file", "-keep-dir", "--keep-dir"),
-    *("-Xfatbin", "-compress-mode", "--compress-mode"),
+    *("-Xfatbin", "-compress-mode", "--compress-mode", "-x", "--x"),
 )
 _DROPPED = (
     *("-c", "--compile", "-dc", "--device-c", "-dlink", "--device-link", "-shared", "--shared"),
     *("-dlto", "--dlink-time-opt", "-lto", "--lto", "-run", "--run"),
     *("-ptx", "--ptx", "-cubin", "--cubin", "-fatbin", "--fatbin"),
 )
+# PyTorch switches these off for the sake of its own types. Plain CUDA has them.
+HALF_OPERATORS = [
+    f"-U__CUDA_NO_{name}__"
+    for name in ("HALF_OPERATORS", "HALF_CONVERSIONS", "HALF2_OPERATORS", "BFLOAT16_CONVERSIONS")
+]
 _SHORT_FORMS = {
     **dict.fromkeys(("-std", "--std"), "-std="),  # PyTorch adds its own unless it sees this form
     **dict.fromkeys(("-l", "--library"), "-l"),

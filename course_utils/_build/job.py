@@ -1,35 +1,39 @@
 """One compilation by nvcc, through PyTorch's load_inline, and what it can be for."""
 
+import ctypes
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from course_utils._build import diagnostics, flags
+from course_utils._build import diagnostics, flags, intermediates, light_headers, ptxas_errors
 from course_utils._build.binding import WRAPPED, binding_code
-from course_utils._build.signatures import Signature
+from course_utils._build.signatures import Function
 from course_utils._build.sources import Recipe, Source, numbered
 from course_utils._host import toolchain
 from course_utils._host.errors import BuildError
-from course_utils._host.settings import HEADERS
 from course_utils._host.torch_internals import demangle
 
 _NVCC_FLAGS = [
     "-lineinfo",
+    "--save-temps",
     # Without the first, the loader lets every edit of a cell share one set of static variables.
     "-Xcompiler=-fvisibility=hidden,-O2,-g1",
 ]
 _PYTORCHS_LIBRARIES = ("c10", "c10_cuda", "torch", "torch_cpu", "torch_cuda", "torch_python")
+_UNDEFINED = re.compile(r"undefined symbol: ([^\s,]+)")
 
 
 @dataclass(frozen=True)
 class Job:
     recipe: Recipe
     sources: list[Source]  # the CUDA source, the C++ source, and then their headers
-    launchers: list[Signature] | None  # None for a classic PyTorch extension
+    launchers: list[Function] | None  # None for a classic PyTorch extension
     folder: Path
     verbose: bool = False
+    has_light_headers: bool = False
+    dependencies: set[Path] = field(default_factory=set)  # which a target adds to the headers
 
     def arguments(self, target_flags: Iterable[str]) -> dict[str, Any]:
         """For load_inline. `target_flags` are nvcc's, and name the card."""
@@ -41,9 +45,16 @@ class Job:
             "functions": recipe.functions,
             "extra_cflags": list(recipe.cflags),
             "extra_ldflags": [*flags.quoted([f"-L{self._libraries}"]), *recipe.ldflags],
-            "extra_include_paths": [str(HEADERS), *recipe.include_paths],
+            "extra_include_paths": list(map(str, recipe.header_folders())),
             "build_directory": str(self.folder),
         }
+        if self.launchers is not None:  # PyTorch's headers are what makes a build slow
+            arguments.update(functions=None, no_implicit_headers=True, is_python_module=False)
+            target_flags = [*target_flags, *flags.HALF_OPERATORS]
+            self.leave_out(_PYTORCHS_LIBRARIES)
+        if self.has_light_headers:
+            light_headers.write(self.folder / "light", self.sources, self.launchers is None)
+            arguments["extra_include_paths"].append(str(self.folder / "light"))
         if recipe.cuda:
             binding = binding_code(self.launchers or [])
             arguments["cuda_sources"] = [numbered(self.sources[0]), binding]
@@ -52,9 +63,6 @@ class Job:
             )
             arguments["extra_ldflags"] += flags.quoted(flags.for_linker(recipe.cuda_cflags))
             arguments["extra_ldflags"] += [f"-Wl,--wrap={name}" for name in WRAPPED]
-        if self.launchers is not None:  # PyTorch's headers are what makes a build slow
-            arguments.update(functions=None, no_implicit_headers=True, is_python_module=False)
-            self.leave_out(_PYTORCHS_LIBRARIES)
         return arguments
 
     @property
@@ -73,7 +81,12 @@ class Job:
         for name in names:
             (self._libraries / f"lib{name}.a").write_bytes(b"!<arch>\n")
 
-    def run(self, arguments: dict[str, Any]) -> None:
+    def run(
+        self,
+        arguments: dict[str, Any],
+        explain: Callable[[str, list[Source]], str] = diagnostics.explain,
+    ) -> None:
+        """Leaves undefined symbols to the target, and then to `load`."""
         toolchain.require_ninja()
         toolchain.extend_path()
         with toolchain.cpp_extension():
@@ -81,14 +94,26 @@ class Job:
                 toolchain.pytorch_load_inline()(**arguments, verbose=self.verbose)
             except RuntimeError as error:
                 # With verbose=True, PyTorch prints the compiler's text and keeps none. Ask again.
-                output = toolchain.rerun_ninja(str(self.folder)) if self.verbose else str(error)
-                raise BuildError(diagnostics.explain(output, self.sources)) from None
+                output = toolchain.run_ninja(self.folder).stdout if self.verbose else str(error)
+                ptx = self.folder / intermediates.PTX
+                output = ptxas_errors.at_source_lines(output, ptx, self.sources)
+                raise BuildError(explain(output, self.sources)) from None
             except (ImportError, OSError) as error:
-                symbol = re.search(r"undefined symbol: (\S+)", f"{error} {error.__cause__}")
-                if symbol is None:
+                if not _UNDEFINED.search(f"{error} {error.__cause__}"):
                     raise
-                name = demangle(symbol[1])
-                raise BuildError(f"{name} is declared and used, but defined nowhere.") from None
+
+    @property
+    def library(self) -> Path:
+        return next(self.folder.glob("*.so"))
+
+    def load(self) -> ctypes.CDLL:
+        try:
+            return ctypes.CDLL(str(self.library))
+        except OSError as error:
+            if not (symbol := _UNDEFINED.search(str(error))):
+                raise
+            name = demangle(symbol[1])
+            raise BuildError(f"{name} is declared and used, but defined nowhere.") from None
 
 
 class Target(Protocol):

@@ -10,7 +10,7 @@ from pathlib import Path
 from course_utils._build.cpp_text import code_only
 from course_utils._host.settings import HEADERS
 
-_INCLUDE = re.compile(r"""^[ \t]*(\#)[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>|\w+)""", re.MULTILINE)
+_INCLUDE = re.compile(r"""\#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>|\w+)""")
 
 # The name and text of the Python file whose strings are being built, so that reports use its lines.
 written_in: ContextVar[tuple[str, str] | None] = ContextVar("written_in", default=None)
@@ -79,7 +79,7 @@ class Source:
 
 
 def gather(recipe: Recipe) -> list[Source]:
-    """The CUDA source, the C++ source, and then their headers, found as a compiler finds them."""
+    """The CUDA source, the C++ source, and then the headers that their #include lines name."""
     sources = [
         Source("cell", recipe.cuda, file=recipe.file),
         Source("cpp_sources", recipe.cpp, file=recipe.file),
@@ -89,8 +89,8 @@ def gather(recipe: Recipe) -> list[Source]:
     for source in sources:  # grows as headers turn up
         code = code_only(source.text)
         for match in _INCLUDE.finditer(source.text):
-            spelling = match[2]
-            if code[match.start(1)] != "#":
+            spelling, line_start = match[1], code.rfind("\n", 0, match.start()) + 1
+            if code[line_start : match.start() + 1].strip() != "#":
                 continue
             if spelling[0] not in '"<':
                 source.has_computed_include = True
@@ -101,15 +101,15 @@ def gather(recipe: Recipe) -> list[Source]:
             if path is None:
                 continue
             if path not in headers:
-                text = path.read_text(encoding="utf-8-sig", errors="replace")
-                headers[path] = Source(_short_name(path, spelling[1:-1]), text, path)
+                headers[path] = read_header(path, spelling[1:-1])
                 sources.append(headers[path])
-            source.includes.append((*match.span(2), headers[path]))
+            source.includes.append((*match.span(1), headers[path]))
     return sources
 
 
-def _short_name(path: Path, spelling: str) -> str:
-    return str(path.relative_to(HEADERS)) if path.is_relative_to(HEADERS) else spelling
+def read_header(path: Path, spelling: str) -> Source:
+    name = str(path.relative_to(HEADERS)) if path.is_relative_to(HEADERS) else spelling
+    return Source(name, path.read_text(encoding="utf-8-sig", errors="replace"), path)
 
 
 def numbered(source: Source, text: str | None = None) -> str:

@@ -51,10 +51,14 @@ def host_compiler() -> str:
 
 
 def addr2line() -> str:
+    return binary_utility("addr2line")
+
+
+def binary_utility(name: str) -> str:
     """The compiler's own, which in a conda environment is not on PATH."""
-    command = [host_compiler(), "-print-prog-name=addr2line"]
-    name = subprocess.run(command, capture_output=True, text=True).stdout.strip()
-    return find(name, "install binutils")
+    command = [host_compiler(), f"-print-prog-name={name}"]
+    path = subprocess.run(command, capture_output=True, text=True).stdout.strip()
+    return find(path, "install binutils")
 
 
 def require_ninja() -> str:
@@ -175,5 +179,6 @@ def pytorch_load_inline() -> Callable[..., Any]:
         return extension.load_inline  # type: ignore[no-any-return]
 
 
-def rerun_ninja(folder: str) -> str:
-    return subprocess.run(["ninja"], cwd=folder, capture_output=True, text=True).stdout
+def run_ninja(folder: Path, *words: str) -> "subprocess.CompletedProcess[str]":
+    command = [require_ninja(), *words]
+    return subprocess.run(command, cwd=folder, capture_output=True, errors="surrogateescape")

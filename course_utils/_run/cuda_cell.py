@@ -2,33 +2,21 @@
 
 import os
 import shlex
-from typing import Any, NoReturn
+from typing import Any
 
 from course_utils._build.signatures import host_functions
 from course_utils._host.errors import BuildError
 from course_utils._run.inline import load_inline
-from course_utils._run.launcher import Launcher
-
-
-class _Unbuilt:
-    """Holds a launcher's place, and explains itself to whatever tries to use it."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __call__(self, *_: object, **__: object) -> NoReturn:
-        raise BuildError(f"The cell with {self._name} did not compile. Mend it, and run it again.")
-
-    __name__ = property(__call__)
-    __reduce__ = variant = __call__
+from course_utils._run.launcher import Launcher, Uncallable
 
 
 def run_cuda_cell(flags: str, body: str, namespace: dict[str, Any]) -> None:
     """Builds the cell, and puts its launchers into the namespace under their own names."""
     # If this build fails, a check must not go on to pass the launcher of an earlier one.
-    for name, _, _ in host_functions(body):
-        if name not in namespace or type(namespace[name]) is Launcher:
-            namespace[name] = _Unbuilt(name)
+    held = {name for name, _, _ in host_functions(body) if _is_ours(name, namespace)}
+    for name in held:
+        why = f"The cell with {name} did not compile. Mend it, and run it again."
+        namespace[name] = Uncallable(why)
     words = shlex.split(flags)
     if words and not words[0].startswith("-"):
         raise BuildError(
@@ -41,4 +29,12 @@ def run_cuda_cell(flags: str, body: str, namespace: dict[str, Any]) -> None:
         extra_cuda_cflags=[shlex.quote(word) for word in words],
         extra_include_paths=[os.getcwd()],
     )
-    namespace.update(vars(library))
+    for name in held:
+        del namespace[name]
+    for name, function in vars(library).items():
+        if type(function) is not Uncallable or _is_ours(name, namespace):
+            namespace[name] = function
+
+
+def _is_ours(name: str, namespace: dict[str, Any]) -> bool:
+    return name not in namespace or type(namespace[name]) in (Launcher, Uncallable)

@@ -12,7 +12,7 @@ from course_utils._build.sources import Recipe
 from course_utils._host.errors import BuildError
 from course_utils._run.device import device
 from course_utils._run.extension import ExtensionFunction, import_extension
-from course_utils._run.launcher import Launcher
+from course_utils._run.launcher import Launcher, Uncallable
 
 Text = str | Iterable[str] | None
 
@@ -75,7 +75,9 @@ def load_inline(
     )
     built = build(recipe, device().target, verbose)
     if built.launchers is not None:
-        return SimpleNamespace(**{found.name: Launcher(built, found) for found in built.launchers})
+        launchers = {found.name: Launcher(built, found) for found in built.launchers}
+        helpers = {name: Uncallable(why) for name, why in built.unbound.items()}
+        return SimpleNamespace(**launchers, **helpers)
     if not is_python_module:
         torch.ops.load_library(str(built.library))
         return str(built.library)

@@ -6,12 +6,13 @@ import functools
 import inspect
 import keyword
 from collections import Counter
-from typing import Any
+from typing import Any, NoReturn
 
+from course_utils._build.binding import look_up
 from course_utils._build.builder import Build, build
 from course_utils._build.signatures import STREAM, Parameter, Signature
 from course_utils._build.variants import check_variant
-from course_utils._host.errors import CourseError
+from course_utils._host.errors import BuildError, CourseError
 from course_utils._run.arguments import converter
 from course_utils._run.device import device
 from course_utils._run.direct_call import call_in_worker, needs_worker
@@ -33,6 +34,7 @@ class Launcher:
         self._pointers = [
             (p.name, position) for position, p in enumerate(self._parameters) if p.is_pointer
         ]
+        self._streams = [at for at, p in enumerate(signature.parameters) if p.type == STREAM]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Launcher, (self._build, self._signature, self.__name__)
@@ -47,7 +49,11 @@ class Launcher:
         rebuilt = build(
             dataclasses.replace(recipe, cuda_cflags=recipe.cuda_cflags + flags), device().target
         )
-        return Launcher(rebuilt, self._signature, name)
+        for signature in rebuilt.launchers or ():  # a flag may have changed its types
+            if signature.name == self._signature.name:
+                return Launcher(rebuilt, signature, name)
+        absent = f"With these flags, there is no launcher called {self._signature.name}."
+        raise BuildError(rebuilt.unbound.get(self._signature.name, absent))
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -95,7 +101,10 @@ class Launcher:
         report, result_ctype = LaunchReport(), self._signature.result_ctype
         result = result_ctype() if result_ctype else None
         destination = None if result is None else ctypes.byref(result)
-        status = self._entry_point(report, device().stream(), destination, *raw)
+        stream = device().stream()
+        for position in self._streams:
+            raw.insert(position, stream)
+        status = self._entry_point(report, stream, destination, *raw)
         launches["all"] += report.launches  # none stays on the default stream: see binding.h
         if status:
             raise explain_status(self.__name__, status, report)
@@ -103,7 +112,20 @@ class Launcher:
 
     @functools.cached_property
     def _entry_point(self) -> Any:
-        function = ctypes.CDLL(str(self._build.library))[f"course_call_{self._signature.name}"]
+        address, _ = look_up(ctypes.CDLL(str(self._build.library)), self._signature.name)
         fixed: list[Any] = [ctypes.POINTER(LaunchReport), ctypes.c_void_p, ctypes.c_void_p]
-        function.argtypes = fixed + [parameter.ctype for parameter in self._parameters]
-        return function
+        own = [parameter.ctype for parameter in self._signature.parameters]
+        return ctypes.CFUNCTYPE(ctypes.c_int, *fixed, *own)(address)
+
+
+class Uncallable:
+    """Holds a launcher's place, and explains itself to whatever tries to use it."""
+
+    def __init__(self, why: str) -> None:
+        self._why = why
+
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        raise BuildError(self._why)
+
+    __name__ = property(__call__)
+    __reduce__ = variant = __call__

@@ -1,23 +1,25 @@
 """Building for the simulator: as for an H100, but with the PTX kept, and our runtime linked."""
 
-import ctypes
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from course_utils._build import flags
 from course_utils._build.cpp_text import code_only, edit
 from course_utils._build.job import Job
 from course_utils._build.sources import Source, numbered
 from course_utils._host import toolchain
 from course_utils._host.digest import folder_digest
 from course_utils._host.errors import BuildError
-from course_utils._simulator.gaps import SIMULATOR_LACKS_IT
+from course_utils._simulator import runtime, stubs
+from course_utils._simulator.gaps import SIMULATOR_LACKS_IT, explain
 from course_utils._simulator.library import runtime_library
 from course_utils._simulator.rewrite_devices import device_names
 
 _HERE = Path(__file__).parent
 _PYTORCH_STAND_INS = _HERE / "include"
+_LIBRARY_STAND_INS = _HERE / "absent_libraries"
 _NVCC_FLAGS = [
     # The cubin is never run. ptxas makes it, and so refuses what does not fit the card.
     "-gencode=arch=compute_90a,code=[sm_90a,compute_90a]",
@@ -31,7 +33,8 @@ class SimulatorTarget:
     def identity(self) -> object:
         """Not the runtime's contents: a library names it only by its soname."""
         nvcc = toolchain.version_text(toolchain.require_nvcc())
-        return nvcc, Path(__file__).read_bytes(), folder_digest(_PYTORCH_STAND_INS)
+        stand_ins = folder_digest(_PYTORCH_STAND_INS), folder_digest(_LIBRARY_STAND_INS)
+        return nvcc, stand_ins, Path(__file__).read_bytes(), Path(stubs.__file__).read_bytes()
 
     def compile(self, job: Job) -> None:
         job.link_to("cudart", runtime_library())
@@ -39,10 +42,16 @@ class SimulatorTarget:
         arguments = job.arguments(_NVCC_FLAGS)
         if job.recipe.cuda and job.launchers is None:
             _adapt_extension(job, arguments)
-        job.run(arguments)
+        for key in ("extra_cflags", "extra_cuda_cflags"):  # searched after the toolkit's own
+            arguments.setdefault(key, []).extend(
+                flags.quoted(["-isystem", str(_LIBRARY_STAND_INS)])
+            )
+        stubs.prepare(job, arguments["extra_ldflags"])
+        job.run(arguments, explain)
+        stubs.link(job)
 
     def load_runtime(self) -> None:
-        ctypes.CDLL(str(runtime_library()))
+        runtime.runtime()
 
 
 def _adapt_extension(job: Job, arguments: dict[str, Any]) -> None:

@@ -8,7 +8,6 @@ import pytest
 
 from course_utils import problem, profile, sanitize
 from course_utils._display import findings
-from course_utils._host import toolchain
 from course_utils._host.backend import backend
 from course_utils._measure.profiling import nsight, once, ptxas
 from course_utils._run.step import as_step
@@ -129,7 +128,6 @@ def test_a_missing_tool_is_named(steps, tool, capsys, monkeypatch):
     assert "it is not installed" in said(capsys)
 
 
-@pytest.mark.skipif(not toolchain.nvcc_anywhere(), reason="needs nvcc")
 def test_registers_and_spills_need_no_gpu(steps, tool, capsys):
     tool("ncu", "")
     profile(SILU, lambda x, out, n, right=steps.right: right(x, out, n))
@@ -138,7 +136,6 @@ def test_registers_and_spills_need_no_gpu(steps, tool, capsys):
     assert spilling.startswith("    spilling: 32 registers") and "bytes spilled" in spilling
 
 
-@pytest.mark.skipif(not toolchain.nvcc_anywhere(), reason="needs nvcc")
 def test_registers_are_listed_once_and_only_for_the_kernels_that_ran(steps):
     builds = (
         as_step(steps.right).builds() + as_step(steps.right.variant("again", "-DAGAIN")).builds()

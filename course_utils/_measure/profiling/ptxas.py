@@ -1,17 +1,16 @@
-"""Each kernel's registers and spills, from ptxas. That takes nvcc, but no GPU."""
+"""Each kernel's registers and spills, from ptxas and the build's PTX. That takes no GPU."""
 
 import re
-import shlex
 import subprocess
 import tempfile
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
+from course_utils._build import flags
 from course_utils._build.builder import Build
+from course_utils._build.intermediates import PTX
 from course_utils._host import toolchain
 from course_utils._host.backend import backend
-from course_utils._host.settings import HEADERS
 from course_utils._host.torch_internals import demangle
 from course_utils._measure.profiling.nsight import short_name
 from course_utils._measure.profiling.once import Unavailable
@@ -52,23 +51,10 @@ def _card() -> str:
 
 
 def _kernels_of(built: Build) -> list[tuple[str, str]]:
-    nvcc = toolchain.nvcc()
-    if nvcc is None:
-        raise Unavailable("Registers were not counted: that takes nvcc.")
-    recipe, card = built.recipe, _card()
-    command = [nvcc, "-std=c++20", "--expt-relaxed-constexpr", "-Xptxas=-v", f"-arch=sm_{card}"]
-    command += [f"-I{folder}" for folder in (HEADERS, *recipe.include_paths)]
-    command += shlex.split(" ".join(recipe.cuda_cflags))
-    text = recipe.cuda
-    if built.launchers is None:
-        text = f"#include <torch/types.h>\n{text}"
-        # A CPU build of PyTorch lacks the file that this macro switches off.
-        command += [*toolchain.pytorch_includes(), "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE"]
+    command = [toolchain.require_nvcc(), "-Xptxas=-v", f"-arch=sm_{_card()}", "-cubin"]
+    command += [*flags.for_compiler(built.recipe.cuda_cflags), str(built.library.with_name(PTX))]
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "cell.cu").write_text(text, encoding="utf-8")
-        result = subprocess.run(
-            [*command, "-cubin", "cell.cu"], cwd=folder, capture_output=True, text=True
-        )
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if result.returncode:
         errors = [line for line in result.stderr.splitlines() if re.search("error|fatal", line)]
         raise Unavailable(f"Registers were not counted: nvcc says {(errors or ['nothing'])[0]}")

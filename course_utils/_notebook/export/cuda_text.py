@@ -5,6 +5,7 @@ import shlex
 import textwrap
 
 from course_utils._build.cpp_text import code_only, edit, open_ifs, split_declarators
+from course_utils._build.flags import HALF_OPERATORS
 from course_utils._build.signatures import STREAM, Parameter, Signature
 from course_utils._build.sources import Source, flag_words
 from course_utils._host.errors import CourseError
@@ -84,6 +85,11 @@ def _plain(configuration: str) -> str:
 def without_folders(flags: tuple[str, ...]) -> list[str]:
     """The flags, less those that say where headers are: they have been written in."""
     return [shlex.quote(word) for word in flag_words(flags) if not word.startswith("-I")]
+
+
+def for_halves(cuda: str) -> list[str]:
+    """The flags that keep the operators of half and bfloat16, as a cell has them."""
+    return HALF_OPERATORS if re.search(r"#\s*include\s*.cuda_(fp16|bf16)\.h", cuda) else []
 
 
 def binding_name(signature: Signature) -> str:

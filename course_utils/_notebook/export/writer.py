@@ -143,7 +143,8 @@ def _text(problem: Problem, launcher: Launcher) -> str:
     cpp = f"{cpp.lstrip()}{cuda_text.binding_head(signature)};\n"
     flags = {
         "extra_cflags": cuda_text.without_folders(recipe.cflags),
-        "extra_cuda_cflags": cuda_text.without_folders(recipe.cuda_cflags),
+        "extra_cuda_cflags": cuda_text.for_halves(cuda)
+        + cuda_text.without_folders(recipe.cuda_cflags),
         "extra_ldflags": list(recipe.ldflags),
     }
     return _FILE.format(

@@ -1,0 +1,5 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+extern "C" cudaError_t cudaProfilerStart(), cudaProfilerStop();
