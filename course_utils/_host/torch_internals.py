@@ -1,7 +1,7 @@
 """Every private name of PyTorch's that the course uses, so that a new release breaks one file."""
 
 import importlib
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import nn
@@ -57,6 +57,35 @@ def redispatch(operator: Any, device: str, *args: Any, **kwargs: Any) -> Any:
     """Calls the device's own implementation, past any mode."""
     keys = torch._C.DispatchKeySet(getattr(torch.DispatchKey, device.upper()))
     return operator.redispatch(keys, *args, **kwargs)
+
+
+ASKS_IF_DATA_CAN_BE_SET = torch.ops.aten._has_compatible_shallow_copy_type.default
+
+
+def decomposed(operator: Any, *args: Any, **kwargs: Any) -> Any:
+    """Calls it so that modes see the operators that it is made of, as they do under autograd."""
+    result = operator.decompose(*args, **kwargs)
+    return operator(*args, **kwargs) if result is NotImplemented else result
+
+
+def below_autograd() -> Any:
+    """Inside, a mode gets each operator whole, before its parts are chosen for the device."""
+    return torch._C._AutoDispatchBelowAutograd()
+
+
+class Disguised(torch.Tensor):
+    """Shares a tensor's memory, but asks __torch_dispatch__ for its device, also in C++."""
+
+    plain: torch.Tensor
+    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
+
+    @classmethod
+    def of(cls, plain: torch.Tensor, device: torch.device) -> Self:
+        made = torch.Tensor._make_subclass(
+            cls, plain, dispatch_device=True, device_for_backend_keys=device
+        )
+        made.plain = plain
+        return made
 
 
 def function_modes() -> list[Any]:

@@ -1,6 +1,7 @@
 """Lets Python that was written for a GPU run without one."""
 
 import contextlib
+import functools
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -8,6 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+
+from course_utils._host.torch_internals import function_modes
+from course_utils._problem.host_tensors import is_on_host, placed, tensors_in
 
 _CARD = types.SimpleNamespace(
     name="simulated H100", major=9, minor=0, multi_processor_count=132, total_memory=80 << 30
@@ -25,6 +29,7 @@ _ANSWERS = {
     "set_device": None,
     "synchronize": None,
 }
+_LIES = {"is_cuda": True, "is_cpu": False, "device": torch.device("cuda", 0)}
 
 
 class Diverted(TorchFunctionMode):
@@ -46,16 +51,21 @@ class Diverted(TorchFunctionMode):
 
 
 class _Disguised(Diverted):
-    """Tensors also say that they are on the GPU, or a model might fall back on PyTorch."""
+    """Tensors also say where they would be, or a model might fall back on PyTorch."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is Tensor.get_device:
+        if func is Tensor.get_device and not is_on_host(args[0]):
             return 0
-        if getattr(func, "__name__", "") == "__get__" and not args[0].is_meta:
-            lies = {"is_cuda": True, "is_cpu": False, "device": torch.device("cuda", 0)}
-            if (name := getattr(func.__self__, "__name__", "")) in lies:
-                return lies[name]
-        return super().__torch_function__(func, types, args, kwargs)
+        if getattr(func, "__name__", "") == "__get__":
+            name = getattr(func.__self__, "__name__", "")
+            is_a_lie = name in _LIES and not args[0].is_meta and not is_on_host(args[0])
+            return _LIES[name] if is_a_lie else func(*args)
+        call = functools.partial(super().__torch_function__, func, types, args, kwargs)
+        return placed(call, tensors_in((args, kwargs)), _wants_host(func, args, kwargs or {}))
+
+
+def is_pretending() -> bool:
+    return any(isinstance(mode, _Disguised) for mode in function_modes())
 
 
 @contextlib.contextmanager
@@ -67,6 +77,21 @@ def pretend_cuda() -> Iterator[None]:
             yield
     finally:
         vars(torch.cuda).update(real)
+
+
+def _wants_host(func: Any, args: Any, kwargs: dict[str, Any]) -> bool | None:
+    """None if the call names no device."""
+    if func in (Tensor.cuda, Tensor.cpu):
+        return func is Tensor.cpu
+    named = [kwargs.get("device")]
+    if func in (Tensor.to, Tensor.type_as):
+        named += [*args[1:], kwargs.get("other")]
+    for value in named:
+        if isinstance(value, Tensor):
+            return is_on_host(value)
+        if isinstance(value, (str, torch.device)) or _names_a_gpu(value):
+            return not _names_a_gpu(value)
+    return None
 
 
 def _names_a_gpu(value: object) -> bool:

@@ -7,8 +7,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import torch
-
 from course_utils._build.builder import Build
 from course_utils._host.torch_internals import tree_leaves
 from course_utils._run.device import device
@@ -47,10 +45,7 @@ class ExtensionFunction:
         )
 
     def _call_here(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        tensors = [v for v in tree_leaves((positional, named)) if isinstance(v, torch.Tensor)]
-        return device().call_extension(
-            self._build, tensors, lambda: self._launch(positional, named)
-        )
+        return device().call_extension(self._build, self._launch, positional, named)
 
     def _launch(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
         function, report = (

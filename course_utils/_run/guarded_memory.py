@@ -21,6 +21,7 @@ from course_utils._host.torch_internals import (
     schema_of,
     tree_map_only,
 )
+from course_utils._problem.host_tensors import is_making_host_tensors
 from course_utils._run.device import device
 from course_utils._run.device.interface import Allocation
 from course_utils._run.spans import bytes_of, spans_of
@@ -126,6 +127,8 @@ class _Relocating(DispatchMode):
                 return redispatch(func, backend().device, *args, **(kwargs or {}))
         result = func(*args, **(kwargs or {}))
         returns_a_view = any(returned.alias_info for returned in schema_of(func).returns)
+        if is_making_host_tensors.get():
+            return result
         if returns_a_view and func is not torch.ops.aten.lift_fresh.default:  # torch.tensor(...)
             return result
         is_empty = "empty" in schema_of(func).name

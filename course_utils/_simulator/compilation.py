@@ -6,16 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from course_utils._build import flags
-from course_utils._build.cpp_text import code_only, edit
+from course_utils._build.cpp_text import code_only
 from course_utils._build.job import Job
-from course_utils._build.sources import Source, numbered
 from course_utils._host import toolchain
 from course_utils._host.digest import folder_digest
 from course_utils._host.errors import BuildError
 from course_utils._simulator import runtime, stubs
 from course_utils._simulator.gaps import SIMULATOR_LACKS_IT, explain
 from course_utils._simulator.library import runtime_library
-from course_utils._simulator.rewrite_devices import device_names
 
 _HERE = Path(__file__).parent
 _PYTORCH_STAND_INS = _HERE / "include"
@@ -58,18 +56,4 @@ def _adapt_extension(job: Job, arguments: dict[str, Any]) -> None:
     if any(re.search(r"\bTORCH_LIBRARY", code_only(source.text)) for source in job.sources):
         raise BuildError(f"These kernels are registered as torch.ops. {SIMULATOR_LACKS_IT}")
     arguments["extra_include_paths"].insert(0, str(_PYTORCH_STAND_INS))
-    cuda, cpp = _with_cpu_for_cuda(job.sources, job.folder)
-    arguments["cuda_sources"][0], arguments["cpp_sources"] = cuda, [cpp]
-
-
-def _with_cpu_for_cuda(sources: list[Source], folder: Path) -> tuple[str, str]:
-    """The CUDA and C++ sources. Their headers are written into `folder`."""
-    files = {id(source): f"header_{number}.h" for number, source in enumerate(sources)}
-
-    def adapted(source: Source) -> str:
-        redirects = [(start, end, f'"{files[id(to)]}"') for start, end, to in source.includes]
-        return numbered(source, edit(source.text, [*redirects, *device_names(source.text)]))
-
-    for header in sources[2:]:
-        (folder / files[id(header)]).write_text(adapted(header), encoding="utf-8")
-    return adapted(sources[0]), adapted(sources[1])
+    arguments["cpp_sources"].append("#include <simulator/device_guard.h>")

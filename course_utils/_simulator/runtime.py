@@ -57,8 +57,22 @@ def mark_as_input(tensor: torch.Tensor) -> None:
     runtime().sim_mark_input(tensor.data_ptr())
 
 
-def is_on_device(address: int, nbytes: int) -> bool:
-    return bool(runtime().sim_has_tensor(address, nbytes))
+def move_to_device(tensor: torch.Tensor) -> None:
+    """Lets kernels touch its storage, where it lies, for as long as that lives."""
+    storage = tensor.untyped_storage()
+    extent = storage.data_ptr(), storage.nbytes()
+    if storage.nbytes() and not runtime().sim_has_tensor(*extent):
+        ticket = runtime().sim_add_tensor(b"", *extent, tensor.itemsize)
+        weakref.finalize(storage, runtime().sim_remove_tensor, ticket)
+
+
+def pin(tensor: torch.Tensor) -> None:
+    """Lets both kernels and the host touch its storage."""
+    storage = tensor.untyped_storage()
+    if storage.nbytes():
+        address = ctypes.c_void_p(storage.data_ptr())
+        runtime().cudaHostRegister(address, ctypes.c_size_t(storage.nbytes()), 0)
+        weakref.finalize(storage, runtime().cudaHostUnregister, address)
 
 
 @contextlib.contextmanager
@@ -74,3 +88,13 @@ def in_launcher() -> Iterator[None]:
 def keep_from_host(address: int) -> None:
     """Until the launcher returns, touching that memory is a fault, if `allocate` gave it out."""
     runtime().sim_keep_from_host(address)
+
+
+@contextlib.contextmanager
+def device_at_work() -> Iterator[None]:
+    """Around PyTorch's operators, which may touch what is kept from the host."""
+    runtime().sim_begin_device_work()
+    try:
+        yield
+    finally:
+        runtime().sim_end_device_work()

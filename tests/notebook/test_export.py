@@ -257,7 +257,7 @@ def test_a_launch_that_names_no_stream_goes_to_pytorchs(given, moved):
 
 def test_meta_tensors_stay_so_on_the_pretended_gpu():
     with pretend_cuda():
-        assert torch.zeros(1).is_cuda and torch.zeros(1).to("meta").device.type == "meta"
+        assert (x := torch.zeros(1).cuda()).is_cuda and x.to("meta").device.type == "meta"
 
 
 def test_how_the_problem_was_saved_makes_no_difference(mine, weighted, path):

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -63,9 +64,9 @@ class Gpu(Device):
         return call()
 
     def call_extension(
-        self, built: Build, tensors: list[Tensor], call: Callable[[], Result]
+        self, built: Build, function: Callable[..., Result], *arguments: Any
     ) -> Result:
-        return call()
+        return function(*arguments)
 
     def crash(self) -> KernelError | None:
         try:

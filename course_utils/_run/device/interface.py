@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from torch import Tensor
 
@@ -46,8 +46,9 @@ class Device(ABC):
 
     @abstractmethod
     def call_extension(
-        self, built: Build, tensors: list[Tensor], call: Callable[[], Result]
-    ) -> Result: ...
+        self, built: Build, function: Callable[..., Result], *arguments: Any
+    ) -> Result:
+        """`function(*arguments)`, whose C++ sees the device's tensors as CUDA tensors."""
 
     @abstractmethod
     def crash(self) -> KernelError | None:

@@ -5,18 +5,21 @@ import ctypes
 import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor
 
 from course_utils._build.builder import Build
-from course_utils._host.errors import CourseError
+from course_utils._host.errors import CourseError, KernelError
 from course_utils._host.torch_internals import DisableTorchFunction
 from course_utils._problem.definition import Problem
 from course_utils._problem.file import Case
+from course_utils._problem.host_tensors import is_on_host
 from course_utils._problem.pretend_cuda import pretend_cuda
 from course_utils._run.device.interface import Allocation, Device, Result, misplaced
 from course_utils._simulator import limits, runtime
 from course_utils._simulator.compilation import SimulatorTarget
+from course_utils._simulator.cuda_tensors import ExtensionCall
 from course_utils._simulator.observation import after_call
 
 
@@ -49,21 +52,24 @@ class Simulator(Device):
         with _calling(built) as stack:
             if not all(tensor.is_cpu for tensor in tensors.values()):
                 raise misplaced(name, tensors, "on the CPU, for the simulator")
+            if left := ", ".join(label for label, t in tensors.items() if is_on_host(t)):
+                raise CourseError(f"{name} needs its tensors on one GPU: {left} is on cpu.")
             for label, t in tensors.items():
                 stack.enter_context(runtime.on_device(label, t.data_ptr(), t.nbytes, t.itemsize))
                 runtime.keep_from_host(t.data_ptr())
             return call()
 
     def call_extension(
-        self, built: Build, tensors: list[Tensor], call: Callable[[], Result]
+        self, built: Build, function: Callable[..., Result], *arguments: Any
     ) -> Result:
-        with _calling(built) as stack:
-            for tensor in tensors:  # some were made before the call, such as a table in a module
-                storage = tensor.untyped_storage()
-                extent = storage.data_ptr(), storage.nbytes()
-                if not runtime.is_on_device(*extent):
-                    stack.enter_context(runtime.on_device("", *extent, tensor.itemsize))
-            return call()
+        _load(built.library)
+        call = ExtensionCall(built.library)
+        try:
+            with _calling(built):
+                return call.run(function, arguments)
+        except KernelError as error:
+            error.args = (call.explained(str(error)),)
+            raise
 
     def crash(self) -> None:
         return None

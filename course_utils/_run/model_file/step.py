@@ -22,6 +22,7 @@ from course_utils._host.torch_internals import import_dynamo
 from course_utils._problem.cases import shortest_init
 from course_utils._problem.definition import Problem
 from course_utils._problem.execute import Sizes, describe, execute
+from course_utils._problem.host_tensors import is_on_host, mark_as_on_host
 from course_utils._problem.pretend_cuda import Diverted
 from course_utils._problem.reference import construct, origin_of, set_mode
 from course_utils._run import worker
@@ -32,7 +33,9 @@ from course_utils._run.model_file.construction import with_parameters_of
 from course_utils._run.model_file.parameters import tensors_of
 from course_utils._run.step import Run, Step
 
-_NEEDS_A_GPU = re.compile(r"not compiled with CUDA|No CUDA|NVIDIA driver|active drivers|CUDA_HOME")
+_NEEDS_A_GPU = re.compile(
+    r"not compiled with CUDA|No CUDA|NVIDIA driver|active drivers|CUDA_HOME|ATen_cuda|CUDA driver"
+)
 _instances: "weakref.WeakKeyDictionary[nn.Module, nn.Module]" = weakref.WeakKeyDictionary()
 
 
@@ -76,10 +79,14 @@ class ModelFile(Step):
             instance, pairs = with_parameters_of(model, build_reference, build_new)
         instance.to(backend().device)
         ours, theirs = tensors_of(instance), tensors_of(model)
+        moved = {*dict(instance.named_parameters()), *dict(instance.named_buffers())}
+        left_on_host = [t for name, t in ours.items() if name not in moved and is_on_host(t)]
         for name, tensor in ours.items():
             values = theirs[pairs[name]].reshape(tensor.shape) if name in pairs else tensor
             is_shared = pairs.get(name) in dict(model.named_parameters())
             tensor.data = values.to(backend().device, tensor.dtype, copy=not is_shared)
+        for tensor in left_on_host:
+            mark_as_on_host(tensor)
         return set_mode(instance, model.training)
 
     @contextlib.contextmanager

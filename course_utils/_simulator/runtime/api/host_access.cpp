@@ -45,9 +45,9 @@ bool is_store(const mcontext_t& machine) {
 
 void report_host_access(uintptr_t address, mcontext_t& machine) {
   const Array* array = nearest_global_array(address);
-  const std::string message =
-      text("The launcher %s %s, which is in the GPU's memory",
-           is_store(machine) ? "writes" : "reads", array ? array->name.c_str() : "an array");
+  const std::string name = !array || array->name == "tensor" ? "a tensor" : array->name;
+  const std::string message = text("The launcher %s %s, which is in the GPU's memory",
+                                   is_store(machine) ? "writes" : "reads", name.c_str());
   // A backtrace holds return addresses, so its reader looks one byte before each.
   program_counter(machine)++;
   host_fault("host access", message);
