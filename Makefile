@@ -6,9 +6,6 @@ CXX_FILES = $(shell find course_utils tests -name '*.h' -o -name '*.cpp' -o -nam
 
 # Looked for once, when .venv is made. `make HAS_DRIVER=yes` is for a login node without a GPU.
 HAS_DRIVER ?= $(shell command -v nvidia-smi)
-NVCC = $(if $(CUDA_HOME),$(CUDA_HOME)/bin/nvcc,$(or $(shell command -v nvcc),/usr/local/cuda/bin/nvcc))
-# One that is older than 12.2 does not count.
-HAS_NVCC ?= $(shell $(NVCC) --version 2>/dev/null | grep -E 'release (12\.[2-9]|1[3-9]\.)')
 CPU_TORCH = $(shell grep '^torch==' requirements.txt)+cpu
 
 .PHONY: lab test test-quick test-upgrade lint format
@@ -48,10 +45,5 @@ ifeq ($(HAS_DRIVER),)
 		|| echo "The index has no CPU build of PyTorch, so pip takes the usual one: see docs/setup.md."
 endif
 	$(BIN)/pip install -r requirements.txt
-ifneq ($(HAS_DRIVER),)
-ifeq ($(HAS_NVCC),)
-	$(BIN)/pip install "cuda-toolkit[nvcc,nvvm,crt,cccl]"
-endif
-endif
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@

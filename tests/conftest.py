@@ -1,7 +1,6 @@
 """The tests run on whichever back end the host has. Markers pick out those that need one."""
 
 import os
-import shutil
 import subprocess
 import sys
 
@@ -33,21 +32,13 @@ def cuda():
     )
 
 
-@pytest.fixture(scope="session")
-def nvcc():
-    path = shutil.which("nvcc")
-    if path is None:
-        assert not os.environ.get("CI"), "CI must have nvcc on PATH"
-        pytest.skip("no nvcc")
-    return path
-
-
 @pytest.fixture
-def assert_nvcc_compiles(nvcc, tmp_path, cache):
+def assert_nvcc_compiles(tmp_path, cache):
     """A success is kept in pytest's cache, until the text, its headers or a tool changes."""
 
-    def compile_once(text, flags, headers=()):
-        command = [nvcc, "-std=c++20", *flags, "-c", "cell.cu"]
+    def compile_once(text, flags, headers=(), output="-c"):
+        nvcc = toolchain.require_nvcc()
+        command = [nvcc, "-std=c++20", *flags, output, "cell.cu"]
         tools = [toolchain.version_text(name) for name in (nvcc, toolchain.host_compiler())]
         key = f"nvcc/{digest(text, headers, command, tools, torch.__version__)}"
         if not cache.get(key, False):

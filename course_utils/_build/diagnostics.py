@@ -43,7 +43,7 @@ def errors_in(output: str, sources: list[Source]) -> dict[str, str]:
 def explain(output: str, sources: list[Source]) -> str:
     errors = errors_in(output, sources)
     if errors:
-        shown = [f"{place}\n    {error}".strip() for place, error in errors.items()]
+        shown = [f"{place[:200]}\n    {error}".strip() for place, error in errors.items()]
     else:
         shown = (
             _TOOL_ERROR.findall(output.partition("\n")[2]) or output.splitlines()[-_MOST_ERRORS:]

@@ -13,18 +13,28 @@ from course_utils._build.cpp_text import code_only
 from course_utils._build.sources import Source
 
 _SPECIAL_FUNCTIONS = "bits/specfun.h"  # of <cmath>, which nvcc gives every source
-# Autograd, TorchScript's values and the registry of operators.
-_LEFT_OUT_OF_PYTORCH = (
+_AUTOGRAD_AND_REGISTRY = (
+    "torch/csrc/autograd/generated/variable_factories.h",
+    "torch/csrc/autograd/variable.h",
+    "torch/library.h",
+)
+# These bring all of TorchScript's types, for a third of the time that is left.
+_GUARDS_AND_LISTS = (
     "ATen/Context.h",
     "ATen/DeviceGuard.h",
     "ATen/TensorUtils.h",
     "ATen/core/IListRef_inl.h",
     "ATen/core/List_inl.h",
-    "torch/csrc/autograd/generated/variable_factories.h",
-    "torch/csrc/autograd/variable.h",
-    "torch/library.h",
 )
-_TENSORS = ("ATen/core/Tensor.h", "ATen/Dispatch.h", "ATen/TensorOperators.h")
+_NEEDS_GUARDS_OR_LISTS = re.compile(
+    r"\b(device_of|\w*DeviceGuard|globalContext|torch::cuda|indexing)\b|(::cat|\.index\w*)\s*\("
+)
+_TENSORS = (
+    "ATen/core/Tensor.h",
+    "ATen/core/grad_mode.h",
+    "ATen/Dispatch.h",
+    "ATen/TensorOperators.h",
+)
 _STANDARD = ("cfloat", "climits", "iostream", "numeric")  # people get these from PyTorch unawares
 # Without the factories, torch::zeros means at::zeros. That differs only for these.
 _NEEDS_FACTORIES = re.compile(r"requires_grad|\btensor\s*\(")
@@ -42,11 +52,15 @@ def _for_pytorch(sources: list[Source]) -> Iterator[tuple[str, str]]:
     code = {source.name: code_only(source.text) for source in sources}
     if any(map(_NEEDS_FACTORIES.search, code.values())):
         return
-    for name in _LEFT_OUT_OF_PYTORCH:
+    for name in _AUTOGRAD_AND_REGISTRY:
         yield name, ""
-    operators = sorted({header for text in code.values() for header in _operators_in(text)})
-    tensors = _including(*_STANDARD, *_TENSORS, *operators)
-    yield "ATen/ATen.h", f"#define AT_PER_OPERATOR_HEADERS\n{tensors}"
+    wanted = [*_STANDARD, *_TENSORS]
+    if any(map(_NEEDS_GUARDS_OR_LISTS.search, code.values())):
+        wanted += ["ATen/Context.h", "ATen/DeviceGuard.h", "ATen/TensorIndexing.h", "torch/cuda.h"]
+    else:
+        yield from ((name, "") for name in _GUARDS_AND_LISTS)
+    wanted += sorted({header for text in code.values() for header in _operators_in(text)})
+    yield "ATen/ATen.h", f"#define AT_PER_OPERATOR_HEADERS\n{_including(*wanted)}"
     yield "torch/all.h", _including("torch/types.h")
     pybind = _including("torch/csrc/Exceptions.h")
     del code["cpp_sources"]

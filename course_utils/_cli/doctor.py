@@ -18,7 +18,7 @@ from course_utils._course.build_ahead import build_ahead
 from course_utils._course.catalogue import all_lessons, find_lesson
 from course_utils._host import toolchain
 from course_utils._host.backend import backend, driver_release
-from course_utils._host.errors import CourseError
+from course_utils._host.errors import CourseError, Reason
 from course_utils._host.settings import cache_directory, cache_limit_bytes, timeout_seconds
 from course_utils._measure.profiling import nsight
 from course_utils._measure.profiling.once import Unavailable, find_tool
@@ -26,7 +26,7 @@ from course_utils._problem.definition import problem
 from course_utils._run.inline import load_inline
 from course_utils._run.step import Step, as_step
 
-_SILU = """
+_KERNELS = """
 __global__ void kernel(const float* x, float* out, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) out[i] = x[i] / (1 + expf(-x[i]));
@@ -34,6 +34,14 @@ __global__ void kernel(const float* x, float* out, int n) {
 void silu(const float* x, float* out, int n, cudaStream_t stream) {
   kernel<<<(n + 255) / 256, 256, 0, stream>>>(x, out, n);
 }
+
+__global__ void overrun_kernel(float* out, int n) { out[n] = 0; }
+void overrun(float* out, int n, cudaStream_t stream) {
+  overrun_kernel<<<1, 1, 0, stream>>>(out, n);
+}
+
+__global__ void race_kernel(float* out) { out[0] = threadIdx.x; }
+void race(float* out, cudaStream_t stream) { race_kernel<<<1, 64, 0, stream>>>(out); }
 """
 
 
@@ -46,6 +54,7 @@ def doctor() -> bool:
     """Prints a line for each check, and returns whether the lessons can run."""
     basics = [
         _report("Compiler", _compiler),
+        _report("nvcc", _nvcc),
         _report("ninja", _ninja),
         _report("Cache", _cache),
         _report("PyTorch", _pytorch),
@@ -55,11 +64,12 @@ def doctor() -> bool:
     if not all(basics):
         print("\nNo kernel was tried. Mend what is marked ✗, and run this again.")
         return False
-    if backend().is_gpu:
-        _report("nvcc", _nvcc)
     with tempfile.TemporaryDirectory(dir=cache_directory()) as folder:  # so that it really compiles
         others.append(_report("A kernel", lambda: _kernel(folder)))
-        if others[-1] and backend().is_gpu:
+        if has_run := others[-1]:
+            others.append(_report("An overrun", lambda: _overrun(folder)))
+            others.append(_report("A race", lambda: _race(folder)))
+        if has_run and backend().is_gpu:
             _report("Sanitizer", lambda: find_tool("compute-sanitizer"))
             _report("Profiler", lambda: _profiler(folder))
     print(f"\n{where_lessons_run()}")
@@ -142,26 +152,28 @@ def _widgets() -> str:
 
 
 def _nvcc() -> str:
+    is_gpu = backend().is_gpu  # which may choose another nvcc
+    nvcc = toolchain.require_nvcc()
+    if not is_gpu:
+        return "{}, from CUDA {}.{}".format(nvcc, *toolchain.nvcc_version())
     toolkit, pytorch = toolchain.nvcc_release(), int(str(torch.version.cuda).partition(".")[0])
     if toolkit != pytorch:
         raise Unavailable(
             f"It is from CUDA {toolkit} and PyTorch from CUDA {pytorch}. If code that uses "
             f"PyTorch's C++ API fails to build, install toolkit {pytorch}.x and set CUDA_HOME."
         )
-    return (
-        f"{toolchain.nvcc()}, from CUDA {toolkit} like PyTorch; "
-        f"the driver runs CUDA {driver_release()}"
-    )
+    return f"{nvcc}, from CUDA {toolkit} like PyTorch; the driver runs CUDA {driver_release()}"
 
 
-def _silu(folder: str) -> Step:
-    return as_step(load_inline("doctor", cuda_sources=_SILU, build_directory=folder).silu)
+def _step(folder: str, name: str) -> Step:
+    launchers = load_inline("doctor", cuda_sources=_KERNELS, build_directory=folder)
+    return as_step(getattr(launchers, name))
 
 
 def _kernel(folder: str) -> str:
     timeout_seconds()  # a bad setting explains itself, and needs no other remedy
     try:
-        if failure := judge(problem("silu"), _silu(folder)).failure:
+        if failure := judge(problem("silu"), _step(folder, "silu")).failure:
             raise CourseError(f"A right kernel failed its check. {failure.explanation}")
     except (CourseError, OSError) as error:
         remedy = "Try `fused-course cache --clear`, or set CXX to g++ 12 or later."
@@ -171,9 +183,27 @@ def _kernel(folder: str) -> str:
     return f"built, run and checked on the {'GPU' if backend().is_gpu else 'simulator'}"
 
 
+def _overrun(folder: str) -> str:
+    return _caught(_step(folder, "overrun"), Reason.OUT_OF_BOUNDS)
+
+
+def _race(folder: str) -> str:
+    return _caught(_step(folder, "race"), Reason.RACE)
+
+
+def _caught(step: Step, expected: Reason) -> str:
+    failure = judge(problem("silu"), step).failure
+    if failure is None or failure.reason != expected:
+        raise CourseError(
+            "It was not caught, so a check that passes here proves nothing. "
+            "Try `fused-course cache --clear`, or another host."
+        )
+    return "caught"
+
+
 def _profiler(folder: str) -> str:
     try:
-        nsight.profile(problem("silu"), _silu(folder), 0)
+        nsight.profile(problem("silu"), _step(folder, "silu"), 0)
     except CourseError as error:
         raise Unavailable(str(error)) from None
     return "Nsight Compute can read the GPU's counters"

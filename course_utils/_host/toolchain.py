@@ -23,8 +23,11 @@ from course_utils._host.errors import CourseError
 # Unless nvvm and crt are named, pip takes their newest versions, which this nvcc may not match.
 PIP_REQUIREMENT = "cuda-toolkit[nvcc,nvvm,crt,cccl,cudart]"
 _OLDEST_NVCC = (12, 0)  # which brought C++20 and sm_90a
-# Where pip puts that. PyTorch does not look there.
-_PIPS_TOOLKIT = Path(sysconfig.get_path("platlib"), "nvidia", "cu13")
+# Where pip puts that, which may be in the user's own site-packages. PyTorch does not look there.
+_PIPS_TOOLKIT = next(
+    (home for path in sys.path if (home := Path(path, "nvidia", "cu13")).joinpath("nvvm").is_dir()),
+    Path(sysconfig.get_path("platlib"), "nvidia", "cu13"),
+)
 
 
 def _search_path() -> str:

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import subprocess
 import time
 
 import pytest
@@ -10,9 +9,6 @@ import torch
 
 from course_utils import BuildError, CourseError, check, load_inline, problem
 from course_utils._build import diagnostics
-from course_utils._build.job import Job
-from course_utils._build.nvcc import GpuTarget
-from course_utils._build.sources import Recipe, gather
 from course_utils._host import backend as _backend
 from course_utils._host import toolchain
 from course_utils._run.cuda_cell import run_cuda_cell
@@ -21,6 +17,7 @@ FILL = """
 __global__ void fill_kernel(int* out) { out[0] = VALUE; }
 void fill(int* out) { fill_kernel<<<1, 1>>>(out); }
 """
+COMPUTED_INCLUDE = '#define NAME "outer.h"\n#include NAME'
 
 
 def filled(library):
@@ -72,14 +69,40 @@ print(load_inline("test", cuda_sources={source!r}, build_directory={str(tmp_path
     assert "<launcher fill(out)>" in python(script).communicate()[0]
 
 
-@pytest.mark.parametrize("include", ['#include "outer.h"', '#define NAME "outer.h"\n#include NAME'])
-def test_editing_only_a_nested_header_rebuilds(cuda, tmp_path, include):
+@pytest.mark.parametrize("include", ['/* sizes */ #include "outer.h"', COMPUTED_INCLUDE])
+def test_editing_only_a_nested_header_rebuilds(cuda, builds, tmp_path, include):
     folder = tmp_path / "my héaders"
     (folder / "deep").mkdir(parents=True)
     (folder / "outer.h").write_text('#include "deep/inner.h"\n')
-    for value in (6, 7):
+    options = {"extra_include_paths": [folder], "build_directory": tmp_path}
+    for value in (6, 7, 6, 7):
         (folder / "deep/inner.h").write_text(f"#define VALUE {value}\n")
-        assert filled(cuda(include + FILL, extra_include_paths=[folder])) == value
+        assert filled(cuda(include + FILL, **options)) == value
+    assert len(builds) == 2
+
+
+def test_a_header_of_the_same_name_in_another_folder_is_another_header(cuda, tmp_path):
+    for value in (1, 2):
+        (folder := tmp_path / str(value)).mkdir()
+        (folder / "outer.h").write_text(f"#define VALUE {value}\n")
+        options = {"extra_include_paths": [folder], "build_directory": tmp_path}
+        library = cuda(COMPUTED_INCLUDE + FILL, **options)
+        assert filled(library) == value
+        assert library.fill._build.sources["outer.h"].path == folder / "outer.h"
+
+
+def test_a_header_that_is_saved_during_the_build_is_read_again(cuda, monkeypatch, tmp_path):
+    header, real = tmp_path / "outer.h", toolchain.pytorch_load_inline()
+    header.write_text("#define VALUE 1\n")
+
+    def build_and_save(**arguments):
+        real(**arguments)
+        if "1" in header.read_text():
+            header.write_text("#define VALUE 2\n")
+
+    monkeypatch.setattr(toolchain, "pytorch_load_inline", lambda: build_and_save)
+    options = {"extra_include_paths": [tmp_path], "build_directory": tmp_path}
+    assert filled(cuda(COMPUTED_INCLUDE + FILL, **options)) == 2
 
 
 def test_text_as_windows_saves_it_builds_the_same(cuda, tmp_path):
@@ -231,12 +254,6 @@ def test_too_much_static_shared_memory_gets_the_same_advice_from_every_back_end(
     assert str(raised.value).splitlines()[-1] == diagnostics.STATIC_SHARED_LIMIT
 
 
-def test_nvccs_word_on_static_shared_memory_gets_that_advice_too():
-    output = "[1/2] nvcc\nptxas error   : Entry function 'k' uses too much shared data (0xc004 bytes, 0xc000 max)"
-    report = diagnostics.explain(output, [])
-    assert "0xc004 bytes" in report and report.endswith(diagnostics.STATIC_SHARED_LIMIT)
-
-
 def test_a_verbose_build_keeps_the_compilers_text(cuda):
     with pytest.raises(BuildError, match="line 2:.*VALUE"):
         cuda(FILL, verbose=True)
@@ -273,13 +290,61 @@ def test_names_like_pytorchs_do_not_make_a_cell_classic(cuda):
     assert cuda("int half_of(int at) { return at / 2; }  // not torch::Tensor").half_of(9) == 4
 
 
-def test_flags_reach_nvcc_as_they_do_the_simulator(tmp_path):
-    recipe = Recipe("flags", cuda=FILL, cuda_cflags=("-DVALUE=2*f()", "-O3 '-DTEXT=a b;c'"))
-    flags = GpuTarget("90a").arguments(Job(recipe, gather(recipe), [], tmp_path))[
-        "extra_cuda_cflags"
-    ]
-    said = subprocess.check_output(f"printf '%s\\n' {' '.join(flags)}", shell=True, text=True)
-    assert said.splitlines()[-3:] == ["-DVALUE=2*f()", "-O3", "-DTEXT=a b;c"]
+def test_flags_reach_nvcc_as_they_were_written(cuda):
+    source = "int three() { return 3; }\nint value() { return VALUE + sizeof TEXT; }"
+    assert cuda(source, "-DVALUE=2*three()", """-O3 '-DTEXT="a $b;c"'""").value() == 6 + 7
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-arch sm_80 -rdc=true --std c++11 -Werror all-warnings -lm -Xlinker -z,now -o fill",
+        "-gencode arch=compute_75,code=sm_75 -G --use_fast_math -Xptxas -v -Xcompiler -Wall",
+    ],
+)
+def test_flags_from_a_command_line_work(cuda, flags):
+    assert filled(cuda(FILL, "-DVALUE=14", flags)) == 14
+
+
+def test_plain_cuda_has_what_nvcc_gives_it_unasked(cuda):
+    """Light headers lack the first, and PyTorch's flags switch the second off."""
+    source = """
+    #include <cuda_fp16.h>
+    __global__ void fill_kernel(int* out, half value) { out[0] = value + value; }
+    void fill(int* out) { fill_kernel<<<1, 1>>>(out, std::max(1.0f, 4.0f)); }
+    """
+    assert filled(cuda(source)) == 8
+
+
+REFUSED = """
+#include <course/silu.cuh>
+float gain = 1;
+static float on_host(float v) { return v; }
+{declaration}
+__global__ void kernel(float* out) {{
+  out[1] = course::silu(out[2]);
+  {statement}
+}}
+void launch(float* out) {{ kernel<<<1, 1>>>(out); }}
+""".replace("{ return v; }", "{{ return v; }}")
+
+
+@pytest.mark.parametrize(
+    ("declaration", "statement", "line", "words"),
+    [
+        ("", "out[0] = on_host(1);", 8, "calling a __host__ function"),
+        ("", "out[0] = gain;", 8, "undefined in device code"),
+        ("", 'asm volatile("frobnicate.b32;");', 8, "frobnicate"),
+        ('__device__ void f() { asm volatile("bar.sink 0;"); }', "f();", 5, "sink"),
+        ("__constant__ float table[40000];", "out[0] = table[blockIdx.x];", 5, "constant data"),
+        ("__shared__ float tile[99999];", "atomicAdd(tile + blockIdx.x, 1);", 6, "shared data"),
+    ],
+)
+def test_what_nvcc_or_ptxas_refuses_is_the_users_error(cuda, declaration, statement, line, words):
+    with pytest.raises(BuildError, match=words) as raised:
+        cuda(REFUSED.format(declaration=declaration, statement=statement))
+    assert f"\n\nline {line}:  " in str(raised.value)
+    assert "could not be judged" not in str(raised.value)
 
 
 WITH_MACROS = """

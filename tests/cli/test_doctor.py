@@ -9,6 +9,7 @@ import nbformat
 import pytest
 import torch
 
+from course_utils import CourseError
 from course_utils._cli import doctor
 from course_utils._course import catalogue
 from course_utils._course.build_ahead import build_ahead
@@ -20,7 +21,17 @@ from tools import ROOT
 
 def test_a_sound_host_builds_and_runs_a_kernel(capsys):
     assert doctor.doctor()
-    assert "✓ A kernel   built, run and checked" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "✓ A kernel   built, run and checked" in said
+    assert "✓ An overrun caught" in said and "✓ A race     caught" in said
+
+
+def test_a_fault_that_goes_unnoticed_is_a_fault_of_the_hosts(monkeypatch, capsys):
+    harmless = doctor._KERNELS.replace("out[n] = 0", "out[0] = 0").replace("<<<1, 64", "<<<1, 1")
+    monkeypatch.setattr(doctor, "_KERNELS", harmless)
+    assert not doctor.doctor()
+    said = capsys.readouterr().out
+    assert "✗ An overrun It was not caught" in said and "✗ A race     It was not caught" in said
 
 
 @pytest.mark.parametrize(
@@ -40,7 +51,7 @@ def test_a_fault_comes_with_its_remedy(monkeypatch, capsys, variable, value, rem
 
 
 def test_a_wrong_result_and_missing_widgets_are_both_found(monkeypatch, capsys):
-    monkeypatch.setattr(doctor, "_SILU", doctor._SILU.replace("1 + ", "2 + "))
+    monkeypatch.setattr(doctor, "_KERNELS", doctor._KERNELS.replace("1 + ", "2 + "))
     monkeypatch.setattr(doctor, "jupyter_path", lambda _: [])
     assert not doctor.doctor()
     said = capsys.readouterr().out
@@ -84,7 +95,7 @@ class Host:
     nvcc_error: str | None = None
 
 
-ADVICE = 'pip install "cuda-toolkit[nvcc,nvvm,crt,cccl]"'
+ADVICE = 'pip install "cuda-toolkit[nvcc,nvvm,crt,cccl,cudart]"'
 
 
 @pytest.mark.parametrize(
@@ -196,16 +207,13 @@ def test_pips_nvcc_stands_in_for_one_that_cannot_do_the_work(
     assert toolchain.nvcc() == str(tmp_path / used / "bin/nvcc")
 
 
-@pytest.mark.skipif(not toolchain.nvcc_anywhere(), reason="needs nvcc")
 def test_a_real_nvcc_is_tried_with_the_compiler_that_pytorch_would_give_it(monkeypatch):
-    path = toolchain.nvcc_anywhere()
-    monkeypatch.setattr(toolchain, "nvcc", lambda: path)
     assert toolchain.nvcc_error("sm_80") is None
     monkeypatch.setenv("CC", "no-such-compiler")
     assert toolchain.nvcc_error("sm_80")
 
 
-@pytest.mark.parametrize("name", ["Makefile", "docs/setup.md"])
+@pytest.mark.parametrize("name", ["pyproject.toml", "requirements.txt", "docs/setup.md"])
 def test_the_same_toolkit_is_advised_everywhere(name):
     advised = re.findall(r"cuda-toolkit\[.*?\]", (ROOT / name).read_text())
     assert set(advised) == {toolchain.PIP_REQUIREMENT}
@@ -218,8 +226,20 @@ def test_pips_nvcc_is_used_and_linked_where_pytorch_finds_none(tmp_path, monkeyp
     with toolchain.cpp_extension() as extension:
         monkeypatch.setattr(extension, "CUDA_HOME", str(tmp_path / "system"))
     monkeypatch.setattr(toolchain, "_PIPS_TOOLKIT", tmp_path / "pip")
-    assert toolchain.flags_for_pips_toolkit(tmp_path) == []
+    monkeypatch.delenv("CUDA_HOME", raising=False)
+    assert toolchain.pips_runtime() is None
     (tmp_path / "system/bin/nvcc").unlink()
     assert toolchain.nvcc() == str(tmp_path / "pip/bin/nvcc")
-    assert toolchain.flags_for_pips_toolkit(tmp_path) == [f"-L{tmp_path}"]
-    assert (tmp_path / "libcudart.so").readlink() == tmp_path / "pip/lib/libcudart.so.13"
+    assert toolchain.pips_runtime() == tmp_path / "pip/lib/libcudart.so.13"
+
+
+def test_the_simulator_passes_over_an_old_nvcc_and_says_how_to_get_one(tmp_path, monkeypatch):
+    install_nvcc(tmp_path / "system", release="11.5")
+    with toolchain.cpp_extension() as extension:
+        monkeypatch.setattr(extension, "CUDA_HOME", str(tmp_path / "system"))
+    monkeypatch.setattr(toolchain, "_PIPS_TOOLKIT", tmp_path / "pip")
+    monkeypatch.setattr(torch.version, "cuda", None)
+    with pytest.raises(CourseError, match=f"nvcc is too old: .*{re.escape(ADVICE)}"):
+        toolchain.require_nvcc()
+    install_nvcc(tmp_path / "pip")
+    assert toolchain.require_nvcc() == str(tmp_path / "pip/bin/nvcc")

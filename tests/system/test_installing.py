@@ -88,24 +88,10 @@ def test_a_limit_on_grading_is_a_positive_number(command, capsys, limit):
     assert "is not a number above zero" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("driver", "nvcc", "takes_cpu_build", "takes_nvcc"),
-    [("", "", True, False), ("yes", "", False, True), ("yes", "yes", False, False)],
-)
-def test_make_installs_what_suits_the_host(driver, nvcc, takes_cpu_build, takes_nvcc):
-    plan = run("make", "-nB", "lab", f"HAS_DRIVER={driver}", f"HAS_NVCC={nvcc}", cwd=ROOT)
-    assert ("+cpu" in plan, "cuda-toolkit[nvcc" in plan) == (takes_cpu_build, takes_nvcc)
-
-
-@pytest.mark.parametrize("release", ["11.5", "12.0", "12.8", "13.0"])
-def test_make_installs_nvcc_beside_one_that_is_too_old(tmp_path, release):
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "bin" / "nvcc").write_text(
-        f"#!/bin/sh\necho tools, release {release}, V{release}.1"
-    )
-    (tmp_path / "bin" / "nvcc").chmod(0o755)
-    plan = run("make", "-nB", "lab", "HAS_DRIVER=yes", f"CUDA_HOME={tmp_path}", cwd=ROOT)
-    assert ("cuda-toolkit[nvcc" in plan) == (release < "12.2")
+@pytest.mark.parametrize(("driver", "takes_cpu_build"), [("", True), ("yes", False)])
+def test_make_installs_the_pytorch_that_suits_the_host(driver, takes_cpu_build):
+    plan = run("make", "-nB", "lab", f"HAS_DRIVER={driver}", cwd=ROOT)
+    assert ("+cpu" in plan) == takes_cpu_build
 
 
 def run(*command, cwd):
@@ -146,6 +132,9 @@ def test_the_installed_course_works_away_from_the_checkout(source, tmp_path, mon
     ]
     assert (packages / "course_utils/_measure/recorded/silu.json").is_file()
     assert (home / "etc/jupyter/jupyter_server_config.d/fused-course.json").is_file()
+
+    metadata = next(packages.glob("fused_course-*/METADATA")).read_text()
+    assert "Requires-Dist: cuda-toolkit[" in metadata
 
     course = home / "bin/fused-course"
     run(course, "lab", "mine", "--copy-only", cwd=tmp_path)
