@@ -71,6 +71,10 @@ class ExtensionCall(DispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is torch.ops.prim.device.default:
             return _CARD if isinstance(args[0], _OnCard) else args[0].device
+        if func is torch.ops.aten.lift.default:  # from the stand-in for from_blob
+            if args[0].numel() and not runtime.is_on_device(args[0]):
+                raise RuntimeError("from_blob was given the host's memory for a CUDA tensor")
+            return _on_card(args[0])
         with runtime.device_at_work():
             return self._operate(func, args, kwargs or {})
 

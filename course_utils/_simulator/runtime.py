@@ -57,11 +57,16 @@ def mark_as_input(tensor: torch.Tensor) -> None:
     runtime().sim_mark_input(tensor.data_ptr())
 
 
+def is_on_device(tensor: torch.Tensor) -> bool:
+    storage = tensor.untyped_storage()
+    return bool(runtime().sim_has_tensor(storage.data_ptr(), storage.nbytes()))
+
+
 def move_to_device(tensor: torch.Tensor) -> None:
     """Lets kernels touch its storage, where it lies, for as long as that lives."""
     storage = tensor.untyped_storage()
-    extent = storage.data_ptr(), storage.nbytes()
-    if storage.nbytes() and not runtime().sim_has_tensor(*extent):
+    if storage.nbytes() and not is_on_device(tensor):
+        extent = storage.data_ptr(), storage.nbytes()
         ticket = runtime().sim_add_tensor(b"", *extent, tensor.itemsize)
         weakref.finalize(storage, runtime().sim_remove_tensor, ticket)
 

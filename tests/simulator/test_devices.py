@@ -44,6 +44,7 @@ def test_cpp_sees_cuda_tensors(extension):
         *("by name", "moved", "moved like x", "converted", "transposed", "indexed", "resized"),
         *("squeezed", "times a number", "times a CPU scalar", "from a list", "through the host"),
         *("copied to a tensor", "pinned", "kept", "normalised", "atomically"),
+        "in its own memory",
     ],
 )
 def test_tensors_are_made_and_moved_as_on_a_gpu(extension, way):

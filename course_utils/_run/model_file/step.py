@@ -34,7 +34,7 @@ from course_utils._run.model_file.parameters import tensors_of
 from course_utils._run.step import Run, Step
 
 _NEEDS_A_GPU = re.compile(
-    r"not compiled with CUDA|No CUDA|NVIDIA driver|active drivers|CUDA_HOME|ATen_cuda|CUDA driver"
+    r"not compiled with CUDA|No CUDA|NVIDIA driver|active drivers|CUDA_HOME|ATen_cuda"
 )
 _instances: "weakref.WeakKeyDictionary[nn.Module, nn.Module]" = weakref.WeakKeyDictionary()
 

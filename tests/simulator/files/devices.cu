@@ -78,6 +78,11 @@ Tensor compute(Tensor x, std::string way) {
     TORCH_CHECK(pinned.data_ptr<float>()[0] != 0);
     return pinned.cuda();
   }
+  if (way == "in its own memory") {
+    void* memory;
+    cudaMalloc(&memory, 16);
+    return twice_into(x, torch::from_blob(memory, {4}, cudaFree, x.options()));
+  }
   if (way == "kept") {
     static const Tensor* kept = new Tensor(torch::empty({4}, x.options()));
     return twice_into(x, *kept).clone();

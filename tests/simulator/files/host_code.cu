@@ -124,7 +124,7 @@ int opting_in(int* x) {
   return 0;
 }
 
-int occupancy(int*) {
+int occupancy(int* x) {
   cudaFuncAttributes greedy, bounded;
   OK(cudaFuncGetAttributes(&greedy, greedy_kernel));
   OK(cudaFuncGetAttributes(&bounded, bounded_kernel));
@@ -221,7 +221,7 @@ int copies(int* x) {
   return 0;
 }
 
-int symbols(int*) {
+int symbols(int* x) {
   const int values[] = {10, 20, 30};
   int before = 0, *address;
   size_t bytes;
@@ -274,14 +274,14 @@ void fills_own_buffer(int* x) {
   memset(buffer, 0, 4096 - fetch(x));
 }
 
-void passes_a_static(int*) {
+void passes_a_static(int* x) {
   static int counts[4];
   add_kernel<<<1, 1>>>(counts, 1);
 }
 
-void passes_the_heap(int*) { add_kernel<<<1, 1>>>(std::vector<int>(4).data(), 1); }
+void passes_the_heap(int* x) { add_kernel<<<1, 1>>>(std::vector<int>(4).data(), 1); }
 
-void uses_what_it_freed(int*) {
+void uses_what_it_freed(int* x) {
   int* buffer;
   cudaMalloc(&buffer, 4);
   cudaFree(buffer);
@@ -294,7 +294,7 @@ void exits_after_a_fault(int* x) {
   if (fetch(x + 127) != 99) abort();
 }
 
-void exits_without_graphs(int*) {
+void exits_without_graphs(int* x) {
   cudaGraph_t graph;
   OR_EXIT(cudaGraphCreate(&graph, 0));
   exit(2);
