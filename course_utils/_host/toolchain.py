@@ -25,8 +25,7 @@ PIP_REQUIREMENT = "cuda-toolkit[nvcc,nvvm,crt,cccl,cudart]"
 _OLDEST_NVCC = (12, 0)  # which brought C++20 and sm_90a
 # Where pip puts that, which may be in the user's own site-packages. PyTorch does not look there.
 _PIPS_TOOLKIT = next(
-    (home for path in sys.path if (home := Path(path, "nvidia", "cu13")).joinpath("nvvm").is_dir()),
-    Path(sysconfig.get_path("platlib"), "nvidia", "cu13"),
+    (nvvm.parent for path in sys.path for nvvm in Path(path, "nvidia").glob("cu*/nvvm")), None
 )
 
 
@@ -117,8 +116,9 @@ def switch_to_pips_toolkit() -> bool:
 
 def pips_runtime() -> Path | None:
     """If pip's toolkit is in use: it has libcudart only under a name that -lcudart misses."""
-    is_in_use = nvcc() == str(_PIPS_TOOLKIT / "bin" / "nvcc")
-    return _PIPS_TOOLKIT / "lib" / "libcudart.so.13" if is_in_use else None
+    if _PIPS_TOOLKIT is None or nvcc() != _nvcc_in(_PIPS_TOOLKIT):
+        return None
+    return next(_PIPS_TOOLKIT.glob("lib/libcudart.so.*"), None)
 
 
 def nvcc_version() -> tuple[int, ...]:

@@ -227,6 +227,8 @@ def test_pips_nvcc_is_used_and_linked_where_pytorch_finds_none(tmp_path, monkeyp
         monkeypatch.setattr(extension, "CUDA_HOME", str(tmp_path / "system"))
     monkeypatch.setattr(toolchain, "_PIPS_TOOLKIT", tmp_path / "pip")
     monkeypatch.delenv("CUDA_HOME", raising=False)
+    (tmp_path / "pip/lib").mkdir()
+    (tmp_path / "pip/lib/libcudart.so.13").touch()
     assert toolchain.pips_runtime() is None
     (tmp_path / "system/bin/nvcc").unlink()
     assert toolchain.nvcc() == str(tmp_path / "pip/bin/nvcc")
