@@ -122,6 +122,5 @@ def _key(recipe: Recipe, target: Target, sources: list[Source], is_plain: bool) 
 def _own_digest() -> str:
     """Of the files that say how to build, and what is kept of a build."""
     folder = PACKAGE / "_build"
-    names = "attempts", "binding", "flags", "job", "light_headers", "manifest", "nvcc"
-    texts = [(folder / f"{name}.py").read_bytes() for name in names]
+    texts = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
     return digest(texts, folder_digest(folder), (HEADERS / "course/require.cuh").read_bytes())

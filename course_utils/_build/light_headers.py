@@ -61,7 +61,7 @@ def _for_pytorch(sources: list[Source]) -> Iterator[tuple[str, str]]:
         yield from ((name, "") for name in _GUARDS_AND_LISTS)
     wanted += sorted({header for text in code.values() for header in _operators_in(text)})
     yield "ATen/ATen.h", f"#define AT_PER_OPERATOR_HEADERS\n{_including(*wanted)}"
-    yield "torch/all.h", _including("torch/types.h")
+    yield "torch/all.h", _including("torch/types.h", "torch/version.h")
     pybind = _including("torch/csrc/Exceptions.h")
     del code["cpp_sources"]
     nvcc_needs_it = any(re.search(r"\b(py::|pybind11|PYBIND11)", text) for text in code.values())
