@@ -11,17 +11,12 @@
 namespace sim {
 namespace {
 
-// from_f16 without a call or a branch, so that it is vectorised.
-inline float widen_half(uint32_t half) {
-  constexpr uint32_t kExponent = 0x1f << 23, kChangeOfBias = (127 - 15) << 23;
-  const uint32_t magnitude = (half & 0x7fff) << 13;
-  const uint32_t is_special = -uint32_t((magnitude & kExponent) == kExponent);
-  const uint32_t is_subnormal = -uint32_t((magnitude & kExponent) == 0);
-  const uint32_t normal = magnitude + kChangeOfBias + (is_special & kChangeOfBias);
-  const float subnormal = int32_t(half & 0x3ff) * 0x1p-24f;
-  const uint32_t bits =
-      (std::bit_cast<uint32_t>(subnormal) & is_subnormal) | (normal & ~is_subnormal);
-  return std::bit_cast<float>(bits | (half & 0x8000) << 16);
+// from_f16 in a few vector instructions. Its bits, as a float, are 2^112 times too small.
+inline double widen_half(uint32_t half) {
+  constexpr uint32_t kExponent = 0x1f << 23, kRestOfExponent = 0x7 << 28;
+  const uint32_t bits = int32_t(half << 16) >> 3 & ~(kRestOfExponent | 0x1fff);
+  const bool is_special = (bits & kExponent) == kExponent;
+  return double(std::bit_cast<float>(is_special ? bits | kRestOfExponent : bits)) * 0x1p112;
 }
 
 // The factor in the low bits.
@@ -58,6 +53,22 @@ void gather_columns(const T* rows, T* columns) {
 #pragma GCC unroll 4
     for (int column = 0; column < 4; column++) columns[8 * column + row] = rows[4 * row + column];
   }
+}
+
+// As wide as the processor's vectors, so that a column of them stays in its registers.
+constexpr int kDoublesInVector = std::clamp<int>(__BIGGEST_ALIGNMENT__ / sizeof(double), 1, 8);
+typedef double Doubles __attribute__((vector_size(kDoublesInVector * sizeof(double))));
+
+// The products are exact, so fusing them with the additions changes no bit.
+inline void multiply_add(double a, const Doubles& b, Doubles& sum) {
+#ifdef __FP_FAST_FMA
+  Doubles result;
+#pragma omp simd
+  for (int i = 0; i < kDoublesInVector; i++) result[i] = __builtin_fma(a, b[i], sum[i]);
+  sum = result;
+#else
+  sum += a * b;
+#endif
 }
 
 template <class T>
@@ -134,11 +145,7 @@ void unpack_b(Type type, const void* values, int tile, Strip& strip) {
 }
 
 void add_product(const Strip& a, const Strip& b, int slices, Sums& sums) {
-  // As wide as the processor's vectors, so that a column of them stays in its registers.
-  constexpr int kWidth = std::clamp<int>(__BIGGEST_ALIGNMENT__ / sizeof(double), 1, 8);
-  typedef double Doubles __attribute__((vector_size(kWidth * sizeof(double))));
-
-  for (int column = 0; column < 8; column += kWidth) {
+  for (int column = 0; column < 8; column += kDoublesInVector) {
     Doubles totals[8];
 #pragma GCC unroll 8
     for (int row = 0; row < 8; row++) {
@@ -149,7 +156,8 @@ void add_product(const Strip& a, const Strip& b, int slices, Sums& sums) {
       for (int k = 0; k < 4; k++) {
         const Doubles of_b = *reinterpret_cast<const Doubles*>(&b.slices[slice][8 * k + column]);
 #pragma GCC unroll 8
-        for (int row = 0; row < 8; row++) totals[row] += a.slices[slice][4 * row + k] * of_b;
+        for (int row = 0; row < 8; row++)
+          multiply_add(a.slices[slice][4 * row + k], of_b, totals[row]);
       }
     }
 #pragma GCC unroll 8
