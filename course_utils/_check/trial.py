@@ -47,8 +47,7 @@ def try_case(
             if failure:
                 return Outcome(str(case), failure=failure)
             if not tolerance.admits(output):
-                if observed.remark and not output.isfinite().all():
-                    raise observed.remark
+                observed.raise_if_undefined(output)
                 failure = diagnose(output, tolerance, problem.file.MISTAKES, model, inputs)
             outcomes.append(
                 Outcome(
@@ -76,8 +75,8 @@ def find_faults(problem: Problem, step: Step, number: int) -> None:
     like = model(*tree_map_only(Tensor, torch.clone, inputs))
     with Harness(problem, step) as harness, observing() as observed:
         output = harness.run(model, inputs, like)
-        if observed.remark and isinstance(output, Tensor) and not output.isfinite().all():
-            raise observed.remark
+        if isinstance(output, Tensor):
+            observed.raise_if_undefined(output)
 
 
 def _draw(problem: Problem, case: Case, precision: str, one_model: bool) -> list[Trial]:

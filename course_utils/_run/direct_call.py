@@ -10,6 +10,7 @@ import torch
 from course_utils._host.torch_internals import tree_leaves, tree_map_only
 from course_utils._run import worker
 from course_utils._run.guarded_memory import GuardedMemory
+from course_utils._simulator.observation import holds_undefined, observing
 
 
 def needs_worker(arguments: Iterable[Any]) -> bool:
@@ -36,7 +37,7 @@ def _call_on_device(
         named = [(name, leaf) for name, value in arguments.items() for leaf in tree_leaves(value)]
         copies = iter(memory.copies_of([one for one in named if isinstance(one[1], torch.Tensor)]))
         moved = tree_map_only(torch.Tensor, lambda _: next(copies), list(arguments.values()))
-        with memory.watching():
+        with memory.watching(), observing() as observed:
             result = function(*moved)
         pairs = zip(tree_leaves(list(arguments.values())), tree_leaves(moved), strict=True)
         changed = {
@@ -44,6 +45,8 @@ def _call_on_device(
             for position, (before, after) in enumerate(pairs)
             if isinstance(before, torch.Tensor) and not same_bits(before, after.cpu())
         }
+        if observed.remark and any(map(holds_undefined, changed.values())):
+            raise observed.remark
         return tree_map_only(torch.Tensor, _fetch, result), changed
 
 

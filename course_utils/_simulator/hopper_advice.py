@@ -1,4 +1,4 @@
-"""ADVICE in faults.py, continued: mbarriers, named barriers, bulk copies, wgmma and counters."""
+"""ADVICE in advice.py, continued: mbarriers, named barriers, bulk copies, wgmma and counters."""
 
 import re
 
@@ -128,6 +128,11 @@ HOPPER_ADVICE = {
         "wgmma reads shared memory by another path than stores take. Each thread that writes an "
         "operand must call publish_stores() after its last store, and before the barrier.",
     ),
+    "unpublished source": (
+        "missing fence",
+        "The copy engine reads shared memory by another path than stores take. Put a "
+        "fence.proxy.async between the stores and the copy.",
+    ),
     "unpublished global store": (
         "missing fence",
         "The copy engine reads global memory by another path than stores take. Call "
@@ -139,11 +144,6 @@ HOPPER_ADVICE = {
         "wgmma reads all 64 rows of A and every row of B. Look at the strides, and write zeros "
         "where there is no value.",
     ),
-    "operand stride": (
-        "out of bounds",
-        "A Matrix counts its strides in 16-byte vectors, from 0 to 16383.",
-    ),
-    "sums in memory": ("out of bounds", "The sums live in registers: declare them in the kernel."),
     "stray prefetch": ("out of bounds", "A GPU would let it pass, to no use. Guard the index."),
     "bulk alignment": (
         "misaligned",

@@ -20,6 +20,7 @@ _FLAGS = [
     *("-std=c++20", "-O2", "-march=native", "-fPIC", "-fvisibility=hidden", "-fopenmp-simd"),
     # Registers are read as any type, integers wrap, and a product is rounded before it is added.
     *("-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off", "-fno-math-errno"),
+    *("-fno-trapping-math", "-ftree-vectorize"),
 ]
 
 

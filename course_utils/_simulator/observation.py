@@ -1,13 +1,16 @@
-"""What the simulator has to say after each call of a launcher."""
+"""What the simulator is told before each call of a launcher, and what it has to say after."""
 
 import contextlib
-import ctypes
+import functools
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
+
 from course_utils._build.builder import Build
+from course_utils._simulator.declarations import declarations
 from course_utils._simulator.faults import Fault, take_fault, take_remark
 from course_utils._simulator.runtime import runtime
 
@@ -16,6 +19,19 @@ from course_utils._simulator.runtime import runtime
 class Observation:
     remark: Fault | None = None
     launches: list[tuple[Build, dict[str, Any]]] = field(default_factory=list)  # from tallies.cpp
+
+    def raise_if_undefined(self, output: torch.Tensor) -> None:
+        """The remark is a fault once the undefined value, or a NaN from it, is in a wrong output."""
+        if self.remark and (not output.isfinite().all() or holds_undefined(output)):
+            raise self.remark
+
+
+def holds_undefined(tensor: torch.Tensor) -> bool:
+    """As runtime/machine/undefined.h writes it."""
+    if tensor.itemsize < 2:
+        return False
+    halves = tensor.contiguous().view(-1).view(torch.int16).view(-1, tensor.itemsize // 2)
+    return bool((halves == 0x7FF8).all(1).any())
 
 
 _observations: list[Observation] = []
@@ -28,6 +44,15 @@ def observing() -> Iterator[Observation]:
         yield _observations[-1]
     finally:
         _observations.pop()
+
+
+def before_call(built: Build) -> None:
+    runtime().sim_declare(_declarations(tuple(source.text for source in built.sources.values())))
+
+
+@functools.cache
+def _declarations(texts: tuple[str, ...]) -> bytes:
+    return declarations(texts).encode()
 
 
 def after_call(built: Build) -> None:
@@ -43,9 +68,8 @@ def after_call(built: Build) -> None:
 
 @contextlib.contextmanager
 def counting() -> Iterator[None]:
-    switch = ctypes.c_bool.in_dll(runtime(), "sim_is_counting")
-    switch.value = True
+    runtime().sim_set_counting(True)
     try:
         yield
     finally:
-        switch.value = False
+        runtime().sim_set_counting(False)

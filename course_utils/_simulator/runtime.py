@@ -25,6 +25,8 @@ def runtime() -> ctypes.CDLL:
     library.sim_has_tensor.argtypes = [size, size]
     library.sim_has_tensor.restype = ctypes.c_bool
     library.sim_keep_from_host.argtypes = [size]
+    for take in (library.sim_take_fault, library.sim_take_remark, library.sim_take_counts):
+        take.restype = ctypes.c_char_p
     return library
 
 

@@ -24,7 +24,7 @@ from course_utils._run import worker
 from course_utils._run.step import Step
 from course_utils._simulator.limits import refuse_if_too_large
 from course_utils._simulator.observation import counting, observing
-from course_utils._simulator.places import places
+from course_utils._simulator.places import own_places
 
 _KINDS = {"reads": "load", "writes": "store", "atomically updates": "atomic"}
 
@@ -96,18 +96,16 @@ def summarise(
 
 def _lines(built: Build, launch: dict[str, Any]) -> Iterator[tuple[tuple[Any, ...], Line]]:
     """Each with a key that puts the cell's own lines first, in order."""
-    codes = [site["code"] for site in launch["sites"]] + [code for code, _ in launch["barriers"]]
-    found = places(codes, built)
 
-    def keyed(code: int, **fields: Any) -> tuple[tuple[Any, ...], Line]:
-        name, number = next(iter(found[code]), ("cell", 0))
+    def keyed(places: list[tuple[str, int]], **fields: Any) -> tuple[tuple[Any, ...], Line]:
+        name, number = next(iter(own_places(places, built)), ("cell", 0))
         source = built.sources[name]
         line = Line(source.place(number), source.line(number), **fields)
         return (name != "cell", name, number, line.source, line.kind, line.array), line
 
     for site in launch["sites"]:
         yield keyed(
-            site["code"],
+            site["places"],
             kind=_KINDS[site["verb"]],
             is_shared=bool(site["is_shared"]),
             start=site["begin"] % 32,
@@ -118,8 +116,8 @@ def _lines(built: Build, launch: dict[str, Any]) -> Iterator[tuple[tuple[Any, ..
                 n: site[n] for n in ("array", "requests", "cost", "ideal", "bytes", "element_bytes")
             },
         )
-    for code, passed in launch["barriers"]:
-        yield keyed(code, kind=Reason.BARRIER, requests=passed)
+    for barrier in launch["barriers"]:
+        yield keyed(barrier["places"], kind=Reason.BARRIER, requests=barrier["requests"])
 
 
 def _merged(a: Line, b: Line) -> Line:

@@ -20,7 +20,7 @@ from course_utils._run.device.interface import Allocation, Device, Result, mispl
 from course_utils._simulator import limits, runtime
 from course_utils._simulator.compilation import SimulatorTarget
 from course_utils._simulator.cuda_tensors import ExtensionCall
-from course_utils._simulator.observation import after_call
+from course_utils._simulator.observation import after_call, before_call
 
 
 class Simulator(Device):
@@ -84,6 +84,7 @@ class Simulator(Device):
 @contextlib.contextmanager
 def _calling(built: Build) -> Iterator[contextlib.ExitStack]:
     _load(built.library)
+    before_call(built)
     # A user's file may be under the impression that its tensors are on a GPU.
     with DisableTorchFunction(), contextlib.ExitStack() as stack:
         try:

@@ -22,23 +22,22 @@ void launch_together(void (*kernel)(Arguments), int blocks, int threads, size_t 
 // Adds one, with release order: a thread that awaits this count sees all the stores that this
 // thread has made or waited for.
 __device__ inline void count_up(unsigned* counter) {
-  COURSE_HOPPER(count_up(counter),
-                "red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");
+  COURSE_HOPPER("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");
 }
 
 // Waits until the counter is at least that.
 __device__ inline void await_count(const unsigned* counter, unsigned count) {
-  COURSE_HOPPER(await_count(counter, count),
-                "{ .reg .pred short; .reg .u32 seen;"
-                "again: ld.acquire.gpu.global.u32 seen, [%0];"
-                "setp.lt.u32 short, seen, %1;"
-                "@short bra again; }" ::"l"(counter),
-                "r"(count) : "memory");
+  COURSE_HOPPER(
+      "{ .reg .pred short; .reg .u32 seen;"
+      "again: ld.acquire.gpu.global.u32 seen, [%0];"
+      "setp.lt.u32 short, seen, %1;"
+      "@short bra again; }" ::"l"(counter),
+      "r"(count) : "memory");
 }
 
 // Lets bulk copies see the stores to global memory that this thread has made or waited for.
 __device__ inline void publish_global_stores() {
-  COURSE_HOPPER(publish_global_stores(), "fence.proxy.async.global;" :: : "memory");
+  COURSE_HOPPER("fence.proxy.async.global;" :: : "memory");
 }
 
 }  // namespace course

@@ -10,13 +10,12 @@ __device__ inline void prefetch(const void* from, int bytes) {
   const int odd = -size_t(from) % 16, whole = (bytes - odd) & ~15;
   if (whole <= 0) return;
   [[maybe_unused]] const char* first = static_cast<const char*>(from) + odd;
-  COURSE_HOPPER(prefetch(first, whole), "cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first),
-                "r"(whole));
+  COURSE_HOPPER("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(whole));
 }
 
 // The opposite of __ldcs: L2 is to drop these values last.
 __device__ inline float4 load_to_keep(const float4* from) {
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && !defined(COURSE_SIMULATOR)
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
   unsigned long long policy;
   float4 v;
   asm("createpolicy.fractional.L2::evict_last.b64 %0;" : "=l"(policy));

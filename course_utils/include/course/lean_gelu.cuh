@@ -5,13 +5,9 @@ namespace course {
 
 // exp2f spends three more instructions on results under 2^-126. This gives zero for them.
 __device__ inline float exp2_or_zero(float exponent) {
-#ifdef COURSE_SIMULATOR
-  return exponent < -126.0f ? 0.0f : exp2f(exponent);
-#else
   float power;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
   return power;
-#endif
 }
 
 // The quartic p fits log2 of the normal distribution's tail. A cubic would fail the tf32 class

@@ -1,4 +1,4 @@
-// The instructions of lesson 09, which CUDA C++ has no words for. The simulator has them all.
+// The instructions of lesson 09, which CUDA C++ has no words for.
 // A T4 (sm_75) lacks some, and takes slower fallbacks. -DCOURSE_CARD=750 selects those on any card.
 #pragma once
 
@@ -10,10 +10,6 @@
 #else
 #define COURSE_CARD 0  // nvcc's pass over the host code
 #endif
-#endif
-
-#ifdef COURSE_SIMULATOR
-#include <sim/ptx.h>
 #endif
 
 namespace course {
@@ -28,8 +24,6 @@ __device__ inline unsigned to_tf32(float value) {
   unsigned word = __float_as_uint(value);
 #if COURSE_CARD < 800
   word = (word + (value == value ? 0x1000 : 0)) & ~0x1fffu;
-#elif defined(COURSE_SIMULATOR)
-  word = sim::to_tf32(value);
 #else
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(value));
 #endif
@@ -45,8 +39,6 @@ __device__ inline unsigned to_f16_pair(float first, float second) {
 __device__ inline void copy_async(Packet* to, const Packet* from, bool exists = true) {
 #if COURSE_CARD < 800
   *to = exists ? *from : Packet{};
-#elif defined(COURSE_SIMULATOR)
-  sim::copy_async(to, from, exists);
 #else
   const unsigned address = __cvta_generic_to_shared(to), bytes = exists ? 16 : 0;
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
@@ -58,9 +50,7 @@ __device__ inline void copy_async(Packet* to, const Packet* from, bool exists = 
 
 // Makes one group of the copies that this thread has started since its last group, even of none.
 __device__ inline void commit_copies() {
-#if COURSE_CARD >= 800 && defined(COURSE_SIMULATOR)
-  sim::commit_copies();
-#elif COURSE_CARD >= 800
+#if COURSE_CARD >= 800
   asm volatile("cp.async.commit_group;" ::: "memory");
 #endif
 }
@@ -68,9 +58,7 @@ __device__ inline void commit_copies() {
 // Waits for all of this thread's groups but the NEWEST. Other threads' copies need a barrier too.
 template <int NEWEST>
 __device__ void wait_for_copies() {
-#if COURSE_CARD >= 800 && defined(COURSE_SIMULATOR)
-  sim::wait_for_copies(NEWEST);
-#elif COURSE_CARD >= 800
+#if COURSE_CARD >= 800
   asm volatile("cp.async.wait_group %0;" : : "n"(NEWEST) : "memory");
 #endif
 }
@@ -78,15 +66,11 @@ __device__ void wait_for_copies() {
 // Each lane gives the address of one 16-byte vector in shared memory. In words[i], it gets word
 // lane % 4 of the vector whose address lane 8 * i + lane / 4 gave.
 __device__ inline void load_matrices(unsigned (&words)[4], const Packet* vector) {
-#ifdef COURSE_SIMULATOR
-  sim::load_matrices(words, vector);
-#else
   const unsigned address = __cvta_generic_to_shared(vector);
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
                : "r"(address)
                : "memory");
-#endif
 }
 
 // A T4's tensor cores do not take TF32, so its lanes exchange the operands and multiply them.
@@ -120,8 +104,6 @@ __device__ inline void mma_tf32_by_shuffles(float (&c)[4], const unsigned (&a)[4
 __device__ inline void mma_tf32(float (&c)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
 #if COURSE_CARD < 800
   mma_tf32_by_shuffles(c, a, b0, b1);
-#elif defined(COURSE_SIMULATOR)
-  sim::mma_tf32(c, a, b0, b1);
 #else
   asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
@@ -132,9 +114,7 @@ __device__ inline void mma_tf32(float (&c)[4], const unsigned (&a)[4], unsigned 
 
 // The same, where a word is two float16 numbers.
 __device__ inline void mma_f16(float (&c)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
-#ifdef COURSE_SIMULATOR
-  sim::mma_f16(c, a, b0, b1);
-#elif COURSE_CARD < 800
+#if COURSE_CARD < 800
   for (int i = 0; i < 2; i++) {  // a T4's instruction takes one vector of each row and column
     asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
         "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"

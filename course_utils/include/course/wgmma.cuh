@@ -29,21 +29,21 @@ struct Matrix {
 
 // Lets wgmma see what this thread has stored in shared memory. It goes before the barrier.
 __device__ inline void publish_stores() {
-  COURSE_HOPPER(publish_stores(), "fence.proxy.async.shared::cta;" :: : "memory");
+  COURSE_HOPPER("fence.proxy.async.shared::cta;" :: : "memory");
 }
 
 // Keeps the compiler from moving any use of these registers across this line.
 template <int COUNT>
 __device__ void pin(float (&sums)[COUNT]) {
 #pragma unroll
-  for (int i = 0; i < COUNT; i++) COURSE_HOPPER(pin(), "" : "+f"(sums[i])::"memory");
+  for (int i = 0; i < COUNT; i++) COURSE_HOPPER("" : "+f"(sums[i])::"memory");
 }
 
 // Call it before the first wgmma, and again whenever other instructions have touched the sums.
 template <class... Sums>
 __device__ void begin_products(Sums&... sums) {
   (pin(sums), ...);
-  COURSE_HOPPER(begin_products(), "wgmma.fence.sync.aligned;" :: : "memory");
+  COURSE_HOPPER("wgmma.fence.sync.aligned;" :: : "memory");
 }
 
 #define COURSE_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
@@ -54,9 +54,7 @@ __device__ void begin_products(Sums&... sums) {
   "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, " \
   "%38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55"
 #define COURSE_WGMMA(shape, sums_names, a_and_b_names, add_name, ...)                           \
-  COURSE_HOPPER(wgmma(sums, COUNT, {a.first + a.skip, a.packet_stride, a.group_stride},         \
-                      {b.first + b.skip, b.packet_stride, b.group_stride}, add),                \
-                "{ .reg .pred add; setp.ne.b32 add, " add_name                                  \
+  COURSE_HOPPER("{ .reg .pred add; setp.ne.b32 add, " add_name                                  \
                 ", 0;"                                                                          \
                 "wgmma.mma_async.sync.aligned." shape ".f32.f16.f16 {" sums_names               \
                 "}, " a_and_b_names ", add, 1, 1, 0, 0; }" : __VA_ARGS__ : "l"(a.descriptor()), \
@@ -90,14 +88,13 @@ __device__ inline int row_of_sums(int r) {
 
 // Makes one group of the products that this warp has started since its last group.
 __device__ inline void commit_products() {
-  COURSE_HOPPER(commit_products(), "wgmma.commit_group.sync.aligned;" :: : "memory");
+  COURSE_HOPPER("wgmma.commit_group.sync.aligned;" :: : "memory");
 }
 
 // Waits for all of this warp's groups but the NEWEST. Name the sums that are to be used next.
 template <int NEWEST, class... Sums>
 __device__ void wait_for_products(Sums&... sums) {
-  COURSE_HOPPER(wait_for_products(NEWEST),
-                "wgmma.wait_group.sync.aligned %0;" ::"n"(NEWEST) : "memory");
+  COURSE_HOPPER("wgmma.wait_group.sync.aligned %0;" ::"n"(NEWEST) : "memory");
   (pin(sums), ...);
 }
 
@@ -105,12 +102,12 @@ __device__ void wait_for_products(Sums&... sums) {
 // claim more, it waits until others of its block have given enough up.
 template <int COUNT>
 __device__ void shrink_registers() {
-  COURSE_HOPPER(set_registers(COUNT, false), "setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT));
+  COURSE_HOPPER("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT));
 }
 
 template <int COUNT>
 __device__ void grow_registers() {
-  COURSE_HOPPER(set_registers(COUNT, true), "setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT));
+  COURSE_HOPPER("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT));
 }
 
 }  // namespace course

@@ -37,6 +37,7 @@ class Decoder {
   size_t elements_of(size_t operand) const;          // of {a, b} or of d|p, and otherwise 1
   std::optional<int64_t> immediate(size_t operand);  // takes it if it is a whole number
   bool is_predicate(size_t operand) const;
+  bool is_list(size_t operand) const;  // (a, b)
 
   // Each adds one Operand for each element. A register that is wider than the type is cut before,
   // or extended after, so the Operand always has the type's width. `_` gets a spare register.

@@ -83,8 +83,6 @@ struct Instruction {
   const Location* location = nullptr;
   const char* name = "";              // the opcode with its modifiers
   mutable const Site* sites[2] = {};  // where its last accesses went
-
-  uintptr_t code() const { return reinterpret_cast<uintptr_t>(this); }
 };
 
 struct Frame;

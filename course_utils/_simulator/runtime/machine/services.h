@@ -12,17 +12,19 @@ std::string who(const Step& step, int lane);  // "Thread 5 of block 3"
 // For an instruction of a whole warp. True once all 32 lanes are in the step. Until then the
 // instruction must return at once, and it is executed again when the rest have come.
 bool meet_whole_warp(const Instruction& in, Step& step);
+void synchronise_warp(Step& step);  // orders its lanes' accesses, as __syncwarp does
 
-// An address operand with the instruction's offset added.
-void addresses_of(const Instruction& in, const Operand& base, const Step& step,
-                  uint64_t (&addresses)[32]);
+// The generic addresses that an operand gives in that space.
+using Addresses = uint64_t[32];
+void addresses_of(const Step& step, const Operand& base, int64_t offset, Space space,
+                  Addresses& addresses);
 
 // Checks and counts one aligned load or store by each of `lanes`, and moves its bytes, 16 at most.
 // A load returns false if it found unwritten memory. Then the instruction must return at once.
 using Vector = unsigned char[16];
 bool load_for_warp(const Instruction& in, Step& step, Lanes lanes, Space space,
-                   const uint64_t (&addresses)[32], size_t bytes, Vector (&values)[32]);
+                   const Addresses& addresses, size_t bytes, Vector (&values)[32]);
 void store_for_warp(const Instruction& in, Step& step, Lanes lanes, Space space,
-                    const uint64_t (&addresses)[32], size_t bytes, const Vector (&values)[32]);
+                    const Addresses& addresses, size_t bytes, Vector (&values)[32]);
 
 }  // namespace sim

@@ -71,13 +71,13 @@ uint64_t value_common_to_warp(const Step& step, const T* values, const char* wha
 // Calls `access` for up to 32 pieces at a time, until it returns false. It is given their addresses
 // and their offsets among the packed lines. Eight neighbouring lanes take eight lines, as ldmatrix's do.
 template <class Access>
-bool visit_pieces(const Instruction& in, const Step& step, Access access) {
+bool visit_pieces(const Instruction& in, Step& step, Access access) {
   const auto fragment = std::bit_cast<Fragment>(in.mode);
   const int line_bytes = fragment.line_bytes();
   const int bytes = std::min<int>(line_bytes, sizeof(Vector));
 
   uint64_t addresses[32];
-  addresses_of(in, in.operands[fragment.registers], step, addresses);
+  addresses_of(step, in.operands[fragment.registers], in.offset, Space(fragment.space), addresses);
   const uint64_t start = value_common_to_warp(step, addresses, "address");
   int64_t stride = fragment.line_length();
   if (in.operands.size() > fragment.registers + 1u) {
@@ -90,6 +90,8 @@ bool visit_pieces(const Instruction& in, const Step& step, Access access) {
              who(step, 0).c_str(), static_cast<long long>(stride), bytes / fragment.element_bytes));
   }
 
+  // Which lane moves which element is not the program's business, so the warp acts as one.
+  synchronise_warp(step);
   const int in_line = line_bytes / bytes, pieces = fragment.lines() * in_line;
   const int together = std::min(fragment.lines(), 8);
   for (int first = 0; first < pieces; first += 32) {
@@ -104,6 +106,7 @@ bool visit_pieces(const Instruction& in, const Step& step, Access access) {
     }
     if (!access(kAllLanes >> (32 - count), addresses, offsets, bytes)) return false;
   }
+  synchronise_warp(step);
   return true;
 }
 

@@ -22,7 +22,7 @@ void copy_tile(const void* from, void* to) {
 }
 
 void find_rows(const Instruction& in, const Step& step, uint64_t (&addresses)[32]) {
-  addresses_of(in, in.operands.back(), step, addresses);
+  addresses_of(step, in.operands.back(), in.offset, Space(in.mode), addresses);
 }
 
 template <bool TRANSPOSES>

@@ -24,6 +24,7 @@ struct Array {
     return address < begin + bytes ? 0 : address - (begin + bytes);
   }
   std::string element_at(long long offset) const;  // "x[3]"
+  std::string size() const;                        // "64 elements"
 };
 
 }  // namespace sim

@@ -11,15 +11,17 @@ namespace sim {
 
 __attribute__((format(printf, 1, 2))) std::string text(const char* format, ...);
 
-// A place that a report quotes: the address of an Instruction, or a return address in host code.
+struct Instruction;
+
+// A line that a report quotes.
 struct Witness {
-  uintptr_t code = 0;
+  const Instruction* in = nullptr;
   const char* label = "";
 };
 
 struct Stopped {};  // thrown to end a launch, once its fault is on record
 
-// `kind` is a key of ADVICE in faults.py. With no witness, the place is the instruction that is
+// `kind` is a key of ADVICE in advice.py. With no witness, the place is the instruction that is
 // running. Later launches do nothing until the fault is collected.
 [[noreturn]] void fault(const char* kind, const std::string& message, Witness first = {},
                         Witness second = {}, Witness third = {});
@@ -28,6 +30,7 @@ void host_fault(const char* kind, const std::string& message);
 bool has_fault();
 
 // Something that is legal, but would explain a wrong result. The first is kept.
-void remark(const char* kind, const std::string& message, Witness first, Witness second = {});
+void remark(const char* kind, const std::string& message, Witness witness);
+bool has_remark();
 
 }  // namespace sim

@@ -1,17 +1,13 @@
-// Which of its three forms each of Hopper's wrappers takes: PTX, the simulator's model, or a trap.
+// What Hopper's wrappers share. On any other card each is a trap, so that a cell still compiles.
 #pragma once
 
 #include <course/hopper.cuh>
 #include <course/ptx.cuh>
 
-// COURSE_HOPPER(a call to the simulator, the operands of an asm statement)
-#if defined(COURSE_SIMULATOR)
-#include <sim/hopper.h>
-#define COURSE_HOPPER(simulated, ...) sim::simulated
-#elif defined(__CUDA_ARCH_FEAT_SM90_ALL)
-#define COURSE_HOPPER(simulated, ...) asm volatile(__VA_ARGS__)
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#define COURSE_HOPPER(...) asm volatile(__VA_ARGS__)
 #else
-#define COURSE_HOPPER(simulated, ...) __trap()  // so that a cell compiles for any card
+#define COURSE_HOPPER(...) __trap()
 #endif
 
 namespace course {
@@ -22,8 +18,8 @@ inline bool is_hopper() { return card_attribute(cudaDevAttrComputeCapabilityMajo
 // The size of a persistent grid. On the simulator it is small, so that small inputs make blocks
 // go round their loops.
 inline int multiprocessors() {
-#ifdef COURSE_SIMULATOR
-  return 10;
+#ifdef COURSE_MULTIPROCESSORS
+  return COURSE_MULTIPROCESSORS;
 #else
   return card_attribute(cudaDevAttrMultiProcessorCount);
 #endif
@@ -36,7 +32,7 @@ __device__ inline int warp_number() { return __shfl_sync(~0u, threadIdx.x / 32, 
 // A whole warp calls it, and one lane gets true. Unlike a test of threadIdx, it tells the compiler
 // that the lane is alone, which saves a loop around each bulk copy.
 __device__ inline bool one_lane() {
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && !defined(COURSE_SIMULATOR)
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
   unsigned elected;
   asm volatile("{ .reg .pred p; elect.sync _|p, ~0; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
   return elected;
@@ -49,18 +45,14 @@ __device__ inline bool one_lane() {
 // An optimisation barrier: it returns its argument, but hides that from the compiler. Without it,
 // the compiler hoists dozens of addresses out of a persistent loop, and spills them.
 __device__ inline int opaque(int value) {
-#ifndef COURSE_SIMULATOR
   asm volatile("" : "+r"(value));
-#endif
   return value;
 }
 
 template <class T>
 __device__ T* opaque(T* pointer) {
-#ifndef COURSE_SIMULATOR
   asm volatile("" : "+l"(pointer));
   __builtin_assume(__isGlobal(pointer));
-#endif
   return pointer;
 }
 

@@ -1,0 +1,78 @@
+#include "code/declarations.h"
+
+#include <cxxabi.h>
+#include <stdlib.h>
+
+#include <sstream>
+
+#include "report/fault.h"
+
+namespace sim {
+namespace {
+
+// A line for each: "array FUNCTION NAME ELEMENT_BYTES ELEMENTS" or "kernel NAME PARAMETER...".
+const char* declarations = "";
+
+// "void ns::f<int>(float*)::tile" is {"ns", "f", "tile"}.
+std::vector<std::string> qualified_name(const std::string& symbol) {
+  const std::string whole = symbol.substr(0, symbol.find("_$_"));  // nvcc may split a variable
+  char* demangled = whole.starts_with("_Z") ? abi::__cxa_demangle(whole.c_str(), 0, 0, 0) : nullptr;
+  const std::string spelled = demangled ? demangled : whole;
+  free(demangled);
+  std::vector<std::string> parts = {""};
+  int depth = 0;
+  for (const char c : spelled) {
+    depth += c == '(' || c == '<' || c == '{';
+    if (depth == 0 && (c == ':' || c == ' ')) {
+      if (!parts.back().empty()) parts.emplace_back();
+    } else if (depth == 0) {
+      parts.back() += c;
+    }
+    depth -= c == ')' || c == '>' || c == '}';
+  }
+  return parts;
+}
+
+std::vector<std::vector<std::string>> declared(const std::string& start) {
+  std::vector<std::vector<std::string>> found;
+  std::istringstream lines(declarations);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with(start + " ")) continue;
+    std::istringstream words(line.substr(start.size()));
+    found.emplace_back();
+    for (std::string word; words >> word;) found.back().push_back(word);
+  }
+  return found;
+}
+
+}  // namespace
+
+std::string source_name(const std::string& symbol) { return qualified_name(symbol).back(); }
+
+Array array_declared_as(const Variable& variable) {
+  const std::vector<std::string> parts = qualified_name(variable.name);
+  Array array = {parts.back(), 0, variable.bytes, variable.element_bytes};
+  const std::string function = parts.size() > 1 ? parts.end()[-2] : "-";
+  auto candidates = declared("array " + function + " " + array.name);
+  if (candidates.empty()) candidates = declared("array - " + array.name);
+  if (array.element_bytes || candidates.size() != 1) return array;
+  const size_t element_bytes = std::stoull(candidates[0][0]), count = std::stoull(candidates[0][1]);
+  if (element_bytes) {
+    array.element_bytes = array.bytes % element_bytes ? 0 : element_bytes;
+  } else if (count && array.bytes % count == 0) {
+    array.element_bytes = array.bytes / count;
+  }
+  return array;
+}
+
+std::vector<std::string> parameter_names(const Function& kernel) {
+  for (const auto& names : declared("kernel " + source_name(kernel.name))) {
+    if (names.size() == kernel.parameters.size()) return names;
+  }
+  return {};
+}
+
+// The caller keeps the text.
+SIM_EXPORT void sim_declare(const char* text) { declarations = text; }
+
+}  // namespace sim

@@ -1,0 +1,16 @@
+// What the CUDA source says and its PTX does not. Only reports use it. See declarations.py.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "memory/array.h"
+#include "ptx/syntax.h"
+
+namespace sim {
+
+std::string source_name(const std::string& symbol);                // "_ZZ6kernelPfE4tile" is "tile"
+Array array_declared_as(const Variable& variable);                 // all but its address
+std::vector<std::string> parameter_names(const Function& kernel);  // none if they are unknown
+
+}  // namespace sim

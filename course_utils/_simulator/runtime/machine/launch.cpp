@@ -1,0 +1,121 @@
+// Runs a launch cluster by cluster. Each warp runs as far ahead as it can before the next starts.
+#include "machine/launch.h"
+
+#include <string.h>
+
+#include "checks/order.h"
+#include "machine/card.h"
+#include "machine/numbering.h"
+#include "machine/paths.h"
+#include "machine/undefined.h"
+#include "machine/work.h"
+#include "memory/addresses.h"
+#include "report/tallies.h"
+
+namespace sim {
+
+Grid grid;
+Cluster cluster;
+Running running;
+
+namespace {
+
+void start_warp(Warp& warp, Block& block, unsigned rank, const Routine& entry) {
+  const unsigned width = std::min<unsigned>(grid.threads.volume() - 32 * rank, 32);
+  warp.block = &block;
+  warp.number = block.first_thread / 32 + rank;
+  warp.rank = rank;
+  warp.live = kAllLanes >> (32 - width);
+  warp.synchronised = warp.in_cluster_barrier = warp.last_store_lanes = 0;
+  warp.views.assign(1, {warp.live});
+  warp.polls.clear();
+  warp.paths.assign(
+      1, {&enter_function(warp, entry, warp.live, nullptr, nullptr), entry.code.data(), warp.live});
+}
+
+void start_block(Block& block, unsigned number, unsigned rank, const Routine& entry) {
+  block = {block_position(number),
+           number,
+           rank,
+           number * 32 * grid.warps_per_block,
+           std::move(block.warps),
+           std::move(block.shared),
+           unsigned(grid.threads.volume())};
+  const SharedArray& last = grid.kernel->shared_arrays.back();
+  block.shared.resize(((last.begin & kSharedOffset) + last.bytes + 7) / 8 * 8);
+  std::fill_n(reinterpret_cast<uint64_t*>(block.shared.data()), block.shared.size() / 8,
+              kUndefined);
+  block.warps.resize(grid.warps_per_block);
+  for (unsigned each = 0; each < grid.warps_per_block; each++) {
+    start_warp(block.warps[each], block, each, entry);
+  }
+}
+
+void run_cluster(unsigned first_block, const Routine& entry) {
+  const unsigned count = cluster.blocks.size();
+  cluster.serial++;
+  cluster.first_thread = first_block * 32 * grid.warps_per_block;
+  cluster.end_thread = (first_block + count) * 32 * grid.warps_per_block;
+  cluster.live = count * grid.threads.volume();
+  begin_order_of_cluster();
+  for (unsigned rank = 0; rank < count; rank++) {
+    start_block(cluster.blocks[rank], first_block + rank, rank, entry);
+  }
+  while (cluster.live > 0) {
+    bool ran = false;
+    for (Block& block : cluster.blocks) {
+      for (Warp& warp : block.warps) ran |= run_warp(warp);
+    }
+    if (!ran) report_deadlock();
+  }
+}
+
+void run_grid(const Kernel& kernel, const Configuration& launch, void* const* arguments) {
+  Kernel::Code& code = *kernel.code;
+  grid = {&code,
+          launch.grid,
+          launch.block,
+          launch.cluster,
+          launch.is_cooperative,
+          unsigned(launch.block.volume() + 31) / 32,
+          0,
+          grid.serial + 1};
+  if (launch.is_cooperative && launch.cluster.volume() > 1) {
+    fault("unsupported", "A cooperative launch has clusters");
+  }
+  for (size_t place = 0; place < kernel.parameters.size(); place++) {
+    const auto [offset, bytes] = kernel.parameters[place];
+    memcpy(&code.parameters[offset], arguments[place], bytes);
+  }
+  code.shared_arrays.back().bytes = launch.shared_bytes;
+
+  const uint64_t together = (launch.is_cooperative ? launch.grid : launch.cluster).volume();
+  begin_work(launch.grid.volume() / together, together * grid.warps_per_block);
+  const Routine& entry = code.routine_of(code.entry);
+  cluster.blocks.resize(together);
+  for (unsigned first = 0; first < launch.grid.volume(); first += together) {
+    run_cluster(first, entry);
+    finish_work_of_cluster();
+  }
+  finish_counting_launch();
+}
+
+}  // namespace
+
+void launch(const Kernel& kernel, const Configuration& configuration, void* const* arguments) {
+  bool is_out_of_memory = false;
+  try {
+    run_grid(kernel, configuration, arguments);
+  } catch (const Stopped&) {
+  } catch (const ReadError& error) {
+    host_fault("unsupported", "The simulator cannot read this PTX: " + error.message);
+  } catch (const std::bad_alloc&) {
+    is_out_of_memory = true;
+  }
+  running = {};
+  cluster.blocks.clear();
+  forget_sites();
+  if (is_out_of_memory) host_fault("memory", "The simulator ran out of memory");
+}
+
+}  // namespace sim
