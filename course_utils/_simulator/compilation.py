@@ -23,6 +23,7 @@ _NVCC_FLAGS = [
     "-gencode=arch=compute_90a,code=[sm_90a,compute_90a]",
     "--no-compress",
     "-DCOURSE_MULTIPROCESSORS=10",
+    "-DCCCL_DISABLE_NVTX",  # or CUB would take our stand-in for NVTX's real header
 ]
 
 

@@ -1,18 +1,18 @@
-"""What the CUDA source says and its PTX does not: names of parameters, and sizes of elements.
+"""What the CUDA source says and its PTX does not: names, sizes of elements, and any `return`.
 
-Only the wording of reports depends on it. Where it finds nothing, they count in bytes.
+Where it finds nothing, reports count in bytes, and threads that miss a barrier may have returned.
 """
 
 import math
 import re
 from collections.abc import Iterable, Iterator
 
-from course_utils._build.cpp_text import partner, split_declarators, without_directives
+from course_utils._build.cpp_text import directives, partner, split_declarators, without_directives
 
 _SCALARS = {
     1: r"(?:(?:un)?signed )?char|bool|u?int8_t|uchar|__nv_fp8_e\dm\d",
     2: r"(?:unsigned )?short|ushort|u?int16_t|(?:__)?half|(?:__)?nv_bfloat16|Half|BFloat16",
-    4: r"float|(?:unsigned )?int|unsigned|uint|u?int32_t|(?:__)?half2|(?:__)?nv_bfloat162",
+    4: r"float|(?:unsigned )?int|unsigned|uint|u?int32_t",
     8: r"double|(?:unsigned )?(?:long )?long(?: int)?|u?longlong|u?int64_t|size_t|Barrier|.*\*",
     16: r"Packet",
 }
@@ -30,7 +30,22 @@ def declarations(texts: Iterable[str]) -> str:
         code = _without_attributes(without_directives(text))
         functions = list(_functions(code))
         lines += [*_kernels(code), *_arrays(code, functions)]
+        returning = {name for name, start, end in functions if "return" in code[start:end]}
+        if not any("return" in text[start:end] for start, end in directives(text)):
+            lines += [f"no-return {name} ." for name, _, _ in functions if name not in returning]
     return "\n".join(dict.fromkeys(lines))
+
+
+def local_array_on(line: str, text_before: str) -> tuple[str, int] | None:
+    """The name and element size of the one local array that the line indexes, if that is plain."""
+    code = _without_attributes(without_directives(text_before))
+    found = {}
+    for name in set(re.findall(r"\b(\w+)\s*\[", line)):
+        pattern = rf"(?:^|[;{{}}])([\w\s:]+?)\s(?:\w+[^;(),]*,\s*)*{name}\s*\[[^\]]+\](?!\s*\[)"
+        types = [type_text for type_text in re.findall(pattern, code) if _bytes_of(type_text)]
+        if types and not re.search(r"__(?:shared|device|constant)__", types[-1]):
+            found[name] = _bytes_of(types[-1])
+    return found.popitem() if len(found) == 1 else None
 
 
 def _without_attributes(code: str) -> str:
@@ -76,5 +91,5 @@ def _bytes_of(type_text: str) -> int:
     name = " ".join(re.sub(_QUALIFIER, " ", type_text).split())
     for size, pattern in _SCALARS.items():
         if match := re.fullmatch(rf"(?:{pattern})([1-4])??", name):
-            return size * int(match[1] or 1) if "half2" not in name and "162" not in name else 4
+            return size * int(match[1] or 1)
     return 0

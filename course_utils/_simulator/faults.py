@@ -1,10 +1,12 @@
 """Turns the runtime's record of a fault into a report: what happened, where, and what mends it."""
 
 import json
+import re
 
 from course_utils._build.builder import Build
 from course_utils._host.errors import KernelError, Reason
 from course_utils._simulator.advice import ADVICE
+from course_utils._simulator.declarations import local_array_on
 from course_utils._simulator.hopper_advice import for_hoppers_code
 from course_utils._simulator.places import Place, host_places, own_places
 from course_utils._simulator.runtime import runtime
@@ -42,10 +44,25 @@ def _explain(record: bytes, built: Build) -> Fault | None:
     ]
     reason, advice = ADVICE[fault["kind"]]
     advice = for_hoppers_code(fault["kind"], advice, "\n".join(lines), built.recipe.cuda)
-    return Fault("\n".join([f"{fault['message']}.", *lines, advice]).strip(), Reason(reason))
+    message = _with_local_array_named(fault["message"], witnesses[0][1], built)
+    return Fault("\n".join([f"{message}.", *lines, advice]).strip(), Reason(reason))
 
 
 def _worth_quoting(stack: list[Place]) -> list[Place]:
     """The innermost line, and the cell's line if that one is in a header."""
     in_cell = [place for place in stack if place[0] == "cell"]
     return list(dict.fromkeys(stack[:1] + in_cell[:1]))
+
+
+def _with_local_array_named(message: str, places: list[Place], built: Build) -> str:
+    """PTX keeps no names for them."""
+    match = re.search(r"byte (-?\d+) of a local array that has (\d+)", message)
+    if not match or not places:
+        return message
+    name, number = places[0]
+    lines = built.sources[name].text.split("\n")[:number]
+    if not (array := local_array_on(lines[-1], "\n".join(lines))):
+        return message
+    name, size = array
+    index, count = int(match[1]) // size, int(match[2]) // size
+    return message.replace(match[0], f"{name}[{index}], but {name} has {count} elements")

@@ -36,11 +36,13 @@ def host_places(return_addresses: Iterable[int], built: Build) -> list[Place]:
         if loaded.file and built.library.parent.name in os.fsdecode(loaded.file):
             offsets.append(address - 1 - loaded.base)
     listing = subprocess.run(
-        [toolchain.addr2line(), "--inlines", "--exe", str(built.library)],
+        [toolchain.addr2line(), "--inlines", "--functions", "--exe", str(built.library)],
         input="\n".join(map(hex, offsets)),
         capture_output=True,
         text=True,
     ).stdout
+    # A launch goes through a stub, and then a function that has the kernel's name and line.
+    listing = re.sub(r"(?s:.*)__device_stub.*\n.*\n.*\n.*\n", "", listing)
     found = re.findall(r"^(.*):(\d+)", listing, re.MULTILINE)
     return own_places([(file, int(number)) for file, number in found], built)
 

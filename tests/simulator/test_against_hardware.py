@@ -22,20 +22,20 @@ REASONS = {
     "racecheck": {"race", "missing wait"},
     "synccheck": {"divergence"},
 }
+SKIPPERS_ONLY_EXIT = "skipped_barrier"
 BEYOND_THE_SANITIZER = {
     "past_local": "out of bounds",
     "late_zero": "race",
     "one_address": "race",
     "barrier_across_blocks": "race",
     "unwritten": "unwritten read",
-    "skipped_barrier": "divergence",
     "skipped_shuffle": "divergence",
 }
 
 
 def kernels_in(*stems):
     return pytest.mark.parametrize(
-        "name", [n for n, path in FILES.items() if path.stem.endswith(stems)]
+        "name", [n for n, p in FILES.items() if p.stem.endswith(stems) and n != SKIPPERS_ONLY_EXIT]
     )
 
 
@@ -51,6 +51,7 @@ def run(name):
         out = torch.zeros_like(x)
         with observing() as observed, counting():
             launcher(x, out)
+        observed.raise_if_undefined(out)
         return out, summarise("", "", observed.launches, {})
 
     return worker.call(in_worker, getattr(library(FILES[name]), name), hardware.common_input())
@@ -80,6 +81,12 @@ def test_a_right_kernel_raises_no_alarm_and_gives_the_gpus_bits(name):
 @pytest.mark.parametrize("name", hardware.launchers(hardware.KERNELS / "wrappers.cu"))
 def test_each_fallback_gave_the_bits_of_the_real_instruction(name):
     assert RECORD["kernels"][f"t4_{name}"]["output"] == RECORD["kernels"][name]["output"]
+
+
+def test_threads_that_skip_a_barrier_and_only_exit_do_no_harm_as_on_a_gpu():
+    out, _ = run(SKIPPERS_ONLY_EXIT)
+    assert RECORD["kernels"][SKIPPERS_ONLY_EXIT]["sanitizer"] == []
+    assert out[:48].equal(hardware.common_input()[:48].flip(0))
 
 
 @kernels_in("faults")

@@ -4,7 +4,6 @@ import pytest
 import torch
 
 from course_utils import KernelError
-from course_utils._host.errors import Reason
 
 pytestmark = pytest.mark.simulator
 
@@ -96,7 +95,7 @@ def assert_stopped(call, reason, *words):
     assert "counters.cuh" not in report
 
 
-@pytest.mark.parametrize(("slip", "blocks"), [("NONE", 10), ("NONE", 1), ("WRITERS_PUBLISH", 10)])
+@pytest.mark.parametrize(("slip", "blocks"), [("NONE", 10), ("NONE", 1), ("NONE", 132), ("WRITERS_PUBLISH", 10)])
 def test_order_passes_along_barriers_and_counters_round_after_round(relay, slip, blocks):
     rows = 1000 * torch.arange(blocks)[:, None] + torch.arange(256.0)
     assert torch.equal(relay(slip, blocks), 3 * rows.roll(-1, 0) + 3)
@@ -124,10 +123,6 @@ def test_each_missing_link_is_reported(relay, slip, reason, words):
 
 def test_a_grid_that_does_not_fit_is_refused(relay):
     assert_stopped(lambda: relay(blocks=133), "launch", "too many blocks in cooperative launch")
-    for blocks in (11, 132):
-        assert_stopped(
-            lambda n=blocks: relay(blocks=n), Reason.TOO_MUCH_WORK, "can run 10 of their size"
-        )
 
 
 GATHER = "if (t == 0) { x[b] = b + 1; count_up(c); } "

@@ -73,6 +73,7 @@ def test_any_other_bad_address_is_still_a_crash(library):
 def test_cubs_and_thrusts_device_algorithms_run_on_a_per_thread_stream(cuda):
     library = cuda(
         """#include <thrust/device_vector.h>
+        #include <thrust/execution_policy.h>
         #include <thrust/scan.h>
         #include <cub/device/device_reduce.cuh>
         void sum_of_prefixes(const int* x, int* out, int n) {

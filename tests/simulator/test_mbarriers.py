@@ -12,7 +12,7 @@ from course_utils._simulator.observation import counting, observing
 pytestmark = pytest.mark.simulator
 
 DECLARATIONS = (
-    "__shared__ Barrier full, empty, spare[2]; __shared__ float tile[64];"
+    "__shared__ Barrier full, empty, spare[2]; __shared__ __align__(16) float tile[64];"
     "if (t == 0) { set_up(full, 1); set_up(empty, 2); } __syncthreads();"
 )
 FILL = "arrive_expecting(full, 256); copy_bulk(tile, x + 512, 256, full);"
@@ -71,10 +71,9 @@ RIGHT = {
 FAULTS = {
     "wait(full, 0);": (
         "deadlock",
-        "Thread 0 of block 0 waits for ever for phase 0 of full. The barrier is in phase 0, which "
-        "lacks 1 of its 1 arrival",
+        "Thread 0 of block 0 waits for ever for phase 0 of full, which lacks 1 of its 1 arrival",
     ),
-    ring(rounds=2): ("deadlock", "phase 2 of full. The barrier is in phase 2"),
+    ring(rounds=2): ("deadlock", "for ever for phase 2 of full"),
     ring("r"): ("deadlock", "Thread 64 of block 0 waits for ever for phase 0 of empty"),
     "if (t == 70) { arrive_expecting(full, 512); copy_bulk(tile, x, 256, full); wait(full, 0); }"
     " else wait(empty, 0);": ("deadlock", "lacks 0 of its 1 arrival and 256 of its 512 bytes"),
@@ -88,9 +87,9 @@ FAULTS = {
     ),
     ring(consumer_phase="r + 1", producer=0): (
         "wrong phase",
-        "waits for phase 1 of full (phase -1, by its lowest bit), but nothing keeps phase 0 from",
+        "waits for an odd phase of full (here phase -1), but nothing keeps phase 0 from",
     ),
-    ring(consumer_phase="0"): ("wrong phase", "Its last wait, for phase 0, returned at once"),
+    ring(consumer_phase="0"): ("wrong phase", "Its last wait, for an even phase, returned at once"),
     f"if (t == 0) {{ {FILL} wait(full, 0); }} __syncthreads(); if (t == 0) {{ {FILL} }}"
     " __syncthreads(); if (t == 32) x[0] = tile[0];": ("missing wait", "for phase 1 of full"),
     f"if (t == 0) {{ {FILL} wait(full, 0); {FILL} wait(full, 0); }}": (
@@ -98,14 +97,14 @@ FAULTS = {
         "keeps phase 1 from ending first. The wait returns at once if it comes early",
     ),
     "if (t == 0) { arrive_expecting(full, 64); arrive(full); }": ("barrier", "copies bring 0"),
-    ring("1"): ("wrong phase", "Its last wait, for phase 1, returned at once"),
+    ring("1"): ("wrong phase", "Its last wait, for an odd phase, returned at once"),
     "if (t == 0) { arrive(full); arrive(full); } if (t == 32) wait(full, 0);": (
         "wrong phase",
-        "Thread 32 of block 0 waits for phase 0 of full, but nothing keeps phase 1 from ending",
+        "Thread 32 of block 0 waits for an even phase of full (here phase 0), but nothing keeps",
     ),
     # The same, though here the waiter happens to come in time.
     "if (t == 0) arrive(full); if (t == 32) wait(full, 0); if (t == 64) { wait(full, 0);"
-    " arrive(full); }": ("wrong phase", "Thread 32 of block 0 waits for phase 0 of full, but"),
+    " arrive(full); }": ("wrong phase", "Thread 32 of block 0 waits for an even phase of full"),
     "if (t < 64) arrive(empty);": (
         "barrier",
         "Thread 2 of block 0 arrives at empty, whose phase 0",
@@ -139,7 +138,7 @@ FAULTS = {
     ring(release=""): ("race", "a lane that arrives for its warp needs a __syncwarp()"),
     f"if (t == 0) tile[5] = 517; if (t == 32) {{ {FILL} }}": ("race", "writes tile[5]"),
     f"if (t == 0) x[515] = 1; if (t == 32) {{ {FILL} }}": ("race", "writes x[515]"),
-    "if (t == 0) { arrive(full); tile[0] = 1; } if (t == 32) { wait(full, 0); x[0] = tile[0]; }": (
+    "if (t == 0) { arrive(full); tile[0] = x[1]; } if (t == 32) { wait(full, 0); x[0] = tile[0]; }": (
         "race",
         "Thread 0 of block 0 writes tile[0] and thread 32 reads it",
     ),
@@ -161,10 +160,10 @@ FAULTS = {
     ),
     "if (t < 64) sync_team(1, t < 32 ? 64 : 96);": ("barrier", "and thread 32 for 96"),
     "sync_team(1, 128);": ("barrier", "Thread 128 of block 0 arrives at named barrier 1, which"),
-    "sync_team(0, 256);": ("barrier", "asks for named barrier 0"),
-    "sync_team(1, 48);": ("barrier", "with 48 threads"),
-    "if (t < 16) sync_team(1, 32);": ("divergence", "thread 16 never gets there"),
-    "if (t == 0) tile[0] = 1; sync_team(1 + t / 128, 128); x[t] = tile[0];": (
+    "sync_team(x[16], 256);": ("barrier", "asks for named barrier 16"),
+    "sync_team(1, x[48]);": ("barrier", "with 48 threads"),
+    "if (t < 16) sync_team(1, 32); __syncthreads();": ("divergence", "thread 16 never gets there"),
+    "if (t == 0) tile[0] = x[1]; sync_team(1 + t / 128, 128); x[t] = tile[0];": (
         "race",
         "and thread 128 reads it",
     ),
@@ -230,8 +229,8 @@ def test_a_deadlock_quotes_the_wait_the_set_up_and_another_stuck_line(cuda):
     with pytest.raises(KernelError) as raised:
         library.f()
     assert str(raised.value).splitlines()[:4] == [
-        "Thread 32 of block 0 waits for ever for phase 0 of the barrier at byte 40 of s. The "
-        "barrier is in phase 0, which lacks 3 of its 4 arrivals. Thread 0 of block 0 is stuck too.",
+        "Thread 32 of block 0 waits for ever for phase 0 of the barrier at byte 40 of s, which "
+        "lacks 3 of its 4 arrivals. Thread 0 of block 0 is stuck too.",
         "    waits   line 9:  if (threadIdx.x == 32) wait(s->empty, 0);",
         "    set up  line 6:  if (threadIdx.x == 0) set_up(s->empty, 4);",
         "    stuck   line 10:  wait(s->full, 0);",
@@ -245,7 +244,7 @@ def test_each_block_has_barriers_of_its_own(cuda, cluster_blocks):
         using namespace course;
         __global__ void k(float* x) {
           __shared__ Barrier full;
-          __shared__ float tile[4];
+          __shared__ __align__(16) float tile[4];
           set_up(full, 1);
           arrive_expecting(full, 16);
           copy_bulk(tile, x + 4 + 4 * blockIdx.x, 16, full);

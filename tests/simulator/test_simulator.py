@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from course_utils import BuildError, KernelError
-from course_utils._simulator.faults import ADVICE
+from course_utils._simulator.advice import ADVICE
 
 pytestmark = pytest.mark.simulator
 
@@ -14,39 +14,46 @@ FAULTS = {
     "x[t + 4] = 1;": (OUT, "Thread 60 of block 0 writes x[64], but x has 64 elements"),
     "x[0] = x[t - 1];": (OUT, "Thread 0 of block 0 reads x[-1]"),
     "x[blockIdx.x * 5000000] = 1;": (OUT, "Thread 0 of block 1 writes x[5000000]"),
-    "slots[t / 4] = 1;": (OUT, "Thread 32 of block 0 uses slots[8], but slots has 8"),
+    "slots[t] = 1;": (OUT, "Thread 8 of block 0 writes slots[8], but slots has 8 elements"),
     "(slots + 4)[t] = 1;": (OUT, "Thread 4 of block 0 writes slots[8], but slots has 8"),
-    "__shared__ int tile[4][8]; tile[1][t] = 1;": (OUT, "uses tile[1][8], but tile[1] has 8"),
+    "slots[t - 300] = 1;": (OUT, "Thread 0 of block 0 writes slots[-300]"),
+    "__shared__ int tile[4][8]; tile[1][t] = 1; x[t] = tile[t][0];": (OUT, "writes tile[32]"),
+    "table[t] = 1;": (OUT, "Thread 3 of block 0 writes table[3], but table has 3 elements"),
     "dynamic[t] = 1;": (OUT, "Thread 16 of block 0 writes dynamic[16], but dynamic has 16"),
-    "float mine[2] = {}; mine[t] = 1; x[t] = mine[0];": (OUT, "Thread 2 of block 0 uses mine[2]"),
-    "float mine[2] = {}, *p = mine; p[t] = 1; x[t] = mine[0];": (OUT, "outside a local array"),
+    "float mine[2] = {}; mine[t] = 1; x[t] = mine[0];": (OUT, "writes mine[2], but mine has 2"),
+    "float a[2] = {}, b[2] = {}; a[t] = b[t] = 1; x[t] = a[0] + b[0];": (OUT, "byte 8 of a local"),
     "memcpy(x + 60, x, 4 * t);": (OUT, "Thread 5 of block 0 writes x[64]"),
     "memset(x + 62, 0, 12);": (OUT, "Thread 0 of block 0 writes x[64]"),
     "*(float*)(size_t)t = 1;": (OUT, "not in the GPU's memory"),
     "float4 v = *(float4*)(x + 1); x[0] = v.x + v.w;": ("misaligned", "16 bytes at once from x[1]"),
+    "__shared__ float odd[3]; *(float4*)slots = {}; odd[t] = 1; x[t] = odd[t / 2];": (
+        "misaligned",
+        "from slots[0] on, at an address that need not be a multiple of 16",
+    ),
     "x[t] = 5 / (t - 3);": ("division by zero", "Thread 3 of block 0"),
     "if (t < 7) slots[t] = 1; __syncthreads(); x[t] = slots[t % 8];": (
         "unwritten read",
         "reads slots[7], which no thread has written",
     ),
-    "if (blockIdx.x == 0) slots[0] = 1; else x[t] = slots[0];": ("unwritten read", "of block 1"),
+    "if (blockIdx.x == 0) slots[0] = x[0]; else x[t] = slots[0];": ("unwritten read", "of block 1"),
     "x[t] = 1;": ("race", "Thread 0 of block 0 writes x[0] and thread 0 of block 1 writes it"),
     "slots[0] = t;": ("race", "Thread 0 of block 0 writes slots[0] and thread 1 writes it"),
-    "if (t < 40) __syncthreads();": ("divergence", "a barrier that thread 40 never reaches"),
     "if (t < 16) __shfl_sync(~0u, t, 0); __syncthreads();": ("divergence", "thread 16 never gets"),
     "__shfl_sync(1, t, 0);": ("divergence", "Thread 1 of block 0 is lane 1"),
-    "__shared__ float big[13000]; big[t] = 1;": ("launch", "52000 bytes of __shared__ arrays"),
-    "__shared__ char all[49100]; all[t] = 1;": ("launch", "49164 bytes of shared memory in all"),
+    "if (t % 2) assert(t < 9);": ("assert", "Thread 9 of block 0 fails the assertion `t < 9`"),
+    "x[t] = *(float*)malloc(4);": ("unsupported", "Thread 0 of block 0 calls malloc"),
+    'asm volatile("discard.global.L2 [%0], 128;" :: "l"(x));': ("unsupported", "discard.global.L2"),
 }
 
 
 @pytest.fixture(scope="module")
 def faulty(cuda):
-    source = "".join(
+    """Each kernel could read its shared memory at the end, or nvcc would drop the stores."""
+    source = "#include <assert.h>\n__device__ float table[3];\n" + "".join(
         f"__global__ void kernel_{number}(float* x) {{\n"
         "  __shared__ float slots[8], neighbour[8]; extern __shared__ float dynamic[]; int t = threadIdx.x;\n"
         f"  {statement}\n"
-        "}\n"
+        "  if (gridDim.y > 1) x[0] = slots[t] + neighbour[t]; }\n"
         f"void launch_{number}(float* x) {{ kernel_{number}<<<2, 64, 64>>>(x); }}\n"
         for number, statement in enumerate(FAULTS)
     )
@@ -60,15 +67,15 @@ def test_a_fault_names_its_thread_and_line(faulty, number, statement):
     reason, words = FAULTS[statement]
     assert raised.value.reason == reason
     assert words in str(raised.value)
-    *_, place, advice = str(raised.value).splitlines()
-    assert place.endswith(f"line {5 * number + 3}:  {statement}")
+    *_, place, advice = str(raised.value).splitlines() + [""] * (reason == "assert")
+    assert place.endswith(f"line {5 * number + 5}:  {statement}")
     assert (reason, advice) in ADVICE.values()
 
 
 def test_a_race_is_reported_with_both_lines_though_the_answer_is_right(cuda):
     library = cuda("""__global__ void kernel(float* x) {
           __shared__ float first;
-          if (threadIdx.x == 0) first = 5;
+          if (threadIdx.x == 0) first = x[0];
           if (threadIdx.x == 40) x[0] = first;
         }
         void launch(float* x) { kernel<<<1, 64>>>(x); }""")
@@ -76,7 +83,7 @@ def test_a_race_is_reported_with_both_lines_though_the_answer_is_right(cuda):
         library.launch(torch.zeros(1))
     what, write, read, advice = str(raised.value).splitlines()
     assert what.startswith("Thread 0 of block 0 writes first and thread 40 reads it")
-    assert write == "    write  line 3:  if (threadIdx.x == 0) first = 5;"
+    assert write == "    write  line 3:  if (threadIdx.x == 0) first = x[0];"
     assert read == "    read   line 4:  if (threadIdx.x == 40) x[0] = first;"
     assert "__syncthreads()" in advice
 
@@ -97,6 +104,23 @@ def test_a_fault_in_a_header_also_names_the_cells_line(cuda):
         void launch(float* x) { kernel<<<1, 64>>>(x); }""")
     with pytest.raises(KernelError, match=r"tree_sum.cuh, line \d+:  partial.*\n.*line 3:  x\[0\]"):
         library.launch(torch.zeros(1))
+
+
+def test_a_thread_may_leave_before_a_barrier_but_not_go_round_it(cuda):
+    library = cuda("""__global__ void leaves(float* x, int n) {
+          if (threadIdx.x >= n) { x[threadIdx.x] = x[64]; return; }
+          __syncthreads();
+          x[threadIdx.x] = x[65];
+        }
+        __global__ void skips(float* x, int n) {
+          if (threadIdx.x < n) __syncthreads();
+          x[threadIdx.x] = 1;
+        }
+        void launch(float* x, bool skip) { (skip ? skips : leaves)<<<1, 64>>>(x, 40); }""")
+    library.launch(x := torch.arange(66.0), False)
+    assert x[:64].tolist() == [65] * 40 + [64] * 24
+    with pytest.raises(KernelError, match=r"barrier that thread 40 never reaches.\n +line 7"):
+        library.launch(x, True)
 
 
 @pytest.fixture(scope="module")
@@ -139,7 +163,7 @@ def test_launch_bounds_are_a_limit(others):
 
 @pytest.mark.parametrize(
     ("blocks", "count", "words"),
-    [(2**30, 0, "at least 274878 million steps"), (10**6, 1000, "about 32\\d{3} million steps")],
+    [(2**30, 0, "at least 549756 million steps"), (10**6, 1000, "about 3\\d{4} million steps")],
 )
 def test_too_much_work_is_refused_before_it_is_done(others, blocks, count, words):
     with pytest.raises(KernelError, match=f"(?s){words}.*Use a smaller input"):
@@ -154,30 +178,66 @@ def test_blocks_of_a_cluster_reach_each_others_shared_memory_until_they_exit(oth
 
 
 @pytest.mark.parametrize(
-    ("statement", "gap"),
+    ("statement", "words"),
     [
-        ("*x = cub::LaneId();", "CUB"),
-        ("cublasHandle_t handle;", "cuBLAS"),
-        ("wmma::fragment<wmma::accumulator, 16, 16, 16, float> sums;", "wmma"),
-        ('asm("mov.u32 %0, %%laneid;" : "=r"(*x));', "inline PTX"),
-        ("*x = __match_all_sync(1, 1, x);", "it"),
-        ("*x = 1;", None),
+        ("*x = on_host();", "calling a __host__ function"),
+        ("__shared__ float big[70000]; *x = big[int(*x)]++;", "uses too much shared"),
+        ('asm volatile("setmaxnreg.dec.sync.aligned.u32 16;");', "out of range"),
     ],
 )
-def test_what_it_lacks_is_refused_only_if_it_is_used(cuda, statement, gap):
-    source = f"""#include <cub/cub.cuh>
-        #include <cublas_v2.h>
-        #include <mma.h>
-        using namespace nvcuda;
-        __global__ void k(int* x) {{ {statement} }}
-        void f(int* x) {{ k<<<1, 1>>>(x); }}"""
-    if gap:
-        with pytest.raises(BuildError, match=f"the simulator lacks {gap}") as raised:
-            cuda(source)
-        assert f"line 5:  __global__ void k(int* x) {{ {statement}" in str(raised.value)
+def test_what_nvcc_or_ptxas_refuses_is_shown_at_its_line(cuda, statement, words):
+    with pytest.raises(BuildError, match=f"(?s)line 2:.*{words}"):
+        cuda(f"""float on_host() {{ return 1; }}
+            __global__ void k(float* x) {{ {statement} }}
+            void f(float* x) {{ k<<<1, 1>>>(x); }}""")
+
+
+def test_a_shared_array_is_aligned_if_no_packing_could_shift_it(cuda):
+    cuda("""__global__ void k(float* x) {
+          __shared__ float a[8], b[4];
+          *(float4*)a = *(float4*)b = *(float4*)x;
+          x[0] = a[int(x[1])] + b[int(x[2])];
+        }
+        void f(float* x) { k<<<1, 1>>>(x); }""").f(x := torch.tensor([0.0, 3, 1, 9]))
+    assert x[0] == 12
+
+
+# statement: what the report says, or the value that lane 0 stores
+UNDEFINED = {
+    "float m; for (int i = 0; i < 3; i++) m = fmaxf(m, x[i]); out = m;": "never set",
+    "float a[2] = {x[0], x[1]}; for (int i = 0; i < 3; i++) out = fmaxf(out, a[i]);": "never set",
+    "out = fmaxf(out, __shfl_down_sync(0xfff, out, 16));": "shuffles from lane 16",
+    "s[t] = __shfl_down_sync(0xfff, out, 16); __syncwarp(0xfff); out = fminf(out, s[1]);": "lane 16",
+    "float other = __shfl_down_sync(0xfff, out, 16); if (other > out) out = other;": "lane 16",
+    "float other = __shfl_down_sync(0xfff, out, 8); if (t + 8 < 12) out += other;": 8,
+    "float m; if (t < 3) m = x[t + 5]; s[t] = 0; __syncthreads(); if (t < 2) out = m + s[1];": 5,
+}
+
+
+@pytest.fixture(scope="module")
+def undefined(cuda):
+    return cuda(
+        "".join(
+            f"""__global__ void k{number}(const float* x, float* result) {{
+              __shared__ float s[12]; const int t = threadIdx.x; float out = x[t];
+              {statement}
+              if (t == 0) *result = out;
+            }}
+            void f{number}(const float* x, float* result) {{ k{number}<<<1, 12>>>(x, result); }}\n"""
+            for number, statement in enumerate(UNDEFINED)
+        )
+    )
+
+
+@pytest.mark.parametrize(("number", "expected"), list(enumerate(UNDEFINED.values())))
+def test_an_undefined_value_is_a_fault_if_it_reaches_the_output(undefined, number, expected):
+    launch, result = getattr(undefined, f"f{number}"), torch.zeros(1)
+    if isinstance(expected, str):
+        with pytest.raises(KernelError, match=expected):
+            launch(torch.arange(12.0), result)
     else:
-        cuda(source).f(x := torch.zeros(1, dtype=torch.int32))
-        assert x.item() == 1
+        launch(torch.arange(12.0), result)
+        assert result.item() == expected
 
 
 def test_a_variable_does_not_start_as_zero(cuda):

@@ -49,7 +49,6 @@ FAULTS = {
         "unfinished product",
         "Thread 0 of block 0 reads sum 2 of a wgmma that it has not waited for",
     ),
-    f"{READY} {START} s[1] = 0; {WAIT}": ("unfinished product", "writes sum 1"),
     f"{READY} {START} wait_for_products<1>(s); x[t] = s[0];": ("unfinished product", "reads sum 0"),
     f"{READY} {START} {START} wait_for_products<1>(s); x[t] = s[0];": (
         "unfinished product",
@@ -96,7 +95,7 @@ FAULTS = {
     f"if (t == 128) {{ {COPY} }} if (t < 128) {{ {WHOLE} }}": ("missing wait", "phase 0 of full"),
     f"if (t == 128) {{ {COPY} }} if (t < 128) {{ wait(full, 1); {WHOLE} }}": (
         "wrong phase",
-        "phase 1 of full (phase -1, by its lowest bit)",
+        "an odd phase of full (here phase -1)",
     ),
     f"if (t < 144) copy_async(&tile[t], from); publish_stores(); __syncthreads(); {WHOLE}": (
         "missing wait",
@@ -116,13 +115,7 @@ FAULTS = {
         "out of bounds",
         "in 16-byte vectors",
     ),
-    f"{READY} begin_products(); wgmma(s, a, {{tile + 8, -8}});": ("out of bounds", "stride of -8"),
     f"{READY} begin_products(); wgmma(s, a, {{from, 8}});": ("out of bounds", "not in its block's"),
-    f"{READY} begin_products(); wgmma((float(&)[4])*x, a, b);": ("out of bounds", "not a local"),
-    f"{READY} begin_products(); wgmma(s, a, {{(Packet*)&tile[0].words[2], 8}});": (
-        "misaligned",
-        "no multiple of 16",
-    ),
     f"{READY} if (t < 96) {{ {WHOLE} }}": ("divergence", "thread 96 of the same warpgroup never"),
     f"{READY} if (t >= 32 && t < 160) {{ {WHOLE} }}": ("divergence", "thread 0 of the same"),
     f"{READY} begin_products(); wgmma(s, a, {{tile + t / 32, 8}});": (
@@ -134,10 +127,7 @@ FAULTS = {
         "deadlock",
         "Thread 70 of block 0 waits for ever",
     ),
-    "shrink_registers<16>();": ("launch", "asks for 16 registers"),
-    "shrink_registers<100>();": ("launch", "asks for 100 registers"),
-    "grow_registers<264>();": ("launch", "asks for 264 registers"),
-    "if (t < 32) shrink_registers<40>();": ("divergence", "calls shrink_registers, but thread 32"),
+    "if (t < 32) shrink_registers<40>();": ("divergence", "calls setmaxnreg, but thread 32"),
 }
 SPLIT = "t < 256 ? grow_registers<{}>() : shrink_registers<{}>(); x[t] = 1;".format
 

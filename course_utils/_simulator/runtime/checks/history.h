@@ -65,7 +65,7 @@ class History {
   void add(Use& newest, Use use, Thread thread);
   void clear(Use& newest);
 
-  const bool is_shared;
+  const bool is_shared, starts_unwritten;
   int piece_bits = 4;
   Operations operations = 0;  // of its sites
   bool is_used = false, has_narrow_scopes = false;
@@ -101,7 +101,6 @@ unsigned first_audible_warp();
 // Whether every access that races with `old` would race with the thread's `use` too.
 inline bool replaces(const Use& use, Thread thread, const Use& old) {
   if (old.operation != use.operation || old.observes > use.observes) return false;
-  if (use.observes && !is_read(Operation(use.operation))) return true;
   if (old.warp == use.warp && !(old.lanes & ~use.lanes)) return true;
   const bool is_over = Operation(old.operation) != Operation::kBulkRead;
   return is_over && lanes_before(thread, old.warp, old.lanes, old.time) == old.lanes;

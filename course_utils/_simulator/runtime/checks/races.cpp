@@ -96,7 +96,9 @@ struct Examination {
     }
   }
 
-  void consider_uses(const Use& newest, Operations among) {
+  // Any use may excuse an open write, until one has.
+  void consider_uses(const Use& newest, Operations rivals, bool is_write_open) {
+    Operations among = is_write_open ? kEverything : rivals;
     for (const Use* use = &newest; use; use = history.older_than(*use, among)) {
       const Operation operation = Operation(use->operation);
       const Lanes open = use->lanes & ~lanes_before(thread, use->warp, use->lanes, use->time);
@@ -109,6 +111,7 @@ struct Examination {
         check_source_is_free(reader, use->time, site, thread, offset);
       }
       has_seen_strong_writes |= use->observes && open != use->lanes;
+      if (has_seen_strong_writes) among = rivals & ~kStrongWrites;
     }
   }
 
@@ -125,7 +128,7 @@ struct Examination {
                           (is_write_open && are_rivals(site, thread.number(),
                                                        site_numbered(write.site), write.thread));
     if (!is_rival) return;
-    if (history.is_set(newest)) consider_uses(newest, is_write_open ? kEverything : among);
+    if (history.is_set(newest)) consider_uses(newest, among, is_write_open);
     if (is_write_open && !has_seen_repeated_write) consider(write);
     if (rival) report_race(*rival, {site.number, now, thread.number()}, offset);
   }
@@ -168,7 +171,7 @@ bool check_access(const Site& site, Thread thread, size_t offset, size_t bytes, 
   }
   const size_t size = size_t(1) << history.piece_bits;
   size_t piece = history.piece_at(owner_of(site, *thread.warp), offset);
-  bool is_written = !history.is_shared || overwrites(site.operation);
+  bool is_written = !history.starts_unwritten || overwrites(site.operation);
   for (size_t done = 0; done < bytes; done += size, piece++) {
     Stamp& write = history.writes[piece];
     Use& newest = history.uses[piece];
@@ -224,7 +227,7 @@ Lanes check_reads(const Site& site, Warp& warp, Lanes lanes, const Offsets& offs
     for (left &= left - 1; left && offsets[first_lane(left)] == offset; left &= left - 1) {
       same |= left & -left;
     }
-    bool is_written = !history.is_shared, is_simple = is_plain;
+    bool is_written = !history.starts_unwritten, is_simple = is_plain;
     for (size_t piece = first; is_simple && piece < first + pieces; piece++) {
       if (!history.is_set(history.writes[piece])) continue;
       is_written = true;

@@ -10,12 +10,15 @@
 namespace sim {
 namespace {
 
-// A line for each: "array FUNCTION NAME ELEMENT_BYTES ELEMENTS" or "kernel NAME PARAMETER...".
+constexpr std::string_view kPart = "_$_";  // nvcc may split an array, and number its parts
+
+// A line for each: "array FUNCTION NAME ELEMENT_BYTES ELEMENTS", "kernel NAME PARAMETER...", or
+// "no-return KERNEL ."
 const char* declarations = "";
 
 // "void ns::f<int>(float*)::tile" is {"ns", "f", "tile"}.
 std::vector<std::string> qualified_name(const std::string& symbol) {
-  const std::string whole = symbol.substr(0, symbol.find("_$_"));  // nvcc may split a variable
+  const std::string whole = symbol.substr(0, symbol.find(kPart));
   char* demangled = whole.starts_with("_Z") ? abi::__cxa_demangle(whole.c_str(), 0, 0, 0) : nullptr;
   const std::string spelled = demangled ? demangled : whole;
   free(demangled);
@@ -55,8 +58,12 @@ Array array_declared_as(const Variable& variable) {
   const std::string function = parts.size() > 1 ? parts.end()[-2] : "-";
   auto candidates = declared("array " + function + " " + array.name);
   if (candidates.empty()) candidates = declared("array - " + array.name);
-  if (array.element_bytes || candidates.size() != 1) return array;
+  if (candidates.size() != 1) return array;
   const size_t element_bytes = std::stoull(candidates[0][0]), count = std::stoull(candidates[0][1]);
+  for (size_t at = 0; count != 1 && (at = variable.name.find(kPart, at)) != std::string::npos;) {
+    array.name += text("[%d]", atoi(&variable.name[at += kPart.size()]));
+  }
+  if (array.element_bytes) return array;
   if (element_bytes) {
     array.element_bytes = array.bytes % element_bytes ? 0 : element_bytes;
   } else if (count && array.bytes % count == 0) {
@@ -70,6 +77,10 @@ std::vector<std::string> parameter_names(const Function& kernel) {
     if (names.size() == kernel.parameters.size()) return names;
   }
   return {};
+}
+
+bool may_return_early(const Function& kernel) {
+  return declared("no-return " + source_name(kernel.name)).empty();
 }
 
 // The caller keeps the text.

@@ -1,4 +1,4 @@
-// What the CUDA source says and its PTX does not. Only reports use it. See declarations.py.
+// What the CUDA source says and its PTX does not. See declarations.py.
 #pragma once
 
 #include <string>
@@ -12,5 +12,7 @@ namespace sim {
 std::string source_name(const std::string& symbol);                // "_ZZ6kernelPfE4tile" is "tile"
 Array array_declared_as(const Variable& variable);                 // all but its address
 std::vector<std::string> parameter_names(const Function& kernel);  // none if they are unknown
+
+bool may_return_early(const Function& kernel);
 
 }  // namespace sim

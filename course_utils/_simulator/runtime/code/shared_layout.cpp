@@ -35,7 +35,15 @@ std::vector<const Variable*> shared_variables_of(const Function& entry) {
   return found;
 }
 
-// An array gets no more than the alignment that it declares, since a GPU promises no more.
+// ptxas packs the arrays in an order of its own. So an array is sure of more alignment than it
+// declares only if the sizes of all the others are multiples of that.
+size_t sure_alignment(const Variable& array, const std::vector<const Variable*>& all) {
+  size_t sizes = kWidestAccess;
+  for (const Variable* other : all) sizes |= other == &array ? 0 : other->bytes;
+  return std::max(array.alignment, sizes & -sizes);
+}
+
+// It gets no more than that, so that a wider access shows as misaligned.
 size_t place(size_t end, size_t alignment) {
   end += -end % alignment;
   return alignment < kWidestAccess && end % (2 * alignment) == 0 ? end + alignment : end;
@@ -64,7 +72,7 @@ void lay_out_shared_memory(Kernel& kernel) {
   size_t arrays_left = fixed.size() + !dynamic.empty();
   for (const Variable* variable : fixed) {
     code.addresses[variable] =
-        add({array_declared_as(*variable), variable->alignment}, --arrays_left);
+        add({array_declared_as(*variable), sure_alignment(*variable, fixed)}, --arrays_left);
     kernel.static_shared_bytes += variable->bytes;
   }
   SharedArray all_dynamic = {{"dynamic shared memory"}, kWidestAccess};

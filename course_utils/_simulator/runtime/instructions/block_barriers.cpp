@@ -1,5 +1,6 @@
 // __syncthreads(), and the decoding of every bar and barrier within a block.
 #include "checks/order.h"
+#include "code/declarations.h"
 #include "instructions/barriers.h"
 #include "instructions/operands.h"
 #include "machine/numbering.h"
@@ -14,8 +15,7 @@ BarrierMode barrier_mode(const Instruction& in) { return std::bit_cast<BarrierMo
 
 // Other spellings may be reached at several places, by the rules of PTX.
 bool is_syncthreads(const Instruction& in) {
-  return barrier_mode(in).is_aligned && !barrier_mode(in).has_count && in.location &&
-         in.location->line;
+  return barrier_mode(in).is_aligned && !barrier_mode(in).has_count && in.location && !in.location->is_guess;
 }
 
 // nvcc copies instructions, so a barrier is known by its line.
@@ -26,8 +26,9 @@ bool are_different_barriers(const Instruction& a, const Instruction& b) {
 
 unsigned outermost_line(const Instruction& in) {
   const Location* place = in.location;
-  while (place && place->inlined_at) place = place->inlined_at;
-  return place ? place->line : 0;
+  if (!place || place->is_guess) return 0;
+  while (place->inlined_at) place = place->inlined_at;
+  return place->line;
 }
 
 // Whether the store comes after the barrier, both in the source and on some way through the kernel.
@@ -52,7 +53,7 @@ void try_block_barrier(Block& block) {
   if (block.at_barrier == 0 || block.at_barrier < block.live) return;
   const Instruction& barrier = *block.barrier;
   if (block.store_of_skipper && is_syncthreads(barrier) &&
-      comes_after_barrier(*block.store_of_skipper, barrier)) {
+      comes_after_barrier(*block.store_of_skipper, barrier) && !may_return_early(grid.kernel->entry)) {
     fault("skipped barrier",
           who(block.first_at_barrier) + " waits at a barrier that " + thread_name(block.skipper) +
               " never reaches",
@@ -148,7 +149,8 @@ void open_barrier(std::span<Warp* const> warps, State state) {
   yield_warp();
 }
 
-// One that exits after a store which lies beyond a barrier has skipped it, and not left early.
+// One that exits after a store which lies beyond a barrier has skipped it. But nvcc may merge the
+// store before a `return` with the last one, so that holds only for a kernel that has none.
 void leave_barriers(Warp& warp, Lanes exited) {
   Block& block = *warp.block;
   const Lanes storers = exited & warp.last_store_lanes;

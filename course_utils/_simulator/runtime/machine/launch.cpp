@@ -45,6 +45,7 @@ void start_block(Block& block, unsigned number, unsigned rank, const Routine& en
   block.shared.resize(((last.begin & kSharedOffset) + last.bytes + 7) / 8 * 8);
   std::fill_n(reinterpret_cast<uint64_t*>(block.shared.data()), block.shared.size() / 8,
               kUndefined);
+  std::fill_n(block.shared.data(), kSharedBytesOfDriver, 0);  // cooperative groups rely on it
   block.warps.resize(grid.warps_per_block);
   for (unsigned each = 0; each < grid.warps_per_block; each++) {
     start_warp(block.warps[each], block, each, entry);

@@ -73,7 +73,11 @@ class Reader {
         if (tokens_.take("+")) tokens_.take_integer();
       }
     }
-    location_ = latest_locations_[position] = add_location(position, caller);
+    if (position[1] == 0 && location_) {
+      location_ = &module_.locations.emplace_back(Location{location_->file, location_->line, location_->inlined_at, true});
+    } else {
+      location_ = latest_locations_[position] = add_location(position, caller);
+    }
   }
 
   const Location* add_location(Position position, const Location* caller = nullptr) {

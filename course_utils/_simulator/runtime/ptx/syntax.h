@@ -19,6 +19,7 @@ struct Location {
   const std::string* file;
   unsigned line;
   const Location* inlined_at;
+  bool is_guess = false;  // nvcc gave no line, so this is that of the statement before
 };
 
 // An operand.
