@@ -1,5 +1,6 @@
 """What mends each kind of fault that the runtime finds."""
 
+from course_utils._build.diagnostics import STATIC_SHARED_LIMIT
 from course_utils._host.errors import Reason
 from course_utils._simulator.hopper_advice import HOPPER_ADVICE
 
@@ -124,6 +125,7 @@ ADVICE = {
     ),
     "endless poll": ("deadlock", "Which thread should change it, and what holds that one up?"),
     "launch bounds": ("launch", "Launch fewer threads, or raise the bound."),
+    "static shared": ("launch", STATIC_SHARED_LIMIT),
     "total shared": (
         "launch",
         "Use smaller tiles. cudaFuncSetAttribute can raise the limit, to 227 KiB on an H100.",

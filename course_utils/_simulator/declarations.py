@@ -39,13 +39,12 @@ def declarations(texts: Iterable[str]) -> str:
 def local_array_on(line: str, text_before: str) -> tuple[str, int] | None:
     """The name and element size of the one local array that the line indexes, if that is plain."""
     code = _without_attributes(without_directives(text_before))
-    found = {}
-    for name in set(re.findall(r"\b(\w+)\s*\[", line)):
-        pattern = rf"(?:^|[;{{}}])([\w\s:]+?)\s(?:\w+[^;(),]*,\s*)*{name}\s*\[[^\]]+\](?!\s*\[)"
-        types = [type_text for type_text in re.findall(pattern, code) if _bytes_of(type_text)]
-        if types and not re.search(r"__(?:shared|device|constant)__", types[-1]):
-            found[name] = _bytes_of(types[-1])
-    return found.popitem() if len(found) == 1 else None
+    indexed, found = re.findall(r"\b(\w+)\s*\[", line), {}
+    for statement in re.finditer(r"(?<=[;{}])\s*[\w:<>]+\s+[\w\s]+[\[,=]", code):
+        for name, element_bytes, bounds in _declared(code, statement.start()):
+            if name in indexed and bounds and "__shared__" not in statement[0]:
+                found[name] = element_bytes
+    return found.popitem() if len(found) == 1 and all(found.values()) else None
 
 
 def _without_attributes(code: str) -> str:
@@ -74,16 +73,31 @@ def _arrays(code: str, functions: list[tuple[str, int, int]]) -> Iterator[str]:
     for match in re.finditer(r"\b__(?:shared|constant|device)__\b[^;{}(]*?[\[;=]", code):
         inside = [name for name, start, end in functions if start <= match.start() < end]
         statement_start = max(code.rfind(mark, 0, match.start()) for mark in ";{}") + 1
-        element_bytes = None
-        for start, end in split_declarators(code, statement_start):
-            if not (declarator := _DECLARATOR.fullmatch(code[start:end].strip())):
-                break
-            if element_bytes is None:
-                element_bytes = _bytes_of(declarator["type"])
-            bounds = re.findall(r"\[\s*(.*?)\s*\]", declarator["bounds"])
+        is_extern = "extern" in code[statement_start : match.end()]
+        function = inside[-1] if inside and not is_extern else "-"
+        for name, element_bytes, bounds in _declared(code, statement_start):
             count = math.prod(map(int, bounds)) if all(map(str.isdecimal, bounds)) else 0
-            function = "-" if "extern" in code[statement_start:end] or not inside else inside[-1]
-            yield f"array {function} {declarator['name']} {element_bytes} {min(count, 2**40)}"
+            yield f"array {function} {name} {element_bytes} {min(count, 2**40)}"
+
+
+def _declared(code: str, statement_start: int) -> Iterator[tuple[str, int, list[str]]]:
+    """Each variable's name, the size of its elements, and its bounds."""
+    element_bytes = None
+    for start, end in split_declarators(code, statement_start):
+        if not (declarator := _DECLARATOR.fullmatch(code[start:end].strip())):
+            return
+        if element_bytes is None:
+            element_bytes = _bytes_of(declarator["type"])
+        bounds = re.findall(r"\[\s*(.*?)\s*\]", declarator["bounds"])
+        yield declarator["name"], element_bytes, [_value_of(bound, code) for bound in bounds]
+
+
+def _value_of(name: str, code: str) -> str:
+    """A constant's digits, if it has one plain definition."""
+    values = re.findall(
+        rf"\bconst(?:expr)?\b[^;(){{}}]*\b{re.escape(name)}\s*=\s*(\d+)\s*[,;]", code
+    )
+    return values[0] if name and len(values) == 1 else name
 
 
 def _bytes_of(type_text: str) -> int:

@@ -15,7 +15,7 @@ from course_utils._run import worker
 
 TELLS_WHERE_IT_RUNS = """
 __global__ void kernel(int* out) {
-#ifdef COURSE_SIMULATOR
+#ifdef COURSE_MULTIPROCESSORS
   out[0] = 1;
 #endif
 }

@@ -62,7 +62,7 @@ RACES = {
     "if (t == 0) total += b;": "Thread 0 of block 0 writes total and thread 0 of block 1 reads it",
     "static float kept; if (t == 0) x[b] = kept++;": "writes kept and thread 0 of block 1 reads",
     # A barrier puts the first and the last reader before the write, but not the one between.
-    "float v = t % 32 ? 0 : s[0]; if (t / 32 != 1) asm volatile(\"bar.sync 1, 64;\" ::: \"memory\");"
+    'float v = t % 32 ? 0 : s[0]; if (t / 32 != 1) asm volatile("bar.sync 1, 64;" ::: "memory");'
     " if (t == 64) s[0] = v + 1; x[96 * b + t + 10] = v; __syncthreads(); x[0] = s[t];": (
         "Thread 32 of block 0 reads s[0] and thread 64 writes it"
     ),

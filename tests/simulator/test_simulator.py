@@ -26,7 +26,7 @@ FAULTS = {
     "memset(x + 62, 0, 12);": (OUT, "Thread 0 of block 0 writes x[64]"),
     "*(float*)(size_t)t = 1;": (OUT, "not in the GPU's memory"),
     "float4 v = *(float4*)(x + 1); x[0] = v.x + v.w;": ("misaligned", "16 bytes at once from x[1]"),
-    "__shared__ float odd[3]; *(float4*)slots = {}; odd[t] = 1; x[t] = odd[t / 2];": (
+    "__shared__ float odd[3]; ((float4*)slots)[t] = *(float4*)x; odd[t] = 1; x[t] = odd[t / 2];": (
         "misaligned",
         "from slots[0] on, at an address that need not be a multiple of 16",
     ),
@@ -190,6 +190,13 @@ def test_what_nvcc_or_ptxas_refuses_is_shown_at_its_line(cuda, statement, words)
         cuda(f"""float on_host() {{ return 1; }}
             __global__ void k(float* x) {{ {statement} }}
             void f(float* x) {{ k<<<1, 1>>>(x); }}""")
+
+
+def test_shared_arrays_are_held_to_the_limit_of_every_card(cuda):
+    library = cuda("""__global__ void k(float* x) { __shared__ float big[13000]; *x = big[int(*x)]++; }
+        void f(float* x) { k<<<1, 1>>>(x); }""")
+    with pytest.raises(KernelError, match="k has 52000 bytes of __shared__ arrays"):
+        library.f(torch.zeros(1))
 
 
 def test_a_shared_array_is_aligned_if_no_packing_could_shift_it(cuda):

@@ -52,12 +52,18 @@ bool has_legal_cluster(const DeviceFunction& function, const Configuration& laun
   return (required.volume() <= 1 || is_required_one) && is_multiple(launch.grid, cluster);
 }
 
-// The driver says only "invalid argument" to these two, though the launch's own numbers are legal.
+// The driver says only "invalid argument" to these, though the launch's own numbers are legal.
 void explain_hidden_limits(const DeviceFunction& function, const Configuration& launch) {
   const Kernel& kernel = *function.kernel;
   if (kernel.max_threads && launch.block.volume() > kernel.max_threads) {
     stop("launch bounds", text("A block has %u threads, but __launch_bounds__ promises at most %u",
                                unsigned(launch.block.volume()), kernel.max_threads));
+  }
+  // Code for sm_90a alone is let off this limit, but would compile for no other card.
+  if (kernel.static_shared_bytes > kDefaultSharedBytes) {
+    stop("static shared",
+         text("%s has %zu bytes of __shared__ arrays, and may have %zu", kernel.name.c_str(),
+              kernel.static_shared_bytes, kDefaultSharedBytes));
   }
   const size_t limit = function.has_asked_for_shared ? kMaxSharedBytes : kDefaultSharedBytes;
   const size_t total = kernel.static_shared_bytes + launch.shared_bytes;

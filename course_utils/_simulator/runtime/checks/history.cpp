@@ -15,7 +15,10 @@ constexpr int kBitsOfShortestLimit = 6;
 }  // namespace
 
 History::History(const Array& array, bool is_shared)
-    : is_shared(is_shared), starts_unwritten(is_shared && (array.begin & kSharedOffset) >= kSharedBytesOfDriver), bytes_(array.bytes), skew_(array.begin % 16) {
+    : is_shared(is_shared),
+      starts_unwritten(is_shared && (array.begin & kSharedOffset) >= kSharedBytesOfDriver),
+      bytes_(array.bytes),
+      skew_(array.begin % 16) {
   rebuild(bytes_, piece_bits);
 }
 

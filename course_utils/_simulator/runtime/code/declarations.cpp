@@ -3,6 +3,7 @@
 #include <cxxabi.h>
 #include <stdlib.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "report/fault.h"
@@ -58,7 +59,9 @@ Array array_declared_as(const Variable& variable) {
   const std::string function = parts.size() > 1 ? parts.end()[-2] : "-";
   auto candidates = declared("array " + function + " " + array.name);
   if (candidates.empty()) candidates = declared("array - " + array.name);
-  if (candidates.size() != 1) return array;
+  // A header may have a function and an array of the same names.
+  const auto is_like_first = [&](const auto& each) { return each[0] == candidates[0][0]; };
+  if (candidates.empty() || !std::ranges::all_of(candidates, is_like_first)) return array;
   const size_t element_bytes = std::stoull(candidates[0][0]), count = std::stoull(candidates[0][1]);
   for (size_t at = 0; count != 1 && (at = variable.name.find(kPart, at)) != std::string::npos;) {
     array.name += text("[%d]", atoi(&variable.name[at += kPart.size()]));

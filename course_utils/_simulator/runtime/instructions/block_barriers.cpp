@@ -15,7 +15,8 @@ BarrierMode barrier_mode(const Instruction& in) { return std::bit_cast<BarrierMo
 
 // Other spellings may be reached at several places, by the rules of PTX.
 bool is_syncthreads(const Instruction& in) {
-  return barrier_mode(in).is_aligned && !barrier_mode(in).has_count && in.location && !in.location->is_guess;
+  return barrier_mode(in).is_aligned && !barrier_mode(in).has_count && in.location &&
+         !in.location->is_guess;
 }
 
 // nvcc copies instructions, so a barrier is known by its line.
@@ -53,7 +54,8 @@ void try_block_barrier(Block& block) {
   if (block.at_barrier == 0 || block.at_barrier < block.live) return;
   const Instruction& barrier = *block.barrier;
   if (block.store_of_skipper && is_syncthreads(barrier) &&
-      comes_after_barrier(*block.store_of_skipper, barrier) && !may_return_early(grid.kernel->entry)) {
+      comes_after_barrier(*block.store_of_skipper, barrier) &&
+      !may_return_early(grid.kernel->entry)) {
     fault("skipped barrier",
           who(block.first_at_barrier) + " waits at a barrier that " + thread_name(block.skipper) +
               " never reaches",

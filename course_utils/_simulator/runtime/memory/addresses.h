@@ -22,7 +22,8 @@ constexpr int kSharedTagShift = 23, kSharedBlockShift = 28;
 constexpr unsigned kSharedTags = 32;
 constexpr uint32_t kWithinBlock = (1u << kSharedBlockShift) - 1;
 constexpr uint32_t kSharedOffset = (1u << kSharedTagShift) - 1;
-constexpr uint32_t kNotShared = 12u << kSharedBlockShift;  // what cvta makes of other pointers
+// What cvta makes of other pointers. Even its offset is beyond any block's memory.
+constexpr uint32_t kNotShared = 12u << kSharedBlockShift | 0x3a000;
 
 constexpr uint32_t kReservedSharedAddress = (kSharedTags - 2) << kSharedTagShift;
 

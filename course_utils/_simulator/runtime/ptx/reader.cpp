@@ -74,7 +74,8 @@ class Reader {
       }
     }
     if (position[1] == 0 && location_) {
-      location_ = &module_.locations.emplace_back(Location{location_->file, location_->line, location_->inlined_at, true});
+      location_ = &module_.locations.emplace_back(
+          Location{location_->file, location_->line, location_->inlined_at, true});
     } else {
       location_ = latest_locations_[position] = add_location(position, caller);
     }
