@@ -95,7 +95,9 @@ def assert_stopped(call, reason, *words):
     assert "counters.cuh" not in report
 
 
-@pytest.mark.parametrize(("slip", "blocks"), [("NONE", 10), ("NONE", 1), ("NONE", 132), ("WRITERS_PUBLISH", 10)])
+@pytest.mark.parametrize(
+    ("slip", "blocks"), [("NONE", 10), ("NONE", 1), ("NONE", 132), ("WRITERS_PUBLISH", 10)]
+)
 def test_order_passes_along_barriers_and_counters_round_after_round(relay, slip, blocks):
     rows = 1000 * torch.arange(blocks)[:, None] + torch.arange(256.0)
     assert torch.equal(relay(slip, blocks), 3 * rows.roll(-1, 0) + 3)

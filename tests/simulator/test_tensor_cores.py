@@ -35,8 +35,14 @@ FAULTS = {
     "load_matrices(a, &tile[t]);": ("unwritten read", "reads tile[0]"),
     f"{READY} load_matrices(a, (Packet*)&tile[0].words[1]);": ("misaligned", "16 bytes at once"),
     "if (t < 48) mma_f16(c, a, 0, 0); x[t] = c[0];": ("divergence", "All 32 lanes must reach"),
-    "if (t == 5) return; mma_tf32(c, a, 0, 0); x[t] = c[0];": ("divergence", "lane 5 takes no part"),
-    "t % 2 ? mma_f16(c, a, 0, 0) : mma_tf32(c, a, 0, 0); x[t] = c[0];": ("divergence", "thread 1 never"),
+    "if (t == 5) return; mma_tf32(c, a, 0, 0); x[t] = c[0];": (
+        "divergence",
+        "lane 5 takes no part",
+    ),
+    "t % 2 ? mma_f16(c, a, 0, 0) : mma_tf32(c, a, 0, 0); x[t] = c[0];": (
+        "divergence",
+        "thread 1 never",
+    ),
 }
 
 
