@@ -21,7 +21,7 @@ class Observation:
     launches: list[tuple[Build, dict[str, Any]]] = field(default_factory=list)  # from tallies.cpp
 
     def raise_if_undefined(self, output: torch.Tensor) -> None:
-        """The remark is a fault once the undefined value, or a NaN from it, is in a wrong output."""
+        """For a wrong output. The remark is its cause if the undefined value shows there."""
         if self.remark and (not output.isfinite().all() or holds_undefined(output)):
             raise self.remark
 

@@ -28,14 +28,16 @@ float approximated(Mode mode, float a) {
 }
 
 float full_range_quotient(Mode mode, float a, float b) {
-  return canonical(flushed(mode, flushed(mode, a) / flushed(mode, b)));
+  a = flushed(mode, a), b = flushed(mode, b);
+  return canonical(flushed_result(mode, a / b, double(a) / b));
 }
 
 // It multiplies by the reciprocal, and that of a divisor beyond 2^126 is flushed to zero.
 float approximate_quotient(Mode mode, float a, float b) {
   const float scale = fabsf(b) < 0x1p-126f ? 0x1p24f : 1;
   const float reciprocal = flushed(1 / (flushed(mode, b) * scale));
-  return canonical(flushed(mode, flushed(mode, a) * scale * reciprocal));
+  const float scaled = flushed(mode, a) * scale;
+  return canonical(flushed_result(mode, scaled * reciprocal, double(scaled) * reciprocal));
 }
 
 double double_reciprocal(double a) { return 1 / a; }

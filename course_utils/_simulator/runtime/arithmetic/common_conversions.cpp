@@ -24,7 +24,9 @@ float whole_float(Mode mode, float value) {
 }
 
 float saturated_float(Mode mode, float value) { return saturated(flushed(mode, value)); }
-double widened_float(Mode mode, float value) { return flushed(mode, value); }
+double widened_float(Mode mode, float value) {
+  return has(mode, kFtz) ? canonical(flushed(value)) : value;
+}
 float narrowed_double(Mode mode, double value) { return flushed(mode, float(value)); }
 float widened_f16(uint32_t bits) { return canonical(from_f16(bits)); }
 

@@ -38,7 +38,13 @@ uint64_t nan_with_payload(Type to, double nan) {
 
 uint64_t converted(Mode mode, Type to, Type from, uint64_t bits) {
   if (!is_floating(from)) return converted_integer(mode, to, integer_of(from, bits));
-  double value = from == Type::kF32 ? flushed(mode, as_float(bits)) : value_of(from, bits);
+  if (to == from && bytes_of(to) >= 4 && uint16_t(mode) == 0) return bits;
+  if (from == Type::kF32 && to != Type::kF16 && has(mode, kFtz))
+    bits = bits_of(canonical(flushed(as_float(bits))));
+  double value = value_of(from, bits);
+  if (isnan(value) && rounding_of(mode) == Rounding::kAway) {  // ptxas does it with integers
+    return (bits & ~0x1fff) - (has(mode, kSatFinite) ? 0x2000 : 0);
+  }
   if (has(mode, kToInteger)) value = whole_number(value, rounding_of(mode));
   if (!is_floating(to)) return real_as_integer(to, from, value);
 

@@ -52,11 +52,16 @@ float on_floats(Each<float, PLACES>... sources) {
 
 template <class Operation, size_t... PLACES>
 float on_modified_floats(Mode mode, Each<float, PLACES>... sources) {
-  return finished(mode, Operation::of(flushed(mode, sources)...));
+  const double exact = Operation::of(double(flushed(mode, sources))...);
+  return finished(mode, flushed_result(mode, Operation::of(flushed(mode, sources)...), exact));
 }
 
 template <class Operation, size_t... PLACES>
 double on_doubles(Each<double, PLACES>... sources) {
+  if constexpr (std::is_same_v<Operation, Quotient>) {
+    const double both[] = {sources...};
+    return with_payload(Operation::of(sources...), both[1], both[0]);
+  }
   return with_payload(Operation::of(sources...), sources...);
 }
 

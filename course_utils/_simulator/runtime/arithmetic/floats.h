@@ -20,6 +20,13 @@ inline float flushed(Mode mode, float value) {
   return fabsf(value) < 0x1p-126f ? as_float(bits_of(value) & kept) : value;
 }
 
+// A GPU flushes a result that is too small once rounded to all its digits, even if rounding it as a
+// subnormal would make it normal.
+inline float flushed_result(Mode mode, float rounded, double exact) {
+  const uint32_t kept = has(mode, kFtz) ? kSignBit : ~0u;
+  return fabsf(float(exact * 0x1p24)) < 0x1p-102f ? as_float(bits_of(rounded) & kept) : rounded;
+}
+
 // To between 0 and 1. NaN becomes 0.
 template <class T>
 T saturated(T value) {

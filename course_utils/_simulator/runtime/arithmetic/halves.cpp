@@ -56,6 +56,7 @@ __attribute__((noinline)) uint32_t modified_result(Mode mode, float result) {
   if (has(mode, kSat)) result = saturated(result);
   if (has(mode, kRelu) && result <= 0) result = 0;
   const bool is_brain = is_brain_float(source_type_of(mode));
+  if (has(mode, kFtz) && !is_brain && fabsf(result) < 0x1.ffep-15f) result *= 0;
   return flushed_half(mode, is_brain ? float_to_bf16(result) : float_to_f16(result));
 }
 

@@ -28,8 +28,10 @@ uint64_t updated_number(Update update, Type type, Space space, uint64_t old, uin
   const bool is_bfloat = type == Type::kBF16 || type == Type::kBF16x2;
   switch (type) {
     case Type::kF64:
+      if (space != Space::kShared && isnan(as_double(value))) return value;
+      if (space != Space::kShared && isnan(as_double(old))) return old;
       return bits_of(
-          with_payload(as_double(old) + as_double(value), as_double(old), as_double(value)));
+          with_payload(as_double(old) + as_double(value), as_double(value), as_double(old)));
     case Type::kF32:
       if (space == Space::kShared) return bits_of(canonical(as_float(old) + as_float(value)));
       return bits_of(canonical(flushed(flushed(as_float(old)) + flushed(as_float(value)))));

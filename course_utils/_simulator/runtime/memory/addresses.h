@@ -22,8 +22,9 @@ constexpr int kSharedTagShift = 23, kSharedBlockShift = 28;
 constexpr unsigned kSharedTags = 32;
 constexpr uint32_t kWithinBlock = (1u << kSharedBlockShift) - 1;
 constexpr uint32_t kSharedOffset = (1u << kSharedTagShift) - 1;
-// What cvta makes of other pointers. Even its offset is beyond any block's memory.
-constexpr uint32_t kNotShared = 12u << kSharedBlockShift | 0x3a000;
+constexpr uint32_t kUnusedSharedOffset = 0x3c000;  // beyond any block's memory
+// What cvta makes of other pointers.
+constexpr uint32_t kNotShared = 12u << kSharedBlockShift | kUnusedSharedOffset;
 
 constexpr uint32_t kReservedSharedAddress = (kSharedTags - 2) << kSharedTagShift;
 
