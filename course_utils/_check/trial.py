@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from course_utils._check.diagnosis import diagnose, wrong_kind
 from course_utils._check.harness import Harness
+from course_utils._check.local_overruns import run_again_for_local_overruns
 from course_utils._check.tolerance import Tolerance, tolerance_for
 from course_utils._check.verdict import Failure, Outcome, best_class
 from course_utils._host.backend import backend
@@ -20,7 +21,7 @@ from course_utils._problem.reference import draw, draw_inputs, draw_model
 from course_utils._run import worker
 from course_utils._run.direct_call import same_bits
 from course_utils._run.step import Step
-from course_utils._simulator.observation import observing
+from course_utils._simulator.observation import Observation, observing
 
 Trial = tuple[nn.Module, list[Any], Tolerance]
 
@@ -42,7 +43,7 @@ def try_case(
     outcomes: list[Outcome] = []
     with Harness(problem, step) as harness, observing() as observed:
         for model, inputs, tolerance in trials:
-            output = harness.run(model, inputs, tolerance.exact.to(tolerance.dtype))
+            output = _run(harness, observed, model, inputs, tolerance.exact.to(tolerance.dtype))
             failure = _changed_input(harness, model, inputs) or wrong_kind(output, harness.out)
             if failure:
                 return Outcome(str(case), failure=failure)
@@ -74,9 +75,18 @@ def find_faults(problem: Problem, step: Step, number: int) -> None:
     model, inputs = draw(problem, case)
     like = model(*tree_map_only(Tensor, torch.clone, inputs))
     with Harness(problem, step) as harness, observing() as observed:
-        output = harness.run(model, inputs, like)
+        output = _run(harness, observed, model, inputs, like)
         if isinstance(output, Tensor):
             observed.raise_if_undefined(output)
+
+
+def _run(
+    harness: Harness, observed: Observation, model: nn.Module, inputs: list[Any], like: Tensor
+) -> Any:
+    output = harness.run(model, inputs, like)
+    if run_again_for_local_overruns(observed, lambda: harness.run(model, inputs, like)):
+        return harness.run(model, inputs, like)
+    return output
 
 
 def _draw(problem: Problem, case: Case, precision: str, one_model: bool) -> list[Trial]:

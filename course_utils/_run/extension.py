@@ -13,7 +13,7 @@ from course_utils._run.device import device
 from course_utils._run.direct_call import call_in_worker, needs_worker
 from course_utils._run.launch_errors import LaunchReport, explain_status
 from course_utils._run.launcher import launches
-from course_utils._run.rebuilding import for_this_backend
+from course_utils._run.rebuilding import debug_build_to_call, for_this_backend
 
 
 @functools.cache
@@ -36,6 +36,8 @@ class ExtensionFunction:
         return f"<extension function {self.__name__}>"
 
     def __call__(self, *positional: Any, **named: Any) -> Any:
+        if debug_build := debug_build_to_call(self._build):
+            return ExtensionFunction(debug_build, self.__name__)(*positional, **named)
         if not needs_worker(tree_leaves((positional, named))):
             return self._call_here(positional, named)
         arguments = {f"argument{number}": value for number, value in enumerate(positional, 1)}

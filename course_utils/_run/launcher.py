@@ -17,7 +17,7 @@ from course_utils._run.arguments import converter
 from course_utils._run.device import device
 from course_utils._run.direct_call import call_in_worker, needs_worker
 from course_utils._run.launch_errors import LaunchReport, explain_status
-from course_utils._run.rebuilding import for_this_backend
+from course_utils._run.rebuilding import debug_build_to_call, for_this_backend
 
 launches: Counter[str] = Counter()  # by this process: "all", and "default stream"
 
@@ -65,6 +65,8 @@ class Launcher:
         return inspect.Signature(list(map(described, self._parameters)))
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
+        if debug_build := debug_build_to_call(self._build):
+            return Launcher(debug_build, self._signature, self.__name__)(*positional, **named)
         values = self._bind(positional, named)
         raw = [convert(value) for convert, value in zip(self._converters, values, strict=True)]
         tensors = {name: values[position] for name, position in self._pointers}

@@ -27,8 +27,8 @@ def declarations(texts: Iterable[str]) -> str:
     """In the form that runtime/code/declarations.cpp reads."""
     lines = []
     for text in texts:
-        code = _without_attributes(without_directives(text))
-        functions = list(_functions(code))
+        code = plain_code(text)
+        functions = list(device_functions(code))
         lines += [*_kernels(code), *_arrays(code, functions)]
         returning = {name for name, start, end in functions if "return" in code[start:end]}
         if not any("return" in text[start:end] for start, end in directives(text)):
@@ -36,24 +36,15 @@ def declarations(texts: Iterable[str]) -> str:
     return "\n".join(dict.fromkeys(lines))
 
 
-def local_array_on(line: str, text_before: str) -> tuple[str, int] | None:
-    """The name and element size of the one local array that the line indexes, if that is plain."""
-    code = _without_attributes(without_directives(text_before))
-    indexed, found = re.findall(r"\b(\w+)\s*\[", line), {}
-    for statement in re.finditer(r"(?<=[;{}])\s*[\w:<>]+\s+[\w\s]+[\[,=]", code):
-        for name, element_bytes, bounds in _declared(code, statement.start()):
-            if name in indexed and bounds and "__shared__" not in statement[0]:
-                found[name] = element_bytes
-    return found.popitem() if len(found) == 1 and all(found.values()) else None
-
-
-def _without_attributes(code: str) -> str:
+def plain_code(text: str) -> str:
+    """Without comments, directives or attributes."""
+    code = without_directives(text)
     while match := re.search(rf"\b{_ATTRIBUTE}\s*\(", code):
         code = code[: match.start()] + code[(partner(code, match.end() - 1) or len(code)) + 1 :]
     return code
 
 
-def _functions(code: str) -> Iterator[tuple[str, int, int]]:
+def device_functions(code: str) -> Iterator[tuple[str, int, int]]:
     """Each device function's name, and the span of its body."""
     for match in re.finditer(r"\b__(?:global|device)__\b[^;{}()=]*?(\w+)\s*\([^;{}]*\{", code):
         yield match[1], match.end(), partner(code, match.end() - 1) or len(code)
@@ -75,12 +66,12 @@ def _arrays(code: str, functions: list[tuple[str, int, int]]) -> Iterator[str]:
         statement_start = max(code.rfind(mark, 0, match.start()) for mark in ";{}") + 1
         is_extern = "extern" in code[statement_start : match.end()]
         function = inside[-1] if inside and not is_extern else "-"
-        for name, element_bytes, bounds in _declared(code, statement_start):
+        for name, element_bytes, bounds in declared(code, statement_start):
             count = math.prod(map(int, bounds)) if all(map(str.isdecimal, bounds)) else 0
             yield f"array {function} {name} {element_bytes} {min(count, 2**40)}"
 
 
-def _declared(code: str, statement_start: int) -> Iterator[tuple[str, int, list[str]]]:
+def declared(code: str, statement_start: int) -> Iterator[tuple[str, int, list[str]]]:
     """Each variable's name, the size of its elements, and its bounds."""
     element_bytes = None
     for start, end in split_declarators(code, statement_start):
@@ -89,10 +80,10 @@ def _declared(code: str, statement_start: int) -> Iterator[tuple[str, int, list[
         if element_bytes is None:
             element_bytes = _bytes_of(declarator["type"])
         bounds = re.findall(r"\[\s*(.*?)\s*\]", declarator["bounds"])
-        yield declarator["name"], element_bytes, [_value_of(bound, code) for bound in bounds]
+        yield declarator["name"], element_bytes, [value_of(bound, code) for bound in bounds]
 
 
-def _value_of(name: str, code: str) -> str:
+def value_of(name: str, code: str) -> str:
     """A constant's digits, if it has one plain definition."""
     values = re.findall(
         rf"\bconst(?:expr)?\b[^;(){{}}]*\b{re.escape(name)}\s*=\s*(\d+)\s*[,;]", code

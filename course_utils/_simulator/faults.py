@@ -6,14 +6,16 @@ import re
 from course_utils._build.builder import Build
 from course_utils._host.errors import KernelError, Reason
 from course_utils._simulator.advice import ADVICE
-from course_utils._simulator.declarations import local_array_on
 from course_utils._simulator.hopper_advice import for_hoppers_code
+from course_utils._simulator.local_arrays import local_array_on
 from course_utils._simulator.places import Place, host_places, own_places
 from course_utils._simulator.runtime import runtime
 
 
 class Fault(KernelError):
     """Found by the simulator, and so told in the same words on every machine."""
+
+    kind = ""  # a key of ADVICE
 
 
 def take_fault(built: Build) -> Fault | None:
@@ -45,7 +47,9 @@ def _explain(record: bytes, built: Build) -> Fault | None:
     reason, advice = ADVICE[fault["kind"]]
     advice = for_hoppers_code(fault["kind"], advice, "\n".join(lines), built.recipe.cuda)
     message = _with_local_array_named(fault["message"], witnesses[0][1], built)
-    return Fault("\n".join([f"{message}.", *lines, advice]).strip(), Reason(reason))
+    explained = Fault("\n".join([f"{message}.", *lines, advice]).strip(), Reason(reason))
+    explained.kind = fault["kind"]
+    return explained
 
 
 def _worth_quoting(stack: list[Place]) -> list[Place]:

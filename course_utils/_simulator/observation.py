@@ -18,6 +18,7 @@ from course_utils._simulator.runtime import runtime
 @dataclass
 class Observation:
     remark: Fault | None = None
+    builds: list[Build] = field(default_factory=list)  # one for each call
     launches: list[tuple[Build, dict[str, Any]]] = field(default_factory=list)  # from tallies.cpp
 
     def raise_if_undefined(self, output: torch.Tensor) -> None:
@@ -61,6 +62,7 @@ def after_call(built: Build) -> None:
     launches = runtime().sim_take_counts().splitlines()
     for observation in _observations:
         observation.remark = observation.remark or remark
+        observation.builds.append(built)
         observation.launches += [(built, json.loads(launch)) for launch in launches]
     if fault:
         raise fault
@@ -73,3 +75,13 @@ def counting() -> Iterator[None]:
         yield
     finally:
         runtime().sim_set_counting(False)
+
+
+@contextlib.contextmanager
+def with_little_work() -> Iterator[None]:
+    """Stops each launch after a fraction of a second."""
+    runtime().sim_allow_little_work(True)
+    try:
+        yield
+    finally:
+        runtime().sim_allow_little_work(False)
