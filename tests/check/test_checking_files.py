@@ -8,6 +8,7 @@ import pytest
 
 from course_utils import _cli
 from course_utils._host.backend import backend
+from course_utils._simulator.library import runtime_library
 
 FILES = Path(__file__).parent / "files"
 GROUPNORM = (FILES / "groupnorm.py").read_text(encoding="utf-8")
@@ -188,7 +189,8 @@ from torch.utils.cpp_extension import load_inline
 library = load_inline("ptx", "", """
 __global__ void kernel(const float* x, float* out, int n) {
   const int i = blockIdx.x * 256 + threadIdx.x;
-  if (i < n) asm("div.rn.f32 %0, %1, %2;" : "=f"(out[i]) : "f"(x[i]), "f"(1 + expf(-x[i])));
+  if (i == 0) free(malloc(n));
+  if (i < n) out[i] = x[i] / (1 + expf(-x[i]));
 }
 void silu(const float* x, float* out, int n) { kernel<<<(n + 255) / 256, 256>>>(x, out, n); }""")
 
@@ -201,7 +203,7 @@ class ModelNew(torch.nn.Module):
     if backend().is_gpu:
         assert status == 0 and "Races were not checked" in text, text
     else:
-        assert status == 2 and text.startswith("It could not be judged") and "inline PTX" in text
+        assert status == 2 and text.startswith("It could not be judged") and "calls malloc" in text
 
 
 @pytest.mark.slow
@@ -213,6 +215,7 @@ def test_an_ascii_locale_gives_the_same_result(python, tmp_path):
     script = """import sys, course_utils._cli as cli
 sys.argv[1:] = ["check", "problem.py", "model.py", "--no-timing"]
 cli.main()"""
+    (tmp_path / "simulator").symlink_to(runtime_library().parents[1])  # only the cell is built anew
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     with python(script, FUSED_COURSE_CACHE=str(tmp_path), **ascii_only) as process:
         assert "ModelNew is right" in process.stdout.read() and process.wait() == 0

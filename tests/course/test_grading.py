@@ -189,16 +189,17 @@ def test_a_limit_that_the_solution_cannot_keep_costs_nobody_a_mark(tmp_path):
 def test_an_answer_beyond_the_simulator_is_the_teachers_to_settle(tmp_path):
     opening = re.compile(r"(__global__[^{]*\{)")
     for learner, code in {
+        "lacking": 'asm volatile("discard.global.L2 [%0], 128;" :: "l"(x));',
         "ptx": 'asm volatile("membar.gl;");',
-        "intrinsic": "__no_such_intrinsic();",
+        "misspelt": "__no_such_intrinsic();",
         "endless": "while (((volatile const float*)x)[0] != 1e30f) {}",
         "wrong": "return;",
     }.items():
         answer = opening.sub(rf"\1 {code}", solved(EXERCISES[FIRST][0]), count=1)
         save(tmp_path / f"{learner}.ipynb", notebook(FIRST, {1: answer}))
     found = marks(graded(tmp_path))
-    assert found["wrong", 1][0] == "0"
-    for learner, cause in {"ptx": "PTX", "intrinsic": "lacks it", "endless": "too much"}.items():
+    assert [found[learner, 1][0] for learner in ("wrong", "misspelt", "ptx")] == ["0", "0", "1"]
+    for learner, cause in {"lacking": "lacks", "endless": "too much"}.items():
         assert found[learner, 1][0] == "" and cause in found[learner, 1][1]
 
 

@@ -25,7 +25,7 @@ torch::Tensor slip(torch::Tensor x, std::string way);
 FUNCTIONS = ["twice_into", "is_cuda", "ask", "compute", "slip"]
 X = torch.tensor([1.0, 2.0, 3.0, 4.0])
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("devices")]  # one long build
 
 
 @pytest.fixture(scope="module")

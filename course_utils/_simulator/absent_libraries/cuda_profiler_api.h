@@ -2,4 +2,5 @@
 
 #include <cuda_runtime.h>
 
-extern "C" cudaError_t cudaProfilerStart(), cudaProfilerStop();
+extern "C" cudaError_t cudaProfilerStart();
+extern "C" cudaError_t cudaProfilerStop();
