@@ -32,9 +32,7 @@ _FOR_LINKER = re.compile(r"-l(?!ineinfo$|dir\b)|-L|-Wl,")
 
 
 def for_compiler(flags: tuple[str, ...]) -> list[str]:
-    """nvcc runs its tools through a shell, with a macro's text between double quotes."""
-    words = [word for word in _words(flags) if not _FOR_LINKER.match(word)]
-    return [re.sub(r"([$`])", r"\\\1", word) if word.startswith("-D") else word for word in words]
+    return [word for word in _words(flags) if not _FOR_LINKER.match(word)]
 
 
 def for_linker(flags: tuple[str, ...]) -> list[str]:

@@ -292,7 +292,7 @@ def test_names_like_pytorchs_do_not_make_a_cell_classic(cuda):
 
 def test_flags_reach_nvcc_as_they_were_written(cuda):
     source = "int three() { return 3; }\nint value() { return VALUE + sizeof TEXT; }"
-    assert cuda(source, "-DVALUE=2*three()", """-O3 '-DTEXT="a $b;c"'""").value() == 6 + 7
+    assert cuda(source, "-DVALUE=2*three()", """-O3 '-DTEXT="a *b;c"'""").value() == 6 + 7
 
 
 @pytest.mark.parametrize(

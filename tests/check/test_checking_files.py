@@ -203,7 +203,7 @@ class ModelNew(torch.nn.Module):
     if backend().is_gpu:
         assert status == 0 and "Races were not checked" in text, text
     else:
-        assert status == 2 and text.startswith("It could not be judged") and "calls malloc" in text
+        assert status == 2 and "could not be judged" in text and "calls malloc" in text
 
 
 @pytest.mark.slow

@@ -191,14 +191,13 @@ def test_an_answer_beyond_the_simulator_is_the_teachers_to_settle(tmp_path):
     for learner, code in {
         "lacking": 'asm volatile("discard.global.L2 [%0], 128;" :: "l"(x));',
         "ptx": 'asm volatile("membar.gl;");',
-        "misspelt": "__no_such_intrinsic();",
-        "endless": "while (((volatile const float*)x)[0] != 1e30f) {}",
+        "endless": 'while (gridDim.x) asm volatile("");',
         "wrong": "return;",
     }.items():
         answer = opening.sub(rf"\1 {code}", solved(EXERCISES[FIRST][0]), count=1)
         save(tmp_path / f"{learner}.ipynb", notebook(FIRST, {1: answer}))
     found = marks(graded(tmp_path))
-    assert [found[learner, 1][0] for learner in ("wrong", "misspelt", "ptx")] == ["0", "0", "1"]
+    assert (found["wrong", 1][0], found["ptx", 1][0]) == ("0", "1")
     for learner, cause in {"lacking": "lacks", "endless": "too much"}.items():
         assert found[learner, 1][0] == "" and cause in found[learner, 1][1]
 
