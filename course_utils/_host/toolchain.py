@@ -169,12 +169,6 @@ def cpp_extension() -> Iterator[ModuleType]:
         logger.disabled = was_disabled
 
 
-def pytorch_includes() -> list[str]:
-    with cpp_extension() as extension:
-        folders = [*extension.include_paths(), sysconfig.get_path("include")]
-    return [word for folder in folders for word in ("-isystem", folder)]
-
-
 @functools.cache
 def pytorch_load_inline() -> Callable[..., Any]:
     """The real one, also while a user's file is being shown the course's in its place."""

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+import sysconfig
 import types
 from unittest import mock
 
@@ -168,7 +169,9 @@ def test_nvcc_takes_it_with_every_type_of_parameter(assert_nvcc_compiles, mine, 
     text = f"#include <torch/types.h>\n{asked['cpp_sources']}{asked['cuda_sources']}"
     # A CPU build of PyTorch lacks the file that the macro switches off.
     flags = ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", "--expt-relaxed-constexpr"]
-    assert_nvcc_compiles(text, [*flags, *toolchain.pytorch_includes()])
+    with toolchain.cpp_extension() as extension:
+        folders = [*extension.include_paths(), sysconfig.get_path("include")]
+    assert_nvcc_compiles(text, [*flags, *(f"-isystem={folder}" for folder in folders)])
 
 
 @pytest.mark.gpu
