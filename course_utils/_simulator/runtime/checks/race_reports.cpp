@@ -1,5 +1,6 @@
 // The words for a race.
 #include "checks/races.h"
+#include "checks/signals.h"
 #include "machine/numbering.h"
 #include "report/fault.h"
 
@@ -42,10 +43,16 @@ void report_race(Stamp earlier, Stamp later, size_t offset) {
   const bool is_one_block = grid.block_of(earlier.thread) == grid.block_of(later.thread);
   std::string other = thread_name(later.thread);
   if (!is_one_block) other += " of " + block_name(later.thread);
+  const bool may_lack_fence = !(is_strong(first.operation) && is_strong(second.operation)) &&
+                              first.engine == Engine::kThread && second.engine == Engine::kThread &&
+                              may_have_signalled(earlier.thread, earlier.time, later.thread);
+  const char* hint = may_lack_fence ? ". If a lock, a flag or a counter is meant to, it needs a "
+                                      "__threadfence() between the first access and its update"
+                                    : "";
   fault(kind_of_race(first, second, is_one_block, earlier.thread / 32 == later.thread / 32),
-        text("%s %s %s and %s %s it, and nothing says which comes first",
+        text("%s %s %s and %s %s it, and nothing says which comes first%s",
              who(earlier.thread).c_str(), verb(first.operation),
-             second.array.element_at(offset).c_str(), other.c_str(), verb(second.operation)),
+             second.array.element_at(offset).c_str(), other.c_str(), verb(second.operation), hint),
         {first.in, label_of(first)}, {second.in, label_of(second)});
 }
 

@@ -21,6 +21,19 @@ LaunchState<Signals> global_signals;
 ClusterState<Signals> shared_signals;
 LaunchState<std::optional<unsigned>> first_signalling_warp;
 
+// What a block has done with signals, fenced or not. It only chooses the words of a report.
+struct Traffic {
+  Time last_sent = 0;
+  bool has_received = false;
+};
+
+LaunchState<std::vector<Traffic>> traffic;
+
+Traffic& traffic_of(unsigned block) {
+  if (block >= traffic->size()) traffic->resize(block + 1);
+  return (*traffic)[block];
+}
+
 Signals& signals_of(const Site& site) {
   return site.space == Space::kShared ? *shared_signals : *global_signals;
 }
@@ -42,6 +55,7 @@ void send_signal(const Site& site, Thread thread, size_t offset, const char* val
   char* at = bytes_of_array(site, thread) + offset;
   grid.signals_sent += memcmp(at, value, bytes) != 0;
   memcpy(at, value, bytes);
+  if (!site.is_floating) traffic_of(thread.warp->block->number).last_sent = now;
   if (!thread.warp->block->has_learned) return;
   const View::Fence* fences = view_of(thread).fences;
   for (int scope = int(site.scope); scope >= 0; scope--) {
@@ -64,6 +78,7 @@ void receive_signal(const Site& site, const Step& step, Lanes lanes, size_t offs
   Warp& warp = *step.warp;
   if (site.in->wait) lanes = note_poll(site, step, lanes, offset);
   if (!lanes) return;
+  traffic_of(warp.block->number).has_received |= !site.is_floating;
   const char* at = bytes_of_array(site, {&warp, first_lane(lanes)}) + offset;
   const Signals& signals = signals_of(site);
   const auto found = signals.empty() ? signals.end() : signals.find(at);
@@ -79,6 +94,11 @@ void receive_signal(const Site& site, const Step& step, Lanes lanes, size_t offs
 Clock signal_to_all(const void* at) {
   const auto found = global_signals->find(at);
   return found == global_signals->end() ? nullptr : found->second.to_all;
+}
+
+bool may_have_signalled(unsigned writer, Time since, unsigned reader) {
+  return traffic_of(grid.block_of(writer)).last_sent >= since &&
+         traffic_of(grid.block_of(reader)).has_received;
 }
 
 }  // namespace sim

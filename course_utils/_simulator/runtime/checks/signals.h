@@ -12,4 +12,7 @@ void withdraw_signals(const Site& site, Thread thread, size_t offset);  // as a 
 void receive_signal(const Site& site, const Step& step, Lanes lanes, size_t offset);
 Clock signal_to_all(const void* at);
 
+// Whether the writer's block has signalled since then, and the reader's has looked at a signal.
+bool may_have_signalled(unsigned writer, Time since, unsigned reader);
+
 }  // namespace sim

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "code/lanewise.h"
 #include "code/linker.h"
@@ -48,6 +49,18 @@ bool try_to_decode(const Statement& statement, Linker& linker, Execute (*decode)
   }
 }
 
+// An unknown special register is named too, since "mov.u32" alone would mislead.
+const char* name_of_unknown(const Statement& statement) {
+  static std::set<std::string> names;
+  for (const Term& term : statement.operands) {
+    uint32_t mode;
+    if (term.kind != Term::kName || term.name[0] != '%' || special_register(term.name, mode))
+      continue;
+    return names.insert(statement.name + " of " + std::string(term.name)).first->c_str();
+  }
+  return statement.name.c_str();
+}
+
 Execute decode_frame_pointer(Decoder& decoder) {
   decoder.destination(0, decoder.take_type());
   decoder.take_term(1);
@@ -80,7 +93,7 @@ void decode(const Statement& statement, Linker& linker) {
     unknown.is_guarded = unknown.guard.width == Width::kPredicate;
   }
   unknown.location = statement.location;
-  unknown.name = statement.name.c_str();
+  unknown.name = name_of_unknown(statement);
   code.push_back(unknown);
 }
 

@@ -1,0 +1,72 @@
+"""What tutorials and libraries commonly write, and what the simulator says of each."""
+
+import pytest
+import torch
+
+from course_utils import KernelError
+
+pytestmark = pytest.mark.simulator
+HEAD = "const int t = threadIdx.x, b = blockIdx.x; __shared__ int s[64];"
+
+
+def locked(who, fence=""):
+    return f"if ({who}) {{ while (atomicCAS(c, 0, 1)); *x += 1; {fence} atomicExch(c, 0); }}"
+
+
+RIGHT = {
+    locked("t == 0", "__threadfence();"): 3,
+    locked("true", "__threadfence();"): 192,
+}
+UNFENCED = [
+    locked("t == 0"),
+    locked("b == 0"),
+    "if (t == 0) { x[1 + b] = 1; if (atomicAdd(c, 1) == 2) *x = x[1] + x[2]; }",
+]
+# A fence would not mend these.
+UNSIGNALLED = [
+    "if (t == 0) *x += 1;",
+    "s[t] = t; atomicAdd(c, 1); x[64 * b + t] = s[63 - t];",
+    "const int mine = atomicAdd(c, 1); __syncthreads(); s[t] = mine; x[mine] = s[63 - t];",
+]
+LACKING = {
+    'int n; asm volatile("mov.u32 %0, %%pm0;" : "=r"(n)); *x = n;': "mov.u32 of %pm0",
+}
+
+
+@pytest.fixture(scope="module")
+def run(cuda):
+    statements = [*RIGHT, *UNFENCED, *UNSIGNALLED, *LACKING]
+    library = cuda(
+        "".join(
+            f"__global__ void k{n}(int* x, int* c) {{ {HEAD}\n{statement}\n}}\n"
+            f"void f{n}(int* x, int* c) {{ k{n}<<<3, 64>>>(x, c); }}\n"
+            for n, statement in enumerate(statements)
+        )
+    )
+
+    def run_one(statement):
+        x, counters = (torch.zeros(192, dtype=torch.int32) for _ in range(2))
+        getattr(library, f"f{statements.index(statement)}")(x, counters)
+        return x[0].item()
+
+    return run_one
+
+
+@pytest.mark.parametrize("statement", RIGHT)
+def test_a_right_idiom_raises_no_alarm(run, statement):
+    assert run(statement) == RIGHT[statement]
+
+
+@pytest.mark.parametrize("statement", [*UNFENCED, *UNSIGNALLED])
+def test_a_race_names_the_fence_only_if_there_was_a_signal(run, statement):
+    with pytest.raises(KernelError) as raised:
+        run(statement)
+    assert raised.value.reason == "race"
+    assert ("__threadfence()" in str(raised.value)) == (statement in UNFENCED), raised.value
+
+
+@pytest.mark.parametrize("statement", LACKING)
+def test_what_is_lacking_is_named(run, statement):
+    with pytest.raises(KernelError, match=LACKING[statement]) as raised:
+        run(statement)
+    assert raised.value.reason == "unsupported"
