@@ -7,6 +7,11 @@ from course_utils import KernelError
 
 pytestmark = pytest.mark.simulator
 HEAD = "const int t = threadIdx.x, b = blockIdx.x; __shared__ int s[64];"
+FEW = "if (t < 4) s[t] = t + 1; __syncthreads(); int v = s[t]; "
+SCAN = FEW + (
+    "for (int d = 1; d < 32; d *= 2) { int u = __shfl_up_sync(~0u, v, d); if (t % 32 >= d) v += u; }"
+    " s[t] = v; __syncthreads(); "
+)
 
 
 def locked(who, fence=""):
@@ -16,7 +21,19 @@ def locked(who, fence=""):
 RIGHT = {
     locked("t == 0", "__threadfence();"): 3,
     locked("true", "__threadfence();"): 192,
+    FEW + "__syncthreads(); if (t == 3) x[b] = 2 * v;": 8,
+    SCAN + "if (t == 0) x[b] = s[3];": 10,
 }
+UNWRITTEN = [
+    FEW + "__syncthreads(); if (t == 4) x[b] = 2 * v;",
+    FEW + "if (v > 9) x[b] = 1;",
+    FEW + "x[64 * b + t] = c[v & 1];",
+    FEW + "atomicMin(x, v);",
+    FEW + "v = __reduce_min_sync(~0u, v); if (t == 0) x[b] = v;",
+    FEW + "v = __shfl_down_sync(~0u, v, 4); if (t == 0) x[b] = v;",
+    SCAN + "if (t == 0) x[b] = s[4];",
+    SCAN + "atomicAdd(s + 4, 1);",
+]
 UNFENCED = [
     locked("t == 0"),
     locked("b == 0"),
@@ -35,7 +52,7 @@ LACKING = {
 
 @pytest.fixture(scope="module")
 def run(cuda):
-    statements = [*RIGHT, *UNFENCED, *UNSIGNALLED, *LACKING]
+    statements = [*RIGHT, *UNWRITTEN, *UNFENCED, *UNSIGNALLED, *LACKING]
     library = cuda(
         "".join(
             f"__global__ void k{n}(int* x, int* c) {{ {HEAD}\n{statement}\n}}\n"
@@ -55,6 +72,14 @@ def run(cuda):
 @pytest.mark.parametrize("statement", RIGHT)
 def test_a_right_idiom_raises_no_alarm(run, statement):
     assert run(statement) == RIGHT[statement]
+
+
+@pytest.mark.parametrize("statement", UNWRITTEN)
+def test_an_unwritten_value_is_a_fault_once_it_is_used(run, statement):
+    with pytest.raises(KernelError) as raised:
+        run(statement)
+    assert raised.value.reason == "unwritten read"
+    assert "Thread 4 of block 0 reads s[4]" in str(raised.value), raised.value
 
 
 @pytest.mark.parametrize("statement", [*UNFENCED, *UNSIGNALLED])

@@ -286,6 +286,15 @@ Lanes check_plain_writes(const Site& site, Warp& warp, Lanes lanes, const Offset
   return 0;
 }
 
+void leave_unwritten(const Site& site, Thread thread, size_t offset, size_t bytes) {
+  History& history = *site.history;
+  const size_t first = history.piece_at(owner_of(site, *thread.warp), offset);
+  for (size_t piece = first; piece < first + (bytes >> history.piece_bits); piece++) {
+    history.writes[piece] = {};
+    history.add(history.uses[piece], use_by(site, *thread.warp, thread.bit()), thread);
+  }
+}
+
 void restamp_write(const Site& site, Thread thread, size_t offset, size_t bytes, Time time) {
   History& history = *site.history;
   Stamp* writes = &history.writes[history.piece_at(*thread.warp->block, offset)];

@@ -1,5 +1,5 @@
 // Finds two accesses to one address that nothing puts in order, and reads of unwritten shared
-// memory. Neither depends on the values, so a kernel fails even if its answer comes out right.
+// memory. A race does not depend on the values, so a kernel fails even if its answer is right.
 #pragma once
 
 #include "checks/history.h"
@@ -18,6 +18,8 @@ Lanes check_plain_writes(const Site& site, Warp& warp, Lanes lanes, const Offset
                          size_t bytes);
 
 void restamp_write(const Site& site, Thread thread, size_t offset, size_t bytes, Time time);
+// After a store of what was itself unwritten. It still races with other writes.
+void leave_unwritten(const Site& site, Thread thread, size_t offset, size_t bytes);
 
 // race_reports.cpp
 [[noreturn]] void report_race(Stamp earlier, Stamp later, size_t offset);

@@ -7,6 +7,7 @@
 #include "instructions/barriers.h"
 #include "machine/numbering.h"
 #include "machine/paths.h"
+#include "memory/unwritten.h"
 
 namespace sim {
 namespace {

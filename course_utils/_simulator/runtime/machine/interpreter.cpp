@@ -6,6 +6,7 @@
 #include "machine/paths.h"
 #include "machine/undefined.h"
 #include "machine/work.h"
+#include "memory/unwritten.h"
 
 namespace sim {
 namespace {
@@ -35,7 +36,9 @@ bool must_pause(const Instruction& back_edge, Warp& warp, Path& path) {
 
 __attribute__((noinline)) void watch(const Instruction& in, const Step& step) {
   if (!step.frame->sums.empty()) watch_sums(in, step);
-  if (!step.frame->undefined.empty()) pass_on_marks(in, step);
+  if (step.frame->undefined.empty()) return;
+  stop_if_unwritten_is_used(in, step);
+  pass_on_marks(in, step);
 }
 
 // Until its lanes part or wait, or reach `meeting`, where others are.

@@ -10,6 +10,7 @@
 #include "machine/undefined.h"
 #include "machine/work.h"
 #include "memory/addresses.h"
+#include "memory/unwritten.h"
 #include "report/tallies.h"
 
 namespace sim {
@@ -67,7 +68,7 @@ void run_cluster(unsigned first_block, const Routine& entry) {
     for (Block& block : cluster.blocks) {
       for (Warp& warp : block.warps) ran |= run_warp(warp);
     }
-    if (!ran) report_deadlock();
+    if (!ran && !excuse_unwritten_reads()) report_deadlock();
   }
 }
 

@@ -4,7 +4,6 @@
 
 #include <unordered_set>
 
-#include "checks/products.h"
 #include "checks/races.h"
 #include "checks/signals.h"
 #include "machine/numbering.h"
@@ -17,13 +16,6 @@
 namespace sim {
 namespace {
 
-struct UnwrittenRead {
-  const Site* site;
-  int lane;
-  size_t offset;
-};
-
-ClusterState<std::map<std::pair<const Warp*, const Instruction*>, UnwrittenRead>> unwritten_reads;
 // The words of shared and local memory that hold an undefined value.
 ClusterState<std::unordered_set<uintptr_t>> undefined_words;
 
@@ -136,24 +128,11 @@ Lanes lanes_within(const Site& site, Warp& warp, Lanes lanes, const Addresses& a
   return within;
 }
 
-// The write may yet come, from a thread that has not run, and then this is a race and is reported
-// with both lines. So the reader waits until nobody else can go on.
-void park_at_unwritten(Step& step, const Site& site, int lane, size_t offset) {
-  unwritten_reads->insert({{step.warp, site.in}, {&site, lane, offset}});
-  park(*site.in, step, State::kAtUnwrittenRead);
-}
-
-void report_unwritten_read(const Instruction& in, const Step& step) {
-  const auto [site, lane, offset] = unwritten_reads->at({step.warp, &in});
-  if (opcode_of(in) == "wgmma.mma_async") report_unwritten_operand(*site, *step.warp, offset);
-  fault("unwritten read", text("%s %s %s, which no thread has written", who(step, lane).c_str(),
-                               verb(site->operation), site->array.element_at(offset).c_str()));
-}
-
 std::optional<Lanes> load(const Access& access, Step& step, Lanes lanes, const Addresses& addresses,
                           size_t bytes, LaneBytes values) {
   Warp& warp = *step.warp;
   Lanes undefined = 0;
+  const bool is_excused = take_excuse(warp, *access.in);
   const Lanes local = local_lanes(access, lanes, addresses);
   for (int lane : EachLane{local}) {
     const char* from = local_bytes({&warp, lane}, access.operation, addresses[lane], bytes);
@@ -163,7 +142,9 @@ std::optional<Lanes> load(const Access& access, Step& step, Lanes lanes, const A
   const auto load_from = [&](const Site& site, Lanes some, const Offsets& offsets) {
     const char* array = bytes_of_array(site, {&warp, first_lane(some)});
     const Lanes unwritten = site.history ? check_reads(site, warp, some, offsets, bytes) : 0;
-    if (unwritten && step.lanes && !is_in_toolkit(*site.in)) {
+    if (is_excused) {
+      undefined |= unwritten;
+    } else if (unwritten && step.lanes && !is_in_toolkit(*site.in)) {
       park_at_unwritten(step, site, first_lane(unwritten), offsets[first_lane(unwritten)]);
     }
     with_size(bytes, [&](auto size) {
@@ -184,6 +165,8 @@ void store(const Access& access, Step& step, Lanes lanes, const Addresses& addre
            LaneBytes values, Lanes undefined) {
   Warp& warp = *step.warp;
   const Lanes local = local_lanes(access, lanes, addresses);
+  const Lanes from_unwritten = undefined && has_excused_reads() ? undefined : 0;
+  if (local & from_unwritten) report_excused_read();
   for (int lane : EachLane{local}) {
     char* to = local_bytes({&warp, lane}, access.operation, addresses[lane], bytes);
     with_size(bytes, [&](auto size) { memcpy(to, values[lane], size); });
@@ -191,6 +174,9 @@ void store(const Access& access, Step& step, Lanes lanes, const Addresses& addre
   }
   const auto store_to = [&](const Site& site, Lanes some, const Offsets& offsets) {
     char* array = bytes_of_array(site, {&warp, first_lane(some)});
+    const bool can_be_unwritten = site.history && site.history->starts_unwritten;
+    if (some & from_unwritten && (!can_be_unwritten || is_strong(site.operation)))
+      report_excused_read();
     // Until a lane must compare its value with what is there, the checks go ahead of the stores.
     const Lanes doubtful = site.history ? check_plain_writes(site, warp, some, offsets, bytes) : 0;
     with_size(bytes, [&](auto size) {
@@ -204,6 +190,9 @@ void store(const Access& access, Step& step, Lanes lanes, const Addresses& addre
       } else {
         memcpy(array + offsets[lane], values[lane], bytes);
       }
+    }
+    for (int lane : EachLane{some & from_unwritten}) {
+      leave_unwritten(site, {&warp, lane}, offsets[lane], bytes);
     }
     for (int lane : EachLane{some & undefined}) {
       if (site.space == Space::kShared) mark_words(array + offsets[lane], bytes);

@@ -3,6 +3,7 @@
 
 #include "machine/services.h"
 #include "memory/site.h"
+#include "memory/unwritten.h"
 
 namespace sim {
 
@@ -20,7 +21,6 @@ std::optional<Lanes> load(const Access& access, Step& step, Lanes lanes, const A
                           size_t bytes, LaneBytes values);
 void store(const Access& access, Step& step, Lanes lanes, const Addresses& addresses, size_t bytes,
            LaneBytes values, Lanes undefined = 0);
-void park_at_unwritten(Step& step, const Site& site, int lane, size_t offset);
 
 // local.cpp
 char* local_bytes(Thread thread, Operation operation, uint64_t generic, size_t bytes);

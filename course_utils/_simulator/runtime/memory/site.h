@@ -81,7 +81,6 @@ char* bytes_of_array(const Site& site, Thread thread);  // a fault if its block 
 [[noreturn]] void report_misaligned(Thread thread, const Site& site, uint64_t generic,
                                     size_t bytes);
 [[noreturn]] void report_wrong_memory(Thread thread, const Access& access);
-[[noreturn]] void report_unwritten_read(const Instruction& in, const Step& step);
 std::string opcode_of(const Instruction& in);  // "cp.async"
 
 }  // namespace sim
