@@ -6,6 +6,21 @@ import torch
 from course_utils import KernelError
 
 pytestmark = pytest.mark.simulator
+INCLUDES = """#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
+#include <cooperative_groups/scan.h>
+namespace cg = cooperative_groups;
+"""
+WIDE_TILES = """
+__global__ void wide_kernel(int* x) {
+  const auto tile = cg::tiled_partition<128>(cg::this_thread_block());
+  int value = x[threadIdx.x];
+  value += cg::reduce(tile, value, cg::greater<int>());
+  value += tile.shfl(value, 70) + tile.any(value == 5);
+  x[threadIdx.x] = cg::inclusive_scan(tile, value);
+}
+void wide(int* x) { wide_kernel<<<1, 256>>>(x); }
+"""
 HEAD = "const int t = threadIdx.x, b = blockIdx.x; __shared__ int s[64];"
 FEW = "if (t < 4) s[t] = t + 1; __syncthreads(); int v = s[t]; "
 SCAN = FEW + (
@@ -48,22 +63,24 @@ UNSIGNALLED = [
 LACKING = {
     'int n; asm volatile("mov.u32 %0, %%pm0;" : "=r"(n)); *x = n;': "mov.u32 of %pm0",
 }
+STATEMENTS = [*RIGHT, *UNWRITTEN, *UNFENCED, *UNSIGNALLED, *LACKING]
 
 
 @pytest.fixture(scope="module")
-def run(cuda):
-    statements = [*RIGHT, *UNWRITTEN, *UNFENCED, *UNSIGNALLED, *LACKING]
-    library = cuda(
-        "".join(
-            f"__global__ void k{n}(int* x, int* c) {{ {HEAD}\n{statement}\n}}\n"
-            f"void f{n}(int* x, int* c) {{ k{n}<<<3, 64>>>(x, c); }}\n"
-            for n, statement in enumerate(statements)
-        )
+def library(cuda):
+    kernels = "".join(
+        f"__global__ void k{n}(int* x, int* c) {{ {HEAD}\n{statement}\n}}\n"
+        f"void f{n}(int* x, int* c) {{ k{n}<<<3, 64>>>(x, c); }}\n"
+        for n, statement in enumerate(STATEMENTS)
     )
+    return cuda(INCLUDES + WIDE_TILES + kernels)
 
+
+@pytest.fixture
+def run(library):
     def run_one(statement):
         x, counters = (torch.zeros(192, dtype=torch.int32) for _ in range(2))
-        getattr(library, f"f{statements.index(statement)}")(x, counters)
+        getattr(library, f"f{STATEMENTS.index(statement)}")(x, counters)
         return x[0].item()
 
     return run_one
@@ -95,3 +112,11 @@ def test_what_is_lacking_is_named(run, statement):
     with pytest.raises(KernelError, match=LACKING[statement]) as raised:
         run(statement)
     assert raised.value.reason == "unsupported"
+
+
+def test_a_tile_of_several_warps_reduces_and_scans(library):
+    x = torch.arange(256, dtype=torch.int32).view(2, 128)
+    values = x + x.amax(1, keepdim=True)
+    expected = (values + values[:, 70:71]).cumsum(1).int()
+    library.wide(x)
+    assert x.equal(expected)

@@ -116,6 +116,8 @@ struct Examination {
   }
 
   void examine(Stamp write, const Use& newest) {
+    // Only cooperative groups use the driver's shared memory, and they count on lanes keeping step.
+    if (history.is_shared && !history.starts_unwritten) return;
     const bool is_in_flight = history.is_set(write) && write.time == kInFlight;
     if (is_in_flight) check_copy_has_landed(write, site, thread, offset);
     const bool is_write_open =
