@@ -43,9 +43,8 @@ def answers_of(run: Callable[..., object], cases: Sequence[Case], device: str) -
     columns, chosen = _operands(cases)
     answers = torch.zeros(len(cases), ROWS, 2, dtype=torch.int64, device=device)
     run(torch.from_numpy(columns.view(np.int64)).to(device), chosen.to(device), answers)
-    words: Words = np.asarray(answers.cpu()).view(np.uint64)
-    return words
+    return np.asarray(answers.cpu()).view(np.uint64)
 
 
 def sample(answers: Words) -> Words:
-    return answers[SAMPLED_ROWS, 0]
+    return np.asarray(answers[SAMPLED_ROWS, 0])
