@@ -122,6 +122,17 @@ def test_a_run_that_never_reached_the_step_is_not_called_clean(steps, tool, caps
     assert "could not check it. MemoryError" in said(capsys)
 
 
+def test_the_sanitizers_checks_do_not_wait_for_each_other(
+    steps, tool, capsys, monkeypatch, tmp_path
+):
+    (tmp_path / "lock").touch()
+    monkeypatch.setenv("FUSED_COURSE_GPU_LOCK", str(tmp_path / "lock"))
+    tool("compute-sanitizer", "The step has run.\n========= ERROR SUMMARY: 0 errors'; sleep '0.3")
+    sanitize(SILU, steps.right)
+    printed = capsys.readouterr()
+    assert printed.out.count("nothing found") == 3 and printed.err == ""
+
+
 def test_a_missing_tool_is_named(steps, tool, capsys, monkeypatch):
     monkeypatch.setattr(once.shutil, "which", lambda *_, **__: None)
     sanitize(SILU, steps.right)

@@ -7,6 +7,7 @@ import re
 
 from course_utils._measure.profiling.once import Unavailable, find_tool, run_under
 from course_utils._problem.definition import Problem
+from course_utils._run.gpu_lock import exclusively, tell_the_terminal
 from course_utils._run.step import Step
 
 _COUNTERS = {
@@ -39,7 +40,9 @@ _REFUSED = (
 
 
 def profile(problem: Problem, step: Step, case: int) -> list[tuple[str, dict[str, float]]]:
-    return read_counters(run_under([find_tool("ncu"), *OPTIONS], problem, step, case))
+    command = [find_tool("ncu"), *OPTIONS]
+    with exclusively(tell_the_terminal):
+        return read_counters(run_under(command, problem, step, case))
 
 
 def read_counters(output: str) -> list[tuple[str, dict[str, float]]]:

@@ -23,7 +23,6 @@ from course_utils._problem.cases import all_cases
 from course_utils._problem.definition import Problem
 from course_utils._problem.reference import draw
 from course_utils._run import worker
-from course_utils._run.gpu_lock import exclusively, tell_the_terminal
 from course_utils._run.step import Step
 
 FINISHED = "The step has run."
@@ -45,11 +44,11 @@ def find_tool(name: str) -> str:
 
 
 def run_under(tool: list[str], problem: Problem, step: Step, case: int) -> str:
-    """Everything that the tool and the step print."""
+    """Everything that the tool and the step print. The caller holds the GPU's lock."""
     # Without PyTorch's cache each tensor is an allocation of its own, whose ends the tools know.
     environment = {**worker.environment(on_gpu=True), "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     seconds = _SECONDS_TO_START + timeout_seconds()
-    with tempfile.NamedTemporaryFile() as request, exclusively(tell_the_terminal):
+    with tempfile.NamedTemporaryFile() as request:
         Path(request.name).write_bytes(cloudpickle.dumps((problem, step, case)))
         with subprocess.Popen(
             [*tool, sys.executable, "-P", "-m", __name__, request.name],

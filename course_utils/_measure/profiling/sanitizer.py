@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from course_utils._build.builder import Build
 from course_utils._measure.profiling.once import FINISHED, Unavailable, find_tool, run_under
 from course_utils._problem.definition import Problem
+from course_utils._run.gpu_lock import exclusively, tell_the_terminal
 from course_utils._run.step import Step
 
 CHECKS = {
@@ -25,7 +26,7 @@ def sanitize(problem: Problem, step: Step, case: int, builds: list[Build]) -> li
         output = run_under([*command, f"--tool={check}", *CHECKS[check]], problem, step, case)
         return summarise(check, output, builds)
 
-    with ThreadPoolExecutor() as pool:
+    with exclusively(tell_the_terminal), ThreadPoolExecutor() as pool:
         return [line for lines in pool.map(run, CHECKS) for line in lines]
 
 
