@@ -70,6 +70,7 @@ def test_a_bound_admits_only_what_is_within_it():
 
 
 @pytest.mark.simulator
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_simulator_gives_the_gpus_answers(family):
     cases = FAMILIES[family]
