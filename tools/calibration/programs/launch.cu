@@ -33,7 +33,6 @@ struct Stay {
 
 // Blocks stay for different times, so that SMs do not all ask for a successor at once.
 __global__ void stay(Stay* stays) {
-  __syncthreads();  // every warp has started
   long long start = clock64();
   unsigned sm, cycles = 4000 + scramble(blockIdx.x) % 4096;
   asm("mov.u32 %0, %%smid;" : "=r"(sm));
@@ -58,23 +57,20 @@ double turnaround_cycles(int threads) {
   for (int i = 1; i < blocks; ++i) {
     if (stays[i].sm == stays[i - 1].sm) gaps.push_back(stays[i].start - stays[i - 1].end);
   }
-  printf("turnaround of %d threads, cycles: %.0f\n", threads, median(gaps));
   return median(gaps);
 }
 
-void turnarounds() {
-  double four_warps = turnaround_cycles(128);
-  report("block_turnaround_cycles", four_warps);
-  report("warp_start_cycles", (turnaround_cycles(1024) - four_warps) / 28);
-  for (int threads : {32, 256, 512}) turnaround_cycles(threads);
-
-  // The same with no store for the block to wait for.
+// From empty blocks, each alone on its SM. A block's first warp starts no later for having others.
+double warp_start_cycles() {
   int shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
   check(cudaFuncSetAttribute(empty, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
-  for (int threads : {32, 128, 1024}) {
-    double ns = empty_ns(2, 1024 * multiprocessors(), threads, shared_bytes) / 1024;
-    printf("empty blocks of %d threads, one to an SM, ns each: %.1f\n", threads, ns);
-  }
+  double clock = gigahertz();
+  auto block_cycles = [=](int threads) {
+    double cycles = empty_ns(2, 1024 * multiprocessors(), threads, shared_bytes) / 1024 * clock;
+    printf("empty blocks of %d threads, one to an SM, cycles each: %.1f\n", threads, cycles);
+    return cycles;
+  };
+  return (block_cycles(1024) - block_cycles(128)) / 28;
 }
 
 int main() {
@@ -82,6 +78,7 @@ int main() {
   settle();
   launches();
   blocks();
-  turnarounds();
+  report("block_turnaround_cycles", turnaround_cycles(128));
+  report("warp_start_cycles", warp_start_cycles());
   note("empty launch at the end, ns", empty_ns(256, 1, 32));
 }
