@@ -6,6 +6,7 @@ from ._host.errors import KernelError as KernelError
 from ._measure.counting.budget import Budget as Budget
 from ._notebook.check import check as check
 from ._notebook.compare import compare as compare
+from ._notebook.estimate import estimate as estimate
 from ._notebook.export.writer import export as export
 from ._notebook.hopper import needs_hopper as needs_hopper
 from ._notebook.inspection import count as count

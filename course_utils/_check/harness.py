@@ -11,14 +11,14 @@ from course_utils._problem.arguments import named_inputs
 from course_utils._problem.definition import Problem
 from course_utils._run.device import device
 from course_utils._run.guarded_memory import GuardedMemory, poison
-from course_utils._run.step import Step
+from course_utils._run.step import Run, Step
 
 
 class Harness(GuardedMemory):
     """Every run has its tensors at the addresses of the first, so a stored answer cannot pass."""
 
-    def __init__(self, problem: Problem, step: Step) -> None:
-        super().__init__()
+    def __init__(self, problem: Problem, step: Step, poisons: bool = True) -> None:
+        super().__init__(poisons)
         self._problem, self._step = problem, step
         self.tensors: dict[str, Tensor] = {}  # the guarded copies
 
@@ -31,6 +31,11 @@ class Harness(GuardedMemory):
         return {n: t for n, t in (named | model.state_dict()).items() if isinstance(t, Tensor)}
 
     def run(self, model: nn.Module, inputs: list[Any], like: Tensor) -> Any:
+        run = self.bind(model, inputs, like)
+        with self.watching():
+            return run(self.out)
+
+    def bind(self, model: nn.Module, inputs: list[Any], like: Tensor) -> Run:
         originals = self.originals(model, inputs)
         if not self.tensors:
             self.tensors = dict(zip(originals, self.copies_of([*originals.items()]), strict=True))
@@ -41,12 +46,11 @@ class Harness(GuardedMemory):
             self._model.load_state_dict(
                 {n: self.tensors[n] for n in model.state_dict()}, assign=True
             )
-        for name, tensor in originals.items():
-            self.tensors[name].copy_(tensor)
-        poison(self.out)
+        else:
+            for name, tensor in originals.items():
+                self.tensors[name].copy_(tensor)
+            poison(self.out)
 
         copies = {id(tensor): self.tensors[name] for name, tensor in originals.items()}
         its_inputs = tree_map_only(torch.Tensor, lambda tensor: copies[id(tensor)], inputs)
-        run = self._step.bind(self._problem, self._model, its_inputs, self.out)
-        with self.watching():
-            return run(self.out)
+        return self._step.bind(self._problem, self._model, its_inputs, self.out)

@@ -3,8 +3,10 @@
 import functools
 import inspect
 import math
+from collections.abc import Sequence
 from typing import Any
 
+from course_utils._host.errors import CourseError
 from course_utils._problem.definition import Problem
 from course_utils._problem.file import Case
 from course_utils._problem.hard_values import HARD_VALUES, changed
@@ -39,6 +41,16 @@ def checked_cases(problem: Problem) -> list[Case]:
 
 def timed_cases(problem: Problem) -> list[Case]:
     return list(problem.file.BENCHMARKS or [full_size(problem)])
+
+
+def timed_place(problem: Problem, shape: Sequence[int] | None) -> int:
+    """Of that shape among the timed cases; or the first."""
+    shapes = [tuple(case.shape) for case in timed_cases(problem)]
+    if shape is not None and tuple(shape) not in shapes:
+        raise CourseError(
+            f"{problem.name} is timed at {', '.join(map(str, shapes))}, not at {shape}."
+        )
+    return shapes.index(tuple(shape)) if shape else 0
 
 
 def all_cases(problem: Problem) -> list[Case]:

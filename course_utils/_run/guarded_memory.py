@@ -50,8 +50,9 @@ class _Gapped:
 class GuardedMemory(contextlib.ExitStack):
     """Use in a `with`, which the tensors should not outlive."""
 
-    def __init__(self) -> None:
+    def __init__(self, poisons: bool = True) -> None:
         super().__init__()
+        self.poisons = poisons  # an estimate would spend most of its time on that
         self._allocations: list[Allocation] = []  # as in PyTorch's cache, they outlive the tensors
         self.callback(self._allocations.clear)
         self._gapped: list[_Gapped] = []
@@ -59,7 +60,7 @@ class GuardedMemory(contextlib.ExitStack):
 
     def empty_like(self, tensor: torch.Tensor, name: str) -> torch.Tensor:
         payload = self._allocate(tensor.untyped_storage().nbytes(), name, tensor.element_size())
-        return _view_like(tensor, payload.fill_(_UNWRITTEN))
+        return _view_like(tensor, payload.fill_(_UNWRITTEN) if self.poisons else payload)
 
     def copy_of(self, tensor: torch.Tensor, name: str) -> torch.Tensor:
         """With its whole storage, which it goes on sharing with any other tensor."""

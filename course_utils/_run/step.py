@@ -90,7 +90,7 @@ class FunctionStep(Step):
             except CourseError:
                 raise
             except Exception as error:
-                raise _error_in_step(self.name, error) from None
+                raise error_in_step(self.name, error) from None
 
         return run
 
@@ -115,7 +115,7 @@ def name_of(function: Callable[..., Any]) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def _error_in_step(name: str, error: Exception) -> CourseError:
+def error_in_step(name: str, error: Exception) -> CourseError:
     """Just the learner's line: the rest of the traceback would be the course's own."""
     frames = traceback.extract_tb(error.__traceback__)
     place = f" on line {frames[1].lineno}" if len(frames) > 1 else ""

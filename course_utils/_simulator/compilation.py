@@ -22,7 +22,7 @@ _NVCC_FLAGS = [
     # The cubin is never run. ptxas makes it, and so refuses what does not fit the card.
     "-gencode=arch=compute_90a,code=[sm_90a,compute_90a]",
     "--no-compress",
-    "-DCOURSE_MULTIPROCESSORS=10",
+    "-DCOURSE_MULTIPROCESSORS=card_attribute(cudaDeviceAttr(255))",  # see runtime/api/device.cpp
     "-DCCCL_DISABLE_NVTX",  # or CUB would take our stand-in for NVTX's real header
 ]
 

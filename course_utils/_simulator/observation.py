@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,7 @@ class Observation:
     remark: Fault | None = None
     builds: list[Build] = field(default_factory=list)  # one for each call
     launches: list[tuple[Build, dict[str, Any]]] = field(default_factory=list)  # from tallies.cpp
+    estimates: list[tuple[Build, dict[str, Any]]] = field(default_factory=list)  # estimate.cpp
 
     def raise_if_undefined(self, output: torch.Tensor) -> None:
         """For a wrong output. The remark is its cause if the undefined value shows there."""
@@ -60,12 +61,26 @@ def after_call(built: Build) -> None:
     """Raises the call's fault, if it had one."""
     fault, remark = take_fault(built), take_remark(built)
     launches = runtime().sim_take_counts().splitlines()
+    estimates = runtime().sim_take_estimates().splitlines()
     for observation in _observations:
+        observation.estimates += [(built, json.loads(launch)) for launch in estimates]
         observation.remark = observation.remark or remark
         observation.builds.append(built)
         observation.launches += [(built, json.loads(launch)) for launch in launches]
     if fault:
         raise fault
+
+
+@contextlib.contextmanager
+def estimating(constants: Mapping[str, float], whole: int) -> Iterator[None]:
+    """All launches but the first `whole` run only a sample of their blocks."""
+    for name, value in constants.items():
+        runtime().sim_set_constant(name.encode(), value)
+    runtime().sim_set_estimating(True, whole)
+    try:
+        yield
+    finally:
+        runtime().sim_set_estimating(False, 0)
 
 
 @contextlib.contextmanager

@@ -25,8 +25,11 @@ def runtime() -> ctypes.CDLL:
     library.sim_has_tensor.argtypes = [size, size]
     library.sim_has_tensor.restype = ctypes.c_bool
     library.sim_keep_from_host.argtypes = [size]
-    for take in (library.sim_take_fault, library.sim_take_remark, library.sim_take_counts):
-        take.restype = ctypes.c_char_p
+    library.sim_set_constant.argtypes = [ctypes.c_char_p, ctypes.c_double]
+    library.sim_mark_unfinished.argtypes = library.sim_is_unfinished.argtypes = [size, size]
+    library.sim_is_unfinished.restype = ctypes.c_bool
+    for taken in ("fault", "remark", "counts", "estimates"):
+        getattr(library, f"sim_take_{taken}").restype = ctypes.c_char_p
     return library
 
 
@@ -60,17 +63,28 @@ def mark_as_input(tensor: torch.Tensor) -> None:
 
 
 def is_on_device(tensor: torch.Tensor) -> bool:
-    storage = tensor.untyped_storage()
-    return bool(runtime().sim_has_tensor(storage.data_ptr(), storage.nbytes()))
+    return bool(runtime().sim_has_tensor(*_extent(tensor)))
 
 
 def move_to_device(tensor: torch.Tensor) -> None:
     """Lets kernels touch its storage, where it lies, for as long as that lives."""
     storage = tensor.untyped_storage()
     if storage.nbytes() and not is_on_device(tensor):
-        extent = storage.data_ptr(), storage.nbytes()
-        ticket = runtime().sim_add_tensor(b"", *extent, tensor.itemsize)
+        ticket = runtime().sim_add_tensor(b"", *_extent(tensor), tensor.itemsize)
         weakref.finalize(storage, runtime().sim_remove_tensor, ticket)
+
+
+def mark_as_unfinished(tensor: torch.Tensor) -> None:
+    """Its values were not all computed, so an estimate that depends on them is in doubt."""
+    runtime().sim_mark_unfinished(*_extent(tensor))
+
+
+def is_unfinished(tensor: torch.Tensor) -> bool:
+    return bool(runtime().sim_is_unfinished(*_extent(tensor)))
+
+
+def _extent(tensor: torch.Tensor) -> tuple[int, int]:
+    return tensor.untyped_storage().data_ptr(), tensor.untyped_storage().nbytes()
 
 
 def pin(tensor: torch.Tensor) -> None:

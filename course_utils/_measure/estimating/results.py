@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 CARD = "H100"
 # Nine in ten of the launches in docs/estimating.md lie within this factor of their estimate.
@@ -55,6 +56,17 @@ class Estimate:
     @property
     def likely_range(self) -> tuple[float, float]:
         return self.microseconds / LIKELY_FACTOR, self.microseconds * LIKELY_FACTOR
+
+    @staticmethod
+    def from_json(stored: dict[str, Any]) -> "Estimate":
+        return Estimate(
+            stored["step"],
+            stored["microseconds"],
+            Limit(stored["limit"]),
+            tuple(LaunchEstimate(**s | {"limit": Limit(s["limit"])}) for s in stored["launches"]),
+            tuple(Finding(**finding) for finding in stored["findings"]),
+            tuple(stored["doubts"]),
+        )
 
     def _ipython_display_(self) -> None:
         """estimate has already shown it."""

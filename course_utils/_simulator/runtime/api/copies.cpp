@@ -12,6 +12,7 @@
   SIM_ALIAS(function##_ptds, function); \
   SIM_ALIAS(function##Async, function); \
   SIM_ALIAS(function##Async_ptsz, function)
+#include "timing/sampling.h"
 
 namespace sim {
 namespace {
@@ -58,6 +59,7 @@ cudaError_t copy_rows(const char* function, const Rows& to, const Rows& from, cu
   if (has_fault()) return leave_if_faulted();
 
   DeviceAtWork at_work;
+  estimate_copy(function, to.row(0), from.row(0), to.width * to.height);
   for (size_t row = 0; row < to.height; row++) memmove(to.row(row), from.row(row), to.width);
   return cudaSuccess;
 }
@@ -74,6 +76,7 @@ cudaError_t fill_rows(const char* function, const Rows& rows, int byte) {
   if (has_fault()) return leave_if_faulted();
 
   DeviceAtWork at_work;
+  estimate_copy(function, rows.row(0), nullptr, rows.width * rows.height);
   for (size_t row = 0; row < rows.height; row++) memset(rows.row(row), byte, rows.width);
   return cudaSuccess;
 }

@@ -6,9 +6,13 @@
 #include "api/allocations.h"
 #include "api/errors.h"
 #include "machine/card.h"
+#include "timing/sampling.h"
 
 namespace sim {
 namespace {
+
+// What course::multiprocessors() asks for here. Few make small inputs go round a persistent loop.
+constexpr int kPersistentBlocks = 255, kFewMultiprocessors = 10;
 
 const std::map<cudaDeviceAttr, int> kCardAttributes = {
     {cudaDevAttrComputeCapabilityMajor, 9},
@@ -147,6 +151,10 @@ SIM_EXPORT cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int d
 
 SIM_EXPORT cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
   if (device != 0) return refuse(cudaErrorInvalidDevice);
+  if (attribute == kPersistentBlocks) {
+    *value = is_estimating() ? kMultiprocessors : kFewMultiprocessors;
+    return cudaSuccess;
+  }
   if (attribute <= 0 || attribute >= cudaDevAttrMax) return refuse(cudaErrorInvalidValue);
   *value = attribute_of_card(attribute);
   return cudaSuccess;

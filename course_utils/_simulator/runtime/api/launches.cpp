@@ -38,8 +38,12 @@ Configuration configuration_of(const DeviceFunction& function, const cudaLaunchC
       configuration.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
     } else if (given.attrs[i].id == cudaLaunchAttributeCooperative) {
       configuration.is_cooperative = value.cooperative;
+    } else if (given.attrs[i].id == cudaLaunchAttributeProgrammaticStreamSerialization) {
+      configuration.starts_early = value.programmaticStreamSerializationAllowed;
     }
   }
+  configuration.registers = function.registers;
+  configuration.resident = blocks_per_multiprocessor(function, configuration.block.volume(), configuration.shared_bytes);
   return configuration;
 }
 
@@ -85,8 +89,7 @@ cudaError_t refusal_of(const DeviceFunction& function, const Configuration& laun
   if (launch.shared_bytes > most_dynamic_bytes(function)) return cudaErrorInvalidValue;
   if (threads > most_threads_by_registers(function)) return cudaErrorLaunchOutOfResources;
   if (!has_legal_cluster(function, launch)) return cudaErrorInvalidClusterSize;
-  const unsigned resident = blocks_per_multiprocessor(function, threads, launch.shared_bytes);
-  if (launch.is_cooperative && launch.grid.volume() > kMultiprocessors * resident) {
+  if (launch.is_cooperative && launch.grid.volume() > kMultiprocessors * launch.resident) {
     return cudaErrorCooperativeLaunchTooLarge;
   }
   return cudaSuccess;

@@ -11,6 +11,7 @@
 #include "machine/numbering.h"
 #include "machine/work.h"
 #include "report/tallies.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 namespace {
@@ -57,6 +58,7 @@ const Site& site_of_bulk(const Instruction& in, Thread thread, Operation operati
 // As if a warp had moved them, a chunk for each lane.
 void count_bulk_access(const Site& site, const Warp& warp, size_t offset, size_t bytes) {
   steps += bytes / kChunkBytes;
+  if (sample) trace_bulk_request(site, warp, offset, bytes);
   for (size_t done = 0; is_counting && site.space == Space::kGlobal && done < bytes;) {
     Offsets offsets;
     const int width = std::min<size_t>((bytes - done) / kChunkBytes, 32);
@@ -79,10 +81,11 @@ void copy_to_shared(const Instruction& in, Thread thread, uint64_t to, uint64_t 
   }
   count_bulk_access(source, *thread.warp, source_offset, bytes);
   bulk_copies->push_back({&barrier, barrier.phase(), {thread.number(), now, &in}});
-  write_in_bulk(target, thread, target_offset, bytes, bulk_copies->size());
+  if (target.history) write_in_bulk(target, thread, target_offset, bytes, bulk_copies->size());
   memcpy(bytes_of_array(target, thread) + target_offset, reinterpret_cast<const char*>(from),
          bytes);
 
+  trace_arrival(*thread.warp, &barrier, Gate::kMbarrier);
   barrier.phases.back().copied_bytes += bytes;
   barrier.phases.back().last_copy = bulk_copies->back().start;
   // Its own arrival, if it makes one, may have come earlier.

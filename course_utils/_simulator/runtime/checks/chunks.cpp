@@ -28,6 +28,7 @@ ChunkUse& chunk_at(const Site& site, const Warp& warp, size_t offset) {
 }
 
 void mark_barrier(const Site& site, const Warp& warp, size_t offset, bool is_there) {
+  if (!site.history) return;
   uint8_t& halves = chunk_at(site, warp, offset).barriers;
   const unsigned half = half_of_chunk(site.array.begin + offset);
   halves = is_there ? halves | half : halves & ~half;

@@ -6,6 +6,7 @@
 #include "checks/signals.h"
 #include "machine/numbering.h"
 #include "machine/paths.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 namespace {
@@ -108,7 +109,7 @@ void note_count(const Site& site, Thread thread, size_t offset) {
 Lanes note_poll(const Site& site, const Step& step, Lanes lanes, size_t offset) {
   Warp& warp = *step.warp;
   const Wait& wait = step.frame->routine->waits[site.in->wait - 1];
-  const bool is_count = wait.count && site.acquires && site.space == Space::kGlobal &&
+  const bool is_count = !sample && wait.count && site.acquires && site.space == Space::kGlobal &&
                         site.element_bytes == sizeof(uint32_t);
   warp.polls.resize(32);
   Lanes others = is_count ? 0 : lanes;

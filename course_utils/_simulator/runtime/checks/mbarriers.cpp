@@ -7,6 +7,7 @@
 #include "machine/numbering.h"
 #include "machine/work.h"
 #include "memory/addresses.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 namespace {
@@ -131,6 +132,7 @@ void end_phase_if_complete(Mbarrier& barrier, Witness last_step) {
     if (lanes_included(barrier.released, wait.thread / 32, kAllLanes, wait.time)) continue;
     report_overtaken(barrier, wait, last_step);
   }
+  trace_opening(&barrier);
   barrier.passed.clear();
   barrier.phases.push_back({barrier.arrivals_per_phase});
   Knowledge ended;
@@ -153,6 +155,7 @@ int arrive(const Instruction& in, Mbarrier& barrier, Warp& warp, Lanes lanes, in
            bool drops) {
   const int first_phase = barrier.phase();
   const Time time = now;
+  trace_arrival(warp, &barrier, Gate::kMbarrier);
   barrier.released = joined(barrier.released, release(warp, lanes));
   for (int lane : EachLane{lanes}) {
     const Thread thread = {&warp, lane};
@@ -187,7 +190,10 @@ Lanes test_phase(const Instruction& in, Mbarrier& barrier, Warp& warp, Lanes lan
     barrier.phases[meant].was_awaited = true;
     learners |= thread.bit();
   }
-  if (learners) acquire(warp, learners, barrier.at_last_end);
+  if (learners) {
+acquire(warp, learners, barrier.at_last_end);
+trace_wait(warp, &barrier);
+}
   return ended;
 }
 

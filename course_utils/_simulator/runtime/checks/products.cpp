@@ -4,6 +4,7 @@
 #include "machine/services.h"
 #include "matrices/warpgroup_product.h"
 #include "report/fault.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 namespace {
@@ -41,11 +42,11 @@ void start_product(const Instruction& in, Step& step) {
   }
   group->products.push_back({&in, {kInFlight, kInFlight, kInFlight, kInFlight}});
   for (const int place : {places.a, places.b}) {
-    if (place < 0) continue;
+    if (place < 0 || sample) continue;
     const uint64_t descriptor = common_descriptor(*group, in.operands[place]);
     if (!read_operand(in, step, *group, place == places.b, descriptor)) return;
   }
-  multiply_for_warpgroup(in, group->steps, step.warp->block->shared.data());
+  if (!skips_products()) multiply_for_warpgroup(in, group->steps, step.warp->block->shared.data());
   let_warpgroup_go(*group, step);
 }
 

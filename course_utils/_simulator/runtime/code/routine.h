@@ -15,6 +15,7 @@ struct Wait {
   unsigned polls = 0;
   std::optional<Operand> count;  // if it has one poll, and ends when that finds at least this
   unsigned beyond_count = 0;     // 1 if it must find more than that
+  std::optional<uint32_t> exit;  // the first instruction after it
 };
 
 struct LocalArray {

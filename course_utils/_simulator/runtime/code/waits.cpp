@@ -102,6 +102,11 @@ void find_waits(Routine& routine, const Liveness& liveness) {
     if (!only_waits(loop)) continue;
     Wait& wait = routine.waits.emplace_back(Wait{unsigned(loop.polls.size())});
     find_count(loop, routine, wait);
+    for (const uint32_t block : body) {
+      for (const uint32_t next : blocks[block].successors) {
+        if (!is_inside(next)) wait.exit = blocks[next].begin;
+      }
+    }
     back_edge.wait = routine.waits.size();
     for (Instruction* poll : loop.polls) {
       if (!poll->wait) poll->wait = back_edge.wait;

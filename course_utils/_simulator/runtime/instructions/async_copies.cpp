@@ -58,9 +58,10 @@ void start_copies(const Instruction& in, Step& step) {
       [&](const Site& site, Lanes lanes, const Offsets& offsets) {
         for (int lane : EachLane{lanes}) {
           const Thread thread = {step.warp, lane};
+          memcpy(bytes_of_array(site, thread) + offsets[lane], values[lane], bytes);
+          if (!site.history) continue;
           check_access(site, thread, offsets[lane], bytes);
           restamp_write(site, thread, offsets[lane], bytes, kInFlight);
-          memcpy(bytes_of_array(site, thread) + offsets[lane], values[lane], bytes);
           copies_of(thread).unawaited.push_back({&site, offsets[lane], copies_of(thread).groups});
         }
       });

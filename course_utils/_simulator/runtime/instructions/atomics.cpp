@@ -115,7 +115,7 @@ bool update_for_lane(const Site& site, Step& step, int lane, size_t offset) {
                         !is_floating(mode.type) && site.space == Space::kGlobal &&
                         site.scope == Scope::kDevice && in.operands[1].is_constant &&
                         read_lane(step, in.operands[1], 0) == 1;
-  if (is_count) note_count(site, thread, offset);
+  if (is_count && site.history) note_count(site, thread, offset);
   if (in.is_result_used) receive_signal(site, step, thread.bit(), offset);
   send_signal(site, thread, offset, after, count * size);
   return true;

@@ -7,6 +7,7 @@
 #include "machine/paths.h"
 #include "machine/work.h"
 #include "report/tallies.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 namespace {
@@ -66,6 +67,13 @@ void try_block_barrier(Block& block) {
   synchronise(block);
   Warp* warps[32];
   for (Warp& warp : block.warps) warps[warp.rank] = &warp;
+  for (Warp& warp : block.warps) {
+    if (warp.live) trace_arrival(warp, &block, Gate::kBlock);
+  }
+  trace_opening(&block);
+  for (Warp& warp : block.warps) {
+    if (warp.live) trace_wait(warp, &block);
+  }
   open_barrier({warps, block.warps.size()}, State::kAtBarrier);
 }
 

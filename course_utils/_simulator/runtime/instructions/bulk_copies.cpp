@@ -60,8 +60,10 @@ void store_in_bulk(const Instruction& in, Step& step) {
     const BulkStore& store = stores.unawaited.emplace_back(
         BulkStore{&source, &target, from - source.array.begin, to - target.array.begin,
                   size_t(bytes), stores.groups});
+    if (source.history) {
     check_access(source, thread, store.from, bytes);
     check_source_is_published(source, thread, store.from, bytes);
+    }
     count_bulk_access(target, *step.warp, store.to, bytes);
   }
 }
@@ -124,7 +126,7 @@ void finish_bulk_stores(Warp& warp, Lanes lanes, int64_t pending_groups) {
     for (; !unawaited.empty() && unawaited[0].group + pending_groups < groups;
          unawaited.pop_front()) {
       const auto [source, target, from, to, bytes, group] = unawaited[0];
-      check_access(*source, thread, from, bytes);
+      if (source->history) check_access(*source, thread, from, bytes);
       if (target->history) check_access(*target, thread, to, bytes);
       memcpy(bytes_of_array(*target, thread) + to, bytes_of_array(*source, thread) + from, bytes);
     }

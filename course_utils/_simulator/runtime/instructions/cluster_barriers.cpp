@@ -5,6 +5,7 @@
 #include "machine/paths.h"
 #include "machine/work.h"
 #include "report/tallies.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 namespace {
@@ -20,6 +21,7 @@ void try_cluster_barrier() {
   ClusterBarrier& barrier = *cluster_barrier;
   if (barrier.arrived == 0 || barrier.arrived < cluster.live) return;
   barrier = {0, barrier.released, barrier.released};
+  trace_opening(&cluster);
   for (Block& block : cluster.blocks) {
     for (Warp& warp : block.warps) {
       warp.in_cluster_barrier = 0;
@@ -39,12 +41,14 @@ void arrive_in_cluster(const Instruction& in, Step& step) {
   cluster_barrier->arrived += count_lanes(step.lanes & ~warp.in_cluster_barrier);
   warp.in_cluster_barrier |= step.lanes;
   if (warp.rank == 0 && step.lanes & 1) count_barrier(in);
+  trace_arrival(warp, &cluster, Gate::kCluster);
   try_cluster_barrier();
 }
 
 void wait_in_cluster(const Instruction& in, Step& step) {
   park(in, step, State::kAtClusterBarrier, step.warp->in_cluster_barrier);
   acquire(*step.warp, step.lanes, cluster_barrier->at_last_opening);
+  if (step.lanes) trace_wait(*step.warp, &cluster);
 }
 
 Execute decode_cluster_barrier(Decoder& decoder) {

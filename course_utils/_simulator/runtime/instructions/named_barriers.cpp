@@ -8,6 +8,7 @@
 #include "machine/paths.h"
 #include "machine/work.h"
 #include "report/tallies.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 namespace {
@@ -62,6 +63,7 @@ void arrive_at_named_barrier(const Instruction& in, Step& step, uint32_t id, uin
   steps += 32;
   barrier.gathering.arrive(warp, step.lanes);
   barrier.warps.push_back(warp.number);
+  trace_arrival(warp, &barrier, Gate::kBlock);
   if (std::bit_cast<BarrierMode>(in.mode).kind != BarrierMode::kArrive) {
     barrier.waiting.push_back(&warp);
     park(in, step, State::kAtNamedBarrier);
@@ -69,7 +71,11 @@ void arrive_at_named_barrier(const Instruction& in, Step& step, uint32_t id, uin
   if (32 * barrier.warps.size() < threads) return;
 
   count_barrier(*barrier.first.in);
-  for (Warp* each : barrier.waiting) barrier.gathering.leave(*each, each->live);
+  trace_opening(&barrier);
+  for (Warp* each : barrier.waiting) {
+barrier.gathering.leave(*each, each->live);
+trace_wait(*each, &barrier);
+}
   open_barrier(barrier.waiting, State::kAtNamedBarrier);
   barrier = {.last_warps = std::move(barrier.warps), .last_use = barrier.first.time};
 }

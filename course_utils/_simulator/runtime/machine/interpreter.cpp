@@ -7,6 +7,7 @@
 #include "machine/undefined.h"
 #include "machine/work.h"
 #include "memory/unwritten.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 namespace {
@@ -42,6 +43,7 @@ __attribute__((noinline)) void watch(const Instruction& in, const Step& step) {
 }
 
 // Until its lanes part or wait, or reach `meeting`, where others are.
+template <bool TRACES>
 void run_path(Warp& warp, Path path, const Instruction* meeting) {
   const Frame& frame = *path.frame;
   const Instruction* const code = frame.routine->code.data();
@@ -49,8 +51,11 @@ void run_path(Warp& warp, Path path, const Instruction* meeting) {
   Lanes lanes = path.lanes;
   Step step = step_of(warp, *path.frame, lanes);
   running.frame = &frame;
+  std::optional<PathRecorder> recorder;
+  if (TRACES) recorder.emplace(warp, *frame.routine);
   while (in < meeting) {
     const Lanes active = in->is_guarded ? lanes & step.predicate(in->guard) : lanes;
+    if (TRACES) recorder->record(in - code, active);
     if (!active) {
       in++;
       continue;
@@ -94,7 +99,7 @@ bool run_next_path(Warp& warp) {
     if (path.at == merged.at) merged.lanes |= path.lanes;
     return path.at == merged.at;
   });
-  run_path(warp, merged, meeting);
+  (sample ? run_path<true> : run_path<false>)(warp, merged, meeting);
   return true;
 }
 

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include <span>
+
 #include "checks/order.h"
 #include "machine/card.h"
 #include "machine/numbering.h"
@@ -12,6 +14,8 @@
 #include "memory/addresses.h"
 #include "memory/unwritten.h"
 #include "report/tallies.h"
+#include "timing/sampling.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 
@@ -53,6 +57,26 @@ void start_block(Block& block, unsigned number, unsigned rank, const Routine& en
   }
 }
 
+// In a sample, the blocks that it waits for never run. They are taken to keep pace with it.
+bool skip_waits_for_other_blocks() {
+  bool has_skipped = false;
+  for (Block& block : sample && !sample->is_whole ? std::span(cluster.blocks) : std::span<Block>()) {
+    for (Warp& warp : block.warps) {
+      for (Path& path : warp.paths) {
+        if (path.state != State::kPolling) continue;
+        const Poll& poll = warp.polls[first_lane(path.lanes)];
+        if (!poll.site || poll.site->space != Space::kGlobal) continue;
+        const Routine& routine = *path.frame->routine;
+        const std::optional<uint32_t> exit = routine.waits[poll.in->wait - 1].exit;
+        if (!exit) continue;
+        path = {path.frame, &routine.code[*exit], path.lanes};
+        has_skipped = sample->has_skipped_waits = true;
+      }
+    }
+  }
+  return has_skipped;
+}
+
 void run_cluster(unsigned first_block, const Routine& entry) {
   const unsigned count = cluster.blocks.size();
   cluster.serial++;
@@ -68,8 +92,29 @@ void run_cluster(unsigned first_block, const Routine& entry) {
     for (Block& block : cluster.blocks) {
       for (Warp& warp : block.warps) ran |= run_warp(warp);
     }
-    if (!ran && !excuse_unwritten_reads()) report_deadlock();
+    if (!ran && !excuse_unwritten_reads() && !skip_waits_for_other_blocks()) report_deadlock();
   }
+}
+
+void run_for_estimate(const Kernel& kernel, const Configuration& launch, const Routine& entry) {
+  Sample taken = {{{{Kind::kArrive}, {Kind::kAwait}}}, {{"local memory"}}};
+  taken.is_whole = must_run_whole();
+  sample = &taken;
+  forget_routines();
+  const uint64_t blocks = launch.grid.volume();
+  if (blocks * 32 * grid.warps_per_block > UINT32_MAX) {
+    fault("work", "This launch has more threads than the simulator can number");
+  }
+  const uint64_t together = launch.is_cooperative && taken.is_whole ? blocks : launch.cluster.volume();
+  cluster.blocks.resize(together);
+  const bool is_one_wave = blocks <= kMultiprocessors * launch.resident;
+  run_sample(taken, blocks, together, is_one_wave, [&](uint64_t first) {
+    grid.serial += !taken.is_whole;  // a sample's blocks know nothing of each other
+    begin_work(1, together * grid.warps_per_block);
+    run_cluster(first, entry);
+  });
+  running = {};
+  estimate_launch(kernel, launch, taken);
 }
 
 void run_grid(const Kernel& kernel, const Configuration& launch, void* const* arguments) {
@@ -91,9 +136,10 @@ void run_grid(const Kernel& kernel, const Configuration& launch, void* const* ar
   }
   code.shared_arrays.back().bytes = launch.shared_bytes;
 
+  const Routine& entry = code.routine_of(code.entry);
+  if (is_estimating()) return run_for_estimate(kernel, launch, entry);
   const uint64_t together = (launch.is_cooperative ? launch.grid : launch.cluster).volume();
   begin_work(launch.grid.volume() / together, together * grid.warps_per_block);
-  const Routine& entry = code.routine_of(code.entry);
   cluster.blocks.resize(together);
   for (unsigned first = 0; first < launch.grid.volume(); first += together) {
     run_cluster(first, entry);
@@ -115,6 +161,8 @@ void launch(const Kernel& kernel, const Configuration& configuration, void* cons
     is_out_of_memory = true;
   }
   running = {};
+  sample = nullptr;
+  end_trace();
   cluster.blocks.clear();
   forget_sites();
   if (is_out_of_memory) host_fault("memory", "The simulator ran out of memory");

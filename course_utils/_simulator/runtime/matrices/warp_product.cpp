@@ -5,6 +5,7 @@
 #include "machine/services.h"
 #include "matrices/shape.h"
 #include "matrices/tiles.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 namespace {
@@ -20,7 +21,7 @@ struct WarpProduct {
 };
 
 void multiply_for_warp(const Instruction& in, Step& step) {
-  if (!meet_whole_warp(in, step)) return;
+  if (!meet_whole_warp(in, step) || skips_products()) return;
   const auto product = std::bit_cast<WarpProduct>(in.offset);
   const int rows = product.rows, columns = product.columns, depth = product.depth;
   const int tiles = rows * columns;

@@ -12,6 +12,7 @@
 #include "machine/work.h"
 #include "memory/addresses.h"
 #include "report/tallies.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 namespace {
@@ -125,6 +126,7 @@ Lanes lanes_within(const Site& site, Warp& warp, Lanes lanes, const Addresses& a
   }
   steps += count_lanes(within);
   if (is_counting) count_request(site, warp, within, offsets, bytes);
+  if (sample) trace_request(site, warp, within, offsets, bytes);
   return within;
 }
 
@@ -134,6 +136,7 @@ std::optional<Lanes> load(const Access& access, Step& step, Lanes lanes, const A
   Lanes undefined = 0;
   const bool is_excused = take_excuse(warp, *access.in);
   const Lanes local = local_lanes(access, lanes, addresses);
+  if (local && sample) trace_local_request(warp, local, addresses, bytes);
   for (int lane : EachLane{local}) {
     const char* from = local_bytes({&warp, lane}, access.operation, addresses[lane], bytes);
     with_size(bytes, [&](auto size) { memcpy(values[lane], from, size); });
@@ -165,6 +168,7 @@ void store(const Access& access, Step& step, Lanes lanes, const Addresses& addre
            LaneBytes values, Lanes undefined) {
   Warp& warp = *step.warp;
   const Lanes local = local_lanes(access, lanes, addresses);
+  if (local && sample) trace_local_request(warp, local, addresses, bytes);
   const Lanes from_unwritten = undefined && has_excused_reads() ? undefined : 0;
   if (local & from_unwritten) report_excused_read();
   for (int lane : EachLane{local}) {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include "timing/sampling.h"
 
 namespace sim {
 namespace {
@@ -95,7 +96,8 @@ Array* allocate_global(const std::string& name, size_t bytes, size_t offset) {
   for (size_t margin : {next_margin(), whole_pages(kNarrowestMargin)}) {
     const Pages pages = map_between_margins(mapped_bytes, margin);
     if (!pages.begin) continue;
-    memset(reinterpret_cast<void*>(pages.begin + offset), 0xff, bytes);
+    // An estimate touches few of its pages, and zeros are the likelier index.
+    if (!is_estimating()) memset(reinterpret_cast<void*>(pages.begin + offset), 0xff, bytes);
     return &insert_entry({name, pages.begin + offset, bytes}, margin, pages).array;
   }
   return nullptr;

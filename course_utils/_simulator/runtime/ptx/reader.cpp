@@ -1,4 +1,5 @@
 // Reads a module's directives, functions and statements.
+#include <utility>
 #include <array>
 
 #include "ptx/terms.h"
@@ -45,6 +46,7 @@ class Reader {
   Module& module_;
   Names names_;
   const Location* location_ = nullptr;
+  bool forbids_unrolling_ = false;
   std::map<Position, const Location*> latest_locations_;
 
   void read_file_name() {
@@ -147,8 +149,10 @@ class Reader {
         read_registers();
       } else if (const auto space = space_declared_by(tokens_.peek())) {
         read_variables(*space, [&](const Variable& variable) { declare(function, variable); });
-      } else if (tokens_.take(".pragma") || tokens_.take(".callprototype") ||
-                 tokens_.take(".calltargets")) {
+      } else if (tokens_.take(".pragma")) {
+        forbids_unrolling_ = tokens_.peek().find("nounroll") != std::string_view::npos;
+        tokens_.skip_past(";");
+      } else if (tokens_.take(".callprototype") || tokens_.take(".calltargets")) {
         tokens_.skip_past(";");
       } else {
         read_statement(function);
@@ -189,6 +193,7 @@ class Reader {
     }
     statement.name = tokens_.take_name();
     if (tokens_.take(":")) return read_label(function, statement.name);
+    statement.forbids_unrolling = std::exchange(forbids_unrolling_, false);
     while (tokens_.is_at_dot()) statement.name += tokens_.take();
     try {
       while (!tokens_.take(";")) {

@@ -13,9 +13,9 @@ std::string json_string(const std::string& value) {
   return quoted + '"';
 }
 
-std::string json_places(const Instruction& in) {
+std::string json_places(const Location* innermost) {
   std::string places;
-  for (const Location* place = in.location; place; place = place->inlined_at) {
+  for (const Location* place = innermost; place; place = place->inlined_at) {
     append_item(places, "[" + json_string(*place->file) + text(", %u]", place->line));
   }
   return "[" + places + "]";

@@ -8,6 +8,7 @@
 #include "machine/numbering.h"
 #include "report/fault.h"
 #include "report/json.h"
+#include "memory/banks.h"
 
 namespace sim {
 
@@ -15,7 +16,6 @@ bool is_counting;
 
 namespace {
 
-constexpr size_t kSectorBytes = 32, kBanks = 32, kBankBytes = 4;
 constexpr size_t kFirstSamples = 16;
 
 // Sectors for global memory, and for shared memory passes through the banks.
@@ -64,23 +64,10 @@ Cost global_cost(const Site& site, Lanes lanes, const Offsets& offsets, size_t w
   return {sectors, (count * width + kSectorBytes - 1) / kSectorBytes};
 }
 
-// The banks deliver 128 bytes in a pass, so wide accesses go half or a quarter of a warp at a time.
-Cost shared_cost(const Site& site, Lanes lanes, const Offsets& offsets, size_t width) {
-  const int lanes_at_once = kBanks * kBankBytes / std::max(width, kBankBytes);
-  Cost cost = {};
-  for (int first = 0; first < 32; first += lanes_at_once) {
-    size_t addresses[32];
-    const Lanes part = lanes & (kAllLanes >> (32 - lanes_at_once) << first);
-    const size_t count = distinct_addresses(site, part, offsets, addresses);
-    uint8_t words_in_bank[kBanks] = {};
-    for (size_t i = 0; i < count; i++) {
-      const size_t word = addresses[i] / kBankBytes;
-      words_in_bank[word % kBanks] += i == 0 || word != addresses[i - 1] / kBankBytes;
-    }
-    cost.actual += *std::max_element(words_in_bank, words_in_bank + kBanks);
-    cost.ideal += count > 0;
-  }
-  return cost;
+Cost shared_cost(const Site& site, Lanes lanes, Offsets offsets, size_t width) {
+  for (size_t& offset : offsets) offset += site.array.begin;
+  const Passes passes = passes_of(lanes, offsets, width);
+  return {passes.actual, passes.ideal};
 }
 
 std::string json_sample(const Sample& sample) {
@@ -112,8 +99,7 @@ std::string json_tally(const Site& site, const Tally& tally) {
 void count_request(const Site& site, const Warp& warp, Lanes lanes, const Offsets& offsets,
                    size_t width) {
   if (site.space != Space::kShared && site.space != Space::kGlobal) return;
-  const auto cost_of = site.space == Space::kShared ? shared_cost : global_cost;
-  const Cost cost = cost_of(site, lanes, offsets, width);
+  const Cost cost = site.space == Space::kShared ? shared_cost(site, lanes, offsets, width) : global_cost(site, lanes, offsets, width);
   Tally& tally = tallies->of_sites[site.number];
   tally.requests++;
   tally.bytes += count_lanes(lanes) * width;

@@ -1,0 +1,123 @@
+"""Hands a step to the simulator's worker to be estimated, with a problem's inputs or its own."""
+
+import dataclasses
+import functools
+import json
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import torch
+from torch import Tensor, nn
+
+from course_utils._check.harness import Harness
+from course_utils._host import safe_write, toolchain
+from course_utils._host.digest import digest, folder_digest
+from course_utils._host.errors import CourseError, KernelError, Reason
+from course_utils._host.settings import cache_directory
+from course_utils._host.torch_internals import tree_map_only
+from course_utils._measure.estimating.operators import Operators
+from course_utils._measure.estimating.results import Estimate
+from course_utils._measure.estimating.sampling import estimate_here
+from course_utils._problem.cases import timed_cases, values_in
+from course_utils._problem.definition import Problem
+from course_utils._problem.host_tensors import tensors_in
+from course_utils._problem.reference import draw
+from course_utils._run import worker
+from course_utils._run.guarded_memory import GuardedMemory
+from course_utils._run.lesson_step import LessonStep
+from course_utils._run.step import Step, error_in_step, name_of
+from course_utils._simulator.library import SOURCES
+from course_utils._simulator.observation import Observation
+
+MOST_VALUES = 2**29
+
+
+def estimate_step(problem: Problem, step: Step, shape: int) -> Estimate:
+    """`shape` is a place in timed_cases. It does not check that the step is right."""
+    _refuse_if_too_large(values_in(problem, timed_cases(problem)[shape]))
+    return worker.call(_estimate_step, problem, step, shape, simulated=True)
+
+
+def estimate_solution(problem: Problem, solution: LessonStep, shape: int) -> Estimate:
+    key = digest(_model(), problem.source, problem.sizes, solution.fingerprint, shape)
+    path = cache_directory() / "estimates" / f"{key}.json"
+    if not path.exists():
+        estimate = estimate_step(problem, solution.load(), shape)
+        safe_write.replace(path, json.dumps(dataclasses.asdict(estimate)))
+    return Estimate.from_json(json.loads(path.read_text(encoding="utf-8")))
+
+
+def estimate_call(
+    function: Callable[..., Any], positional: tuple[Any, ...], named: dict[str, Any]
+) -> Estimate:
+    name = name_of(function)
+    _refuse_if_too_large(sum(tensor.numel() for tensor in tensors_in((positional, named))))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "call.pt")  # a file is quicker than the pipe, and takes less memory
+        torch.save((function, positional, named), path, pickle_module=cloudpickle)
+        return worker.call(_estimate_call, name, path, simulated=True)
+
+
+def _refuse_if_too_large(values: int) -> None:
+    if values > MOST_VALUES:
+        raise KernelError(
+            f"These tensors hold {values:,} values, and an estimate takes at most {MOST_VALUES:,}.",
+            Reason.TOO_MUCH_WORK,
+        )
+
+
+@functools.cache
+def _model() -> str:
+    nvcc = toolchain.version_text(toolchain.require_nvcc())
+    own = sorted(path.read_bytes() for path in Path(__file__).parent.glob("*.*"))
+    return digest(nvcc, folder_digest(SOURCES), own)
+
+
+def _estimate_step(problem: Problem, step: Step, shape: int) -> Estimate:
+    model, inputs, like = _drawn(problem, shape)
+
+    def prepare() -> tuple[Any, Callable[[], Any], GuardedMemory]:
+        harness = Harness(problem, step, poisons=False)
+        run = harness.bind(model, inputs, like)
+        return harness.tensors, lambda: run(harness.out), harness
+
+    return estimate_here(step.name, prepare)
+
+
+@functools.lru_cache(maxsize=1)
+def _drawn(problem: Problem, shape: int) -> tuple[nn.Module, list[Any], Tensor]:
+    """With a tensor like the output, which is found with as little computing as may be."""
+    torch.manual_seed(shape)
+    with worker.off_the_clock(), torch.no_grad():
+        model, inputs = draw(problem, timed_cases(problem)[shape])
+        if problem.file.INDEPENDENT_SAMPLES:
+            one = model(*tree_map_only(Tensor, lambda tensor: tensor[:1], inputs))
+            return model, inputs, one.new_empty(len(inputs[0]), *one.shape[1:])
+        with Operators(Observation()):
+            output = model(*inputs)
+        return model, inputs, output.new_empty(output.shape)
+
+
+def _estimate_call(name: str, path: Path) -> Estimate:
+    function, *arguments = torch.load(path, "cpu", weights_only=False, mmap=True)
+
+    def prepare() -> tuple[Any, Callable[[], Any], GuardedMemory]:
+        memory = GuardedMemory(poisons=False)
+        copies = iter(memory.copies_of([("", tensor.detach()) for tensor in tensors_in(arguments)]))
+        positional, named = tree_map_only(Tensor, lambda _: next(copies), arguments)
+
+        def call() -> Any:
+            try:
+                with torch.no_grad():
+                    return function(*positional, **named)
+            except CourseError:
+                raise
+            except Exception as error:
+                raise error_in_step(name, error) from None
+
+        return (positional, named), call, memory
+
+    return estimate_here(name, prepare)

@@ -1,0 +1,160 @@
+"""Why a step is slow, in the learner's terms, and what mending each cause would gain."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from course_utils._measure.estimating.calibration import constants, microseconds_to_move
+from course_utils._measure.estimating.launch import Cause, Launch, Line
+from course_utils._measure.estimating.results import Finding, Limit
+
+_LEAST_GAIN, _MOST_FINDINGS = 1.08, 3
+_WARPS_OF_SM, _BLOCKS_OF_SM, _REGISTERS_OF_SM = 64, 32, 65536
+_USUAL_BUSY = 0.85  # of the busiest unit, in a good kernel
+
+
+@dataclass(frozen=True)
+class _Saving:
+    kind: str  # savings of one kind at one line add up over the launches
+    text: str
+    microseconds: float
+    line: Line = Line()
+
+
+def findings(
+    launches: Sequence[Launch], microseconds: float, moved: float, needed: float
+) -> tuple[Finding, ...]:
+    """`moved` is the bytes to and from main memory, and `needed` those of its inputs and outputs."""
+    savings = [saving for launch in launches for saving in _of_launch(launch, len(launches) > 1)]
+    groups: dict[object, list[_Saving]] = {}
+    for saving in (*savings, *_of_step(launches, moved, needed)):
+        groups.setdefault((saving.kind, saving.line), []).append(saving)
+    found = []
+    for group in groups.values():
+        greatest = max(group, key=lambda saving: saving.microseconds)
+        left = max(microseconds - sum(s.microseconds for s in group), constants()["launch_us"])
+        found.append(Finding(greatest.text, microseconds / left, greatest.line.source))
+    found.sort(key=lambda finding: -finding.gain)
+    return tuple(finding for finding in found if finding.gain >= _LEAST_GAIN)[:_MOST_FINDINGS]
+
+
+def _of_step(launches: Sequence[Launch], moved: float, needed: float) -> Iterator[_Saving]:
+    if len(launches) > 1:
+        text = f"It makes {len(launches)} launches, and each has a fixed cost. Fuse some."
+        yield _Saving("launches", text, sum(launch.overhead for launch in launches[1:]))
+    if needed and moved > 1.3 * needed:
+        text = (
+            f"It moves {_megabytes(moved)} to and from main memory, though its inputs and outputs "
+            f"hold only {_megabytes(needed)}. Keep what is used again in registers or shared memory."
+        )
+        bound = sum(each.microseconds for each in launches if each.limit == Limit.DRAM)
+        yield _Saving("traffic", text, bound * (1 - needed / moved))
+
+
+def _of_launch(launch: Launch, names_it: bool) -> Iterator[_Saving]:
+    time, kernel = launch.microseconds, f" in {launch.name}" * names_it
+    floor = min(microseconds_to_move(launch.footprint), time)
+    multiprocessors = round(constants()["multiprocessors"])
+    busiest = max(launch.busy.values())
+    if launch.blocks < multiprocessors:
+        have = "has" if launch.blocks == 1 else "have"
+        text = (
+            f"Only {launch.blocks} of {multiprocessors} SMs {have} work{kernel}, since a block "
+            "runs on one SM. Split the work into more blocks."
+        )
+        yield _Saving("idle", text, time - max(time * launch.share_of_sms, floor))
+    warps = math.ceil(launch.threads / 32)
+    at_once = warps * min(launch.resident, math.ceil(launch.blocks / multiprocessors))
+    if launch.limit == Limit.LATENCY and at_once <= _WARPS_OF_SM // 2:
+        text = (
+            f"Each SM runs only {at_once} of the {_WARPS_OF_SM} warps that it can hold{kernel}, "
+            f"too few to hide their waits: {_why_so_few(launch, warps, at_once)}."
+        )
+        left = max(math.sqrt(at_once / _WARPS_OF_SM), busiest / _USUAL_BUSY)
+        yield _Saving("occupancy", text, time - max(time * left, floor))
+    if launch.limit == Limit.BLOCKS:
+        text = (
+            f"Starting {launch.blocks:,} blocks{kernel} takes longer than their work. Give each "
+            "block more threads, or each thread more to do."
+        )
+        others = max(share for unit, share in launch.busy.items() if unit != Limit.BLOCKS)
+        yield _Saving("blocks", text, time - max(time * others / _USUAL_BUSY, floor))
+    text = f"The longest block{kernel} goes on long after the others have ended. Even out the work."
+    yield _Saving("uneven", text, time - max(time / launch.unevenness, floor))
+    for cause in launch.causes:
+        yield _Saving(cause.name, _words(cause), time * (1 - cause.left), cause.line)
+
+
+def _why_so_few(launch: Launch, warps: int, at_once: int) -> str:
+    if at_once < warps * launch.resident:
+        return "the grid has no more"
+    if launch.resident == _BLOCKS_OF_SM:
+        return f"it takes {_BLOCKS_OF_SM} blocks at most, and each has only {launch.threads} threads"
+    if (at_once + warps) * 32 * math.ceil(launch.registers / 8) * 8 > _REGISTERS_OF_SM:
+        return f"each thread takes {launch.registers} registers"
+    return f"each block takes {launch.shared_bytes / 1024:.0f} KiB of shared memory"
+
+
+def _words(cause: Cause) -> str:
+    place = cause.line.place or "one line"
+    subject = place[0].upper() + place[1:]
+    ratio, per_warp = cause.amount / max(cause.count, 1), round(cause.amount / cause.warps)
+    match cause.name:
+        case "serial loads" if per_warp > 2:
+            return (
+                f"Each warp waits {per_warp:,} times for memory, one load after another ({place}). "
+                "Start several loads before you use the first, or make them wider."
+            )
+        case "serial loads":
+            return (
+                f"Each thread has too few bytes in flight to keep memory busy ({place}). Let it "
+                "load several values, or a float4, before it uses any."
+            )
+        case "uncoalesced":
+            return (
+                f"{subject} is not coalesced: a warp touches {ratio:.0f} times the cache lines "
+                "that it needs. Let neighbouring lanes use neighbouring addresses."
+            )
+        case "many loads":
+            return (
+                f"The loads of {place} keep L1 and shared memory busy. Use each loaded value for "
+                "several results, from a register."
+            )
+        case "bank conflicts":
+            return f"{subject} has {ratio:.2g}-way bank conflicts. Pad the rows, or swizzle them."
+        case "local memory":
+            return (
+                f"An array lives in local memory, and not in registers ({place}). Index it only "
+                "with constants, in loops that are unrolled."
+            )
+        case "atomics":
+            return (
+                f"The atomics of {place} queue up, one behind another. Combine values in the warp "
+                "or the block first."
+            )
+        case "copy wait":
+            return (
+                f"The copy is waited for before anything overlaps it ({place}). Start later copies "
+                "first, and wait only for the oldest."
+            )
+        case "double":
+            return (
+                f"{subject} computes in double. Write constants as 1.0f, and call expf and not exp."
+            )
+        case "arithmetic":
+            most = "divisions" if ratio > 0.5 else "arithmetic"
+            return f"{subject} spends the most instructions, on {most}. The gain is for none at all."
+        case "few lanes":
+            return (
+                f"{subject} loops with only {ratio:.0f} of a warp's 32 lanes, while the rest wait. "
+                "Share that work among the threads."
+            )
+        case _:
+            return (
+                f"Warps stand idle at the barrier on {place}, waiting for the slowest. Use fewer "
+                "barriers, or share the work between them evenly."
+            )
+
+
+def _megabytes(nbytes: float) -> str:
+    return f"{nbytes / 1e6:,.0f} MB" if nbytes >= 1e7 else f"{nbytes / 1e6:.1f} MB"

@@ -1,0 +1,77 @@
+"""One launch, as the simulator's timing/estimate.cpp reports it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from course_utils._build.builder import Build
+from course_utils._measure.estimating.calibration import constants
+from course_utils._measure.estimating.results import Limit
+from course_utils._simulator.places import own_places
+
+_SATURATED = 0.7
+
+
+@dataclass(frozen=True)
+class Line:
+    place: str = ""  # "line 14"
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Cause:
+    name: str
+    line: Line
+    left: float  # the share of the launch's time that mending it would leave
+    amount: float
+    count: float
+    warps: float
+
+
+@dataclass(frozen=True)
+class Launch:
+    name: str
+    microseconds: float  # without the overhead
+    overhead: float
+    blocks: int
+    threads: int
+    resident: int  # blocks that fit on an SM
+    registers: int
+    shared_bytes: int
+    footprint: float  # bytes, each once
+    dram_bytes: float
+    unevenness: float
+    instructions: float  # of all its warps
+    skips_waits: bool
+    takes_work_from_counter: bool
+    doubt: Line | None  # where it goes by data that were not computed
+    busy: dict[Limit, float]  # each unit's share of the time, on the busiest SM
+    causes: list[Cause]
+
+    @staticmethod
+    def from_json(built: Build, given: dict[str, Any]) -> "Launch":
+        def line_at(places: list[tuple[str, int]]) -> Line:
+            for name, number in own_places(places, built):
+                return Line(built.sources[name].place(number), built.sources[name].line(number))
+            return Line()
+
+        causes = [
+            Cause(c["cause"], line_at(c["places"]), c["left"], c["amount"], c["count"], c["warps"])
+            for c in given["causes"]
+        ]
+        doubt = None if given["doubt"] is None else line_at(given["doubt"])
+        busy = {Limit[unit]: share for unit, share in given["busy"].items()}
+        return Launch(**given | {"causes": causes, "doubt": doubt, "busy": busy})
+
+    @property
+    def share_of_sms(self) -> float:
+        return min(self.blocks / constants()["multiprocessors"], 1)
+
+    @property
+    def limit(self) -> Limit:
+        busiest = max(self.busy, key=self.busy.__getitem__)
+        if self.overhead > self.microseconds:
+            return Limit.LAUNCH
+        is_shared_by_all = busiest in (Limit.DRAM, Limit.ATOMICS)
+        if self.share_of_sms <= 0.5 and not (is_shared_by_all and self.busy[busiest] > _SATURATED):
+            return Limit.IDLE_SMS
+        return busiest if self.busy[busiest] > _SATURATED else Limit.LATENCY

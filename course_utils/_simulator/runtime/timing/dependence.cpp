@@ -1,0 +1,99 @@
+#include "timing/dependence.h"
+
+#include <algorithm>
+#include <span>
+
+#include "report/fault.h"
+
+namespace sim {
+namespace {
+
+constexpr size_t kMostFollowed = 1 << 18;  // events of a block
+
+// Floats that were never computed may change which way a short branch goes, but seldom how much
+// work there is. So a branch is in doubt only if it comes from them by integers alone.
+enum Mark : uint8_t { kLoaded = 1, kUnfinished = 2, kUnfinishedInteger = 4, kCounted = 8 };
+
+std::vector<Array> unfinished;
+
+class Follower {
+ public:
+  Follower(const Sample& sample, const BlockTrace& block) : sample_(sample), block_(block) {
+    for (const Array& array : sample.arrays) {
+      const bool is_stale = is_unfinished(array.begin, array.bytes);
+      of_arrays_.push_back(is_stale ? kLoaded | kUnfinished | kUnfinishedInteger : kLoaded);
+    }
+  }
+
+  void follow(const WarpTrace& warp) {
+    std::vector<uint8_t> marks(sample_.ops.slots);
+    const size_t count = std::min(warp.events.size(), kMostFollowed / block_.warps.size());
+    unsigned counts = 0;
+    for (const TraceEvent& event : std::span(warp.events).first(count)) {
+      if (event.op <= kAwaitOp) continue;
+      const Op& op = sample_.ops.all[event.op];
+      uint8_t mark = 0;
+      for (const uint32_t source : op.sources) mark |= marks[source];
+      if (op.kind == Kind::kBranch && mark & kUnfinishedInteger) found.doubt = op.in;
+      if (event.detail) mark = access(op, block_.requests[event.detail], mark, marks);
+      if (op.is_floating) mark &= ~(kUnfinishedInteger | kCounted);
+      counts += op.kind == Kind::kAtomic && mark & kCounted;
+      leaves_loop_by_count_ |= op.kind == Kind::kBranch && op.is_in_loop && mark & kCounted;
+      for (const uint32_t result : op.results) marks[result] = mark;
+    }
+    found.takes_work_from_counter |= leaves_loop_by_count_ && loads_by_count_ && counts > 2;
+  }
+
+  Dependence found;
+
+ private:
+  uint8_t access(const Op& op, const Request& request, uint8_t of_sources,
+                 const std::vector<uint8_t>& marks) {
+    const uint8_t of_address = op.address < 0 ? 0 : marks[op.address];
+    if (of_address & kUnfinished) found.doubt = op.in;
+    if (request.space != Space::kGlobal) {
+      const bool passes_on_count = request.space == Space::kShared && request.passes == 1;
+      if (op.kind != Kind::kLoad) on_chip_ |= of_sources & (passes_on_count ? 0xff : ~kCounted);
+      return on_chip_;
+    }
+    const uint32_t array = block_.lines[request.first_line].array;
+    if (of_address & kLoaded) found.gathered.insert(array);
+    loads_by_count_ |= op.kind == Kind::kLoad && of_address & kCounted;
+    if (op.kind == Kind::kAsyncCopy || op.kind == Kind::kBulkLoad) on_chip_ |= of_arrays_[array];
+    const bool counts = op.kind == Kind::kAtomic && op.in->is_result_used && !op.in->wait;
+    return counts ? kCounted : of_arrays_[array];
+  }
+
+  const Sample& sample_;
+  const BlockTrace& block_;
+  std::vector<uint8_t> of_arrays_;
+  uint8_t on_chip_ = 0;  // of all that shared and local memory hold
+  bool leaves_loop_by_count_ = false, loads_by_count_ = false;
+};
+
+}  // namespace
+
+Dependence dependence_of(const Sample& sample, const BlockTrace& block) {
+  Follower follower(sample, block);
+  for (const WarpTrace& warp : block.warps) follower.follow(warp);
+  follower.follow(block.warps[0]);  // now that it is known what the others left in shared memory
+  return follower.found;
+}
+
+bool is_unfinished(uintptr_t begin, size_t bytes) {
+  return std::ranges::any_of(unfinished, [=](const Array& array) {
+    return begin < array.begin + array.bytes && array.begin < begin + bytes;
+  });
+}
+
+void mark_unfinished(const Array& array) { unfinished.push_back(array); }
+void forget_unfinished() { unfinished.clear(); }
+
+SIM_EXPORT void sim_mark_unfinished(uintptr_t begin, size_t bytes) {
+  mark_unfinished({"", begin, bytes});
+}
+SIM_EXPORT bool sim_is_unfinished(uintptr_t begin, size_t bytes) {
+  return is_unfinished(begin, bytes);
+}
+
+}  // namespace sim

@@ -1,0 +1,23 @@
+// Whether a block's addresses and branches depend on data, and on data that was never computed.
+#pragma once
+
+#include <set>
+
+#include "tracing/trace.h"
+
+namespace sim {
+
+struct Dependence {
+  std::set<uint32_t> gathered;        // the arrays whose addresses come from data
+  const Instruction* doubt = nullptr;  // an address or a branch that comes from unfinished data
+  bool takes_work_from_counter = false;
+};
+
+Dependence dependence_of(const Sample& sample, const BlockTrace& block);
+
+// An output is unfinished if the launch that writes it was only sampled.
+void mark_unfinished(const Array& array);
+bool is_unfinished(uintptr_t begin, size_t bytes);
+void forget_unfinished();
+
+}  // namespace sim

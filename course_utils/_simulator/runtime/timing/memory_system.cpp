@@ -1,0 +1,221 @@
+#include "timing/memory_system.h"
+
+#include <math.h>
+
+#include "memory/banks.h"
+
+namespace sim {
+namespace {
+
+// How far a warp may run ahead of L1, and its stores ahead of the units beyond.
+constexpr double kL1Backlog = 32, kStoreBacklog = 1000;
+constexpr size_t kCommonLines = 1 << 15;
+constexpr double kLeastOwnShare = 0.25;  // below it, other SMs keep a line in L2
+constexpr double kLoadsInFlight = 4;     // that a mended kernel has, for each that this one has
+
+double dram_bytes_per_ns(double stored_share) {
+  const double end = measured(stored_share < 0.5 ? "dram_load_bytes_per_ns" : "dram_store_bytes_per_ns");
+  return std::lerp(measured("dram_copy_bytes_per_ns"), end, 2 * fabs(stored_share - 0.5));
+}
+
+}  // namespace
+
+MemorySystem::Queue::Queue(const char* at_half, const char* at_four_fifths) {
+  const double half = std::max(measured(at_half), 1.0);
+  const double power = std::max(log(measured(at_four_fifths) / half) / log(0.8 / 0.5), 1.0);
+  for (size_t step = 0; step < delays.size(); step++) {
+    delays[step] = half * pow(std::min(step / (delays.size() - 1.0), 0.9) / 0.5, power);
+  }
+}
+
+MemorySystem::MemorySystem(const ArrayTraffic& traffic, const Schedule& schedule, Relief relief,
+                           Blames& blames)
+    : traffic_(traffic),
+      relief_(relief),
+      blames_(blames),
+      crowding_(schedule.crowding),
+      l1_(crowding_),
+      port_in_(crowding_),
+      port_out_(crowding_),
+      l2_(crowding_),
+      dram_units_(crowding_),
+      in_l1_(schedule.l1_bytes / crowding_ / kLineBytes),
+      in_own_l2_(measured("l2_effective_bytes") * schedule.chip_share / crowding_ / kLineBytes),
+      in_common_l2_(kCommonLines) {
+  const double cycles_per_ns = measured("gigahertz") / schedule.chip_share;
+  const auto each = [&](const char* per_ns) { return cycles_per_ns / measured(per_ns); };
+  port_load_ = {kSectorBytes / measured("sm_load_bytes_per_cycle"), measured("sm_load_line_cycles")};
+  port_store_ = {kSectorBytes / measured("sm_store_bytes_per_cycle"),
+                 measured("sm_store_line_cycles")};
+  l2_load_ = {kSectorBytes * each("l2_load_bytes_per_ns"), each("l2_load_lines_per_ns")};
+  l2_store_ = {kSectorBytes * each("l2_store_bytes_per_ns"), each("l2_store_lines_per_ns")};
+  l2_partial_store_ = {l2_store_.sector, each("l2_partial_store_lines_per_ns")};
+  l2_atomic_ = {each("atomic_coalesced_sectors_per_ns"), each("atomic_scattered_per_ns")};
+  dram_ = {kSectorBytes * cycles_per_ns / dram_bytes_per_ns(traffic.stored_share), 0};
+  dram_gather_ = {dram_.sector, each("dram_random_sectors_per_ns")};
+  dram_scatter_ = {dram_.sector, each("dram_random_partial_stores_per_ns")};
+}
+
+bool MemorySystem::relieves(Cause cause, const Op& op) const {
+  return relief_.cause == cause && relief_.line == op.line;
+}
+
+double MemorySystem::random() {
+  seed_ = seed_ * 6364136223846793005 + 1442695040888963407;
+  return (seed_ >> 40) / double(1 << 24);
+}
+
+// Delays vary, and that matters: a warp waits for the last of its lines, a block for its last warp.
+double MemorySystem::delay_in(Queue& queue, double time) {
+  return 2 * random() * queue.delays[lround(queue.load.before(time) * (queue.delays.size() - 1))];
+}
+
+double MemorySystem::cycles_in_l1(const Op& op, const Request& request) {
+  if (op.kind == Kind::kAtomic && request.space == Space::kShared) {
+    const double alone = atomic_cycles_[op.is_floating];
+    const double cycles = std::max(alone, request.passes * conflict_cycles_[op.is_floating]);
+    Blame& atomics = blame(Cause::kAtomics, op);
+    atomics = {atomics.cycles + cycles, atomics.amount + request.passes, atomics.count + 1};
+    return relief_.cause == Cause::kAtomics ? 1 : cycles;
+  }
+  const double ideal = request.ideal_passes;
+  const double cycles = op.kind == Kind::kAtomic
+                            ? request.lines
+                            : std::max<double>(request.passes, request.lines * line_cycles_);
+  if (request.space == Space::kLocal) {
+    blame(Cause::kLocalMemory, op).cycles += cycles + 1;
+    return cycles;
+  }
+  if (op.kind == Kind::kLoad) blame(Cause::kManyLoads, op).cycles += std::min(ideal, cycles);
+  if (relieves(Cause::kManyLoads, op)) return cycles / kLoadsInFlight;
+  const bool is_global = request.space == Space::kGlobal && op.kind != Kind::kAsyncCopy;
+  const Cause cause = is_global ? Cause::kUncoalesced : Cause::kBankConflicts;
+  Blame& waste = blame(cause, op);
+  if (!is_global) waste = {waste.cycles + request.passes - ideal, waste.amount + request.passes, waste.count + ideal};
+  return relieves(cause, op) ? std::min(ideal, cycles) : cycles;
+}
+
+MemorySystem::Served MemorySystem::serve(const Op& op, const BlockTrace& block,
+                                         const Request& request, unsigned instance, double time) {
+  if (request.is_merged) return {time, time + shared_latency_};
+  if (request.space == Space::kLocal && relief_.cause == Cause::kLocalMemory) return {time, time};
+  const double cycles = cycles_in_l1(op, request);
+  const double passed = l1_.book(time, cycles) + cycles - 1;
+  const bool is_bulk = op.kind == Kind::kBulkLoad || op.kind == Kind::kBulkStore;
+  Served served = {is_bulk ? time : passed - kL1Backlog,
+                   passed + (request.space == Space::kConstant ? constant_latency_ : shared_latency_)};
+
+  const double needed = ceil(double(request.bytes) / kLineBytes);
+  if (request.space == Space::kGlobal && op.kind != Kind::kAtomic) {
+    Blame& waste = blame(Cause::kUncoalesced, op);
+    const double excess = std::max(request.lines - 2 * needed, 0.0);
+    waste = {waste.cycles + excess, waste.amount + request.lines, waste.count + needed};
+  }
+  const bool is_mended = relieves(Cause::kUncoalesced, op) && request.space == Space::kGlobal;
+  const bool is_store = op.kind == Kind::kStore || op.kind == Kind::kBulkStore;
+  for (uint32_t each = 0; each < (is_mended ? needed : request.lines); each++) {
+    Line line = block.lines[request.first_line + each];
+    if (is_mended) line = {line.number, line.array, 0b1111};
+    const Stream& stream = (is_store ? traffic_.stores : traffic_.loads)[line.array];
+    const uint64_t key = line.number | uint64_t(stream.is_common ? 0 : instance % 0x7fff + 1) << 41;
+    const Visit visit = {op, line, key, is_bulk ? time : passed};
+    if (is_store) {
+      served.accepted = std::max(served.accepted, store_line(visit) - kStoreBacklog);
+    } else if (op.kind == Kind::kAtomic) {
+      served.done = std::max(served.done, update_line(visit));
+      served.accepted = std::max(served.accepted, served.done - atomic_latency_ - kStoreBacklog);
+    } else {
+      served.done = std::max(served.done, load_line(visit));
+    }
+  }
+  return served;
+}
+
+double MemorySystem::load_line(const Visit& visit) {
+  if (visit.op.skips_l1) return fetch(visit, visit.line.sectors, visit.time);
+  Cache::Entry& entry = in_l1_.touch(visit.key);
+  if (const unsigned missing = visit.line.sectors & ~entry.valid) {
+    entry.valid |= missing;
+    entry.ready = fetch(visit, missing, visit.time);
+  }
+  return std::max(entry.ready, visit.time + l1_latency_);
+}
+
+double MemorySystem::fetch(const Visit& visit, unsigned sectors, double time) {
+  const Stream& stream = traffic_.loads[visit.line.array];
+  const double shortening = relief_.cause == Cause::kSerialLoads ? kLoadsInFlight : 1;
+  const double in_l2 = l2_.book(time, l2_load_.of(sectors));
+  l2_queue_.load.add(in_l2, l2_load_.of(sectors) * crowding_);
+  const double sent = std::max(in_l2, port_in_.book(time, port_load_.of(sectors)));
+  const double from_l2 =
+      std::max(sent, time + delay_in(l2_queue_, time) / shortening) + l2_latency_ / shortening;
+
+  Cache::Entry& entry = (stream.dram_share < kLeastOwnShare ? in_common_l2_ : in_own_l2_).touch(visit.key);
+  const unsigned missing = in_pairs(sectors) & ~entry.valid;
+  if (!(sectors & missing) || stream.dram_share == 0) return std::max(from_l2, entry.ready);
+  entry.valid |= missing;
+  const double cycles = (stream.is_gathered ? dram_gather_ : dram_).of(missing) * stream.dram_share;
+  const double read = dram_units_.book(time, cycles);
+  dram_queue_.load.add(read, cycles * crowding_);
+  dram_bytes_ += count_lanes(missing) * kSectorBytes * stream.dram_share;
+  // One that does not wait for main memory is still held up by those in front of it.
+  if (random() >= stream.wait_chance) return std::max(from_l2, read - dram_latency_);
+  const double queued = std::max({read, sent, time + delay_in(dram_queue_, time) / shortening});
+  return entry.ready = queued + dram_latency_ / shortening;
+}
+
+double MemorySystem::write_back(const Visit& visit, double time) {
+  const Stream& stream = traffic_.stores[visit.line.array];
+  Cache::Entry& entry = (stream.dram_share < kLeastOwnShare ? in_common_l2_ : in_own_l2_).touch(visit.key);
+  const unsigned fresh = visit.line.sectors & ~entry.dirty;
+  entry.dirty |= fresh;
+  entry.valid |= fresh;
+  if (!fresh || stream.dram_share == 0) return time;
+  const bool is_scattered = stream.is_gathered && visit.line.is_partial;
+  const double cycles = (is_scattered ? dram_scatter_ : dram_).of(fresh) * stream.dram_share;
+  const double written = dram_units_.book(time, cycles);
+  dram_queue_.load.add(written, cycles * crowding_);
+  dram_bytes_ += count_lanes(fresh) * kSectorBytes * stream.dram_share;
+  return written;
+}
+
+double MemorySystem::store_line(const Visit& visit) {
+  const auto& [op, line, key, time] = visit;
+  if (line.array == kLocalArray) in_l1_.touch(key).valid |= line.sectors;
+  const double cycles = (line.is_partial ? l2_partial_store_ : l2_store_).of(line.sectors);
+  const double in_l2 = l2_.book(time, cycles);
+  l2_queue_.load.add(in_l2, cycles * crowding_);
+  const double sent = port_out_.book(time, port_store_.of(line.sectors));
+  const double done = std::max({in_l2, sent, write_back(visit, time)});
+  drained_ = std::max(drained_, done);
+  return done;
+}
+
+double MemorySystem::update_line(const Visit& visit) {
+  const auto& [op, line, key, time] = visit;
+  if (relief_.cause == Cause::kAtomics) return time;
+  const int rounds = !op.is_floating && line.rivals == 32 ? 1 : line.rivals;
+  const double cycles = l2_atomic_.of(line.sectors) * rounds;
+  atomic_busy_ += cycles * crowding_;
+  Blame& atomics = blame(Cause::kAtomics, op);
+  atomics = {atomics.cycles + cycles, atomics.amount + line.rivals, atomics.count + 1};
+  const double sent = port_out_.book(time, port_store_.of(line.sectors) * rounds);
+  double done = std::max({l2_.book(time, cycles), sent});
+  const Stream& stream = traffic_.loads[line.array];
+  if (stream.dram_share >= kLeastOwnShare) done = std::max(done, fetch(visit, line.sectors, time) - l2_latency_);
+  done = std::max(done, write_back(visit, time));
+  drained_ = std::max(drained_, done);
+  return done + atomic_latency_;
+}
+
+void MemorySystem::add_busy_cycles(std::array<double, kUnits>& busy) const {
+  busy[int(Unit::kL1)] = l1_.busy();
+  busy[int(Unit::kL2)] = std::max({l2_.busy() - atomic_busy_, port_in_.busy(), port_out_.busy()});
+  busy[int(Unit::kDram)] = dram_units_.busy();
+  double in_shared = 0;
+  for (const auto& line : blames_) in_shared += line[int(Cause::kAtomics)].cycles * crowding_;
+  busy[int(Unit::kAtomics)] = std::max(atomic_busy_, in_shared - atomic_busy_);
+  busy[int(Unit::kL1)] -= std::max(in_shared - atomic_busy_, 0.0);
+}
+
+}  // namespace sim

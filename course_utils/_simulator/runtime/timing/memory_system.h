@@ -1,0 +1,87 @@
+// The way from one SM through L1 and L2 to main memory, for a replay.
+#pragma once
+
+#include "timing/cache.h"
+#include "timing/calendar.h"
+#include "timing/calibration.h"
+#include "timing/replay.h"
+
+namespace sim {
+
+class MemorySystem {
+ public:
+  struct Served {
+    double accepted;  // when the warp may go on
+    double done;      // when a load's data are there
+  };
+
+  MemorySystem(const ArrayTraffic& traffic, const Schedule& schedule, Relief relief, Blames& blames);
+
+  // `instance` tells apart the blocks that are played from one trace.
+  Served serve(const Op& op, const BlockTrace& block, const Request& request, unsigned instance,
+               double time);
+  double pass_through_l1(double time, double cycles) { return l1_.book(time, cycles); }
+
+  double drained() const { return drained_; }  // when the last store has been written
+  double dram_bytes() const { return dram_bytes_; }
+  void add_busy_cycles(std::array<double, kUnits>& busy) const;
+
+ private:
+  // The cycles that a line takes of a unit: by its sectors, but no fewer than some.
+  struct Rate {
+    double sector, least;
+    double of(unsigned sectors) const { return std::max(count_lanes(sectors) * sector, least); }
+  };
+
+  // A load waits longer as its unit gets busier, long before it is saturated.
+  struct Queue {
+    Queue(const char* at_half, const char* at_four_fifths);
+    RecentLoad load;
+    std::array<double, 33> delays;
+  };
+
+  struct Visit {
+    const Op& op;
+    Line line;
+    uint64_t key;
+    double time;
+  };
+
+  double load_line(const Visit& visit);
+  double fetch(const Visit& visit, unsigned sectors, double time);
+  double store_line(const Visit& visit);
+  double update_line(const Visit& visit);
+  double write_back(const Visit& visit, double time);
+  double cycles_in_l1(const Op& op, const Request& request);
+  double delay_in(Queue& queue, double time);
+  double random();
+  bool relieves(Cause cause, const Op& op) const;
+  Blame& blame(Cause cause, const Op& op) { return blames_[op.line][int(cause)]; }
+
+  const ArrayTraffic& traffic_;
+  const Relief relief_;
+  Blames& blames_;
+  const double crowding_;
+
+  const double l1_latency_ = measured("l1_latency"), l2_latency_ = measured("l2_latency");
+  const double shared_latency_ = measured("shared_latency");
+  const double constant_latency_ = measured("constant_latency");
+  const double dram_latency_ = measured("dram_latency");
+  const double atomic_latency_ = measured("atomic_latency");
+  const double line_cycles_ = measured("l1_line_cycles");
+  const double atomic_cycles_[2] = {measured("shared_atomic_cycles"),
+                                    measured("shared_float_atomic_cycles")};
+  const double conflict_cycles_[2] = {measured("shared_atomic_conflict_cycles"),
+                                      measured("shared_float_atomic_conflict_cycles")};
+  Rate port_load_, port_store_, l2_load_, l2_store_, l2_partial_store_, l2_atomic_;
+  Rate dram_, dram_gather_, dram_scatter_;
+
+  Calendar l1_, port_in_, port_out_, l2_, dram_units_;
+  Queue l2_queue_ = {"l2_queue_half", "l2_queue_four_fifths"};
+  Queue dram_queue_ = {"dram_queue_half", "dram_queue_four_fifths"};
+  Cache in_l1_, in_own_l2_, in_common_l2_;
+  double drained_ = 0, atomic_busy_ = 0, dram_bytes_ = 0;
+  uint64_t seed_ = 1;
+};
+
+}  // namespace sim

@@ -1,0 +1,64 @@
+#include "timing/sampling.h"
+
+#include <math.h>
+
+#include <algorithm>
+#include <numbers>
+#include <set>
+
+#include "tracing/recorder.h"
+
+namespace sim {
+namespace {
+
+constexpr size_t kFewestBlocks = 3, kEnoughAlike = 24, kMostBlocks = 256;
+constexpr uint64_t kTracingEffort = 400'000, kTracingEffortIfUneven = 3'000'000;  // see BlockTrace::size
+constexpr double kAlike = 1.05;
+
+bool are_alike(const std::vector<BlockTrace>& blocks) {
+  const auto [least, most] = std::ranges::minmax_element(blocks, {}, &BlockTrace::length);
+  return most->length() <= kAlike * least->length();
+}
+
+bool has_enough(const std::vector<BlockTrace>& blocks, uint64_t spent) {
+  if (blocks.empty()) return false;
+  if (!are_alike(blocks)) return spent > kTracingEffortIfUneven || blocks.size() >= kMostBlocks;
+  if (blocks.size() < kFewestBlocks) return spent > 2 * kTracingEffort;
+  return spent > kTracingEffort || (blocks.size() >= kEnoughAlike && spent > kTracingEffort / 4) ||
+         blocks.size() >= kMostBlocks;
+}
+
+}  // namespace
+
+void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_wave,
+                const std::function<void(uint64_t)>& run) {
+  const uint64_t clusters = blocks / together;
+  uint64_t spent = 0;
+  const auto trace = [&](uint64_t cluster, bool is_typical) {
+    begin_trace(cluster * together, is_typical);
+    run(cluster * together);
+    end_trace();
+    spent += sample.blocks.back().size() * together;
+  };
+  if (sample.is_whole) {
+    const uint64_t stride = clusters / kEnoughAlike | 1;
+    for (uint64_t cluster = 0; cluster < clusters; cluster++) {
+      cluster % stride == stride / 2 ? trace(cluster, true) : run(cluster * together);
+    }
+    return;
+  }
+
+  // Steps of the golden ratio spread evenly, however many there are, and keep to no row or column.
+  // In a single wave the longest block counts, which tends to be the first.
+  std::set<uint64_t> done;
+  for (double at = is_one_wave ? 0 : 0.47; done.size() < clusters && !has_enough(sample.blocks, spent);
+       at = fmod(at + std::numbers::phi, 1)) {
+    if (done.insert(at * clusters).second) trace(at * clusters, true);
+  }
+  if (sample.blocks.size() < kFewestBlocks) return;
+  for (const uint64_t end : {uint64_t(0), clusters - 1}) {
+    if (done.insert(end).second) trace(end, false);
+  }
+}
+
+}  // namespace sim

@@ -1,0 +1,21 @@
+// While a step is being estimated, each launch runs only a sample of its blocks.
+#pragma once
+
+#include <functional>
+
+#include "machine/launch.h"
+#include "tracing/trace.h"
+
+namespace sim {
+
+// `run(first)` runs the `together` blocks from that one on.
+void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_wave,
+                const std::function<void(uint64_t)>& run);
+
+// estimate.cpp
+bool is_estimating();
+bool must_run_whole();  // the next launch, because a later one depends on what it writes
+void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sample& sample);
+void estimate_copy(const char* function, const void* to, const void* from, size_t bytes);  // or a fill
+
+}  // namespace sim

@@ -1,0 +1,192 @@
+#include "timing/traffic.h"
+
+#include <math.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "memory/banks.h"
+#include "timing/calibration.h"
+
+namespace sim {
+namespace {
+
+struct Visit {
+  double bytes;
+  double at;  // how many bytes all launches had touched before this one
+};
+
+std::map<uintptr_t, Visit> visits;
+double bytes_so_far;
+
+// What the sampled blocks touch of one array, by loads or by stores.
+struct Touches {
+  double bytes = 0;  // in a typical block
+  uint64_t lowest = UINT64_MAX, highest = 0;
+  std::map<uint64_t, uint64_t> starts;  // each block's first line
+};
+
+template <class Visitor>
+void for_each_line(const Sample& sample, const BlockTrace& block, Visitor visit) {
+  for (const WarpTrace& warp : block.warps) {
+    for (const TraceEvent& event : warp.events) {
+      if (event.op <= kAwaitOp || !event.detail) continue;
+      const Request& request = block.requests[event.detail];
+      for (uint32_t each = 0; request.space == Space::kGlobal && each < request.lines; each++) {
+        visit(sample.ops.all[event.op], block.lines[request.first_line + each]);
+      }
+    }
+  }
+}
+
+// One that was cut short stands for its whole length.
+double weight_of(const Sample& sample, const BlockTrace& block) {
+  double events = 0;
+  for (const WarpTrace& warp : block.warps) events += warp.events.size();
+  const auto typical = std::ranges::count_if(sample.blocks, &BlockTrace::is_typical);
+  return block.is_typical ? block.length() / events / typical : 0;
+}
+
+// Two for each array: its loads, and then its stores.
+std::vector<Touches> touches_of(const Sample& sample) {
+  std::vector<Touches> all(2 * sample.arrays.size());
+  std::vector<uint64_t> keys;
+  for (const BlockTrace& block : sample.blocks) {
+    keys.clear();
+    const auto add = [&](Line line, bool is_store, unsigned sectors) {
+      const uint64_t key = (uint64_t(2 * line.array + is_store) << 41 | line.number) << 4 | sectors;
+      if (keys.empty() || keys.back() != key) keys.push_back(key);
+    };
+    for_each_line(sample, block, [&](const Op& op, Line line) {
+      const bool is_store = op.kind == Kind::kStore || op.kind == Kind::kBulkStore;
+      if (!is_store) add(line, false, in_pairs(line.sectors));
+      if (is_store || op.kind == Kind::kAtomic) add(line, true, line.sectors);
+    });
+    std::ranges::sort(keys);
+    const double weight = weight_of(sample, block);
+    for (size_t place = 0; place < keys.size();) {
+      const uint64_t line = keys[place] >> 4, number = line & ((1ull << 41) - 1);
+      unsigned sectors = 0;
+      for (; place < keys.size() && keys[place] >> 4 == line; place++) sectors |= keys[place] & 15;
+      Touches& touches = all[line >> 41];
+      touches.bytes += weight * kSectorBytes * count_lanes(sectors);
+      touches.lowest = std::min(touches.lowest, number);
+      touches.highest = std::max(touches.highest, number);
+      touches.starts.try_emplace(block.number, number);
+    }
+  }
+  return all;
+}
+
+// So that the blocks which share a line lie far apart in the grid.
+bool goes_round_again(const Touches& touches) {
+  const auto is_far_back = [&](const auto& a, const auto& b) {
+    return b.second + (touches.highest - touches.lowest) / 8 < a.second;
+  };
+  return std::ranges::adjacent_find(touches.starts, is_far_back) != touches.starts.end();
+}
+
+// Each block starts near the array's start, because it goes all over. Sorted indices do not.
+bool is_scattered(const Touches& touches) {
+  const uint64_t middle = (touches.lowest + touches.highest) / 2;
+  const auto starts_late = [=](const auto& start) { return start.second > middle; };
+  return 4 * std::ranges::count_if(touches.starts, starts_late) <= ssize(touches.starts);
+}
+
+double share_left_in_l2(const Array& array, double footprint) {
+  const auto found = visits.find(array.begin);
+  if (found == visits.end()) return 0;
+  const double since = (bytes_so_far - found->second.at) / measured("l2_effective_bytes");
+  return std::clamp(1.5 - since, 0.0, 1.0) * std::min(found->second.bytes / footprint, 1.0);
+}
+
+// Sampling alone makes some lines look hotter than the rest, so a count is taken less its noise.
+void find_hottest_atomic(const Sample& sample, uint64_t blocks, ArrayTraffic& traffic) {
+  struct Heat {
+    double nanoseconds, visitors;
+    const BlockTrace* last;
+    const Op* op;
+  };
+  const double least = measured("atomic_same_address_ns");
+  const double per_lane = measured("atomic_same_address_lane_ns");
+  const double per_sector = measured("atomic_same_line_ns") / 4;
+  std::unordered_map<uint64_t, Heat> lines;
+  double typical = 0;
+  for (const BlockTrace& block : sample.blocks) {
+    if (!block.is_typical) continue;
+    typical++;
+    const double weight = weight_of(sample, block);
+    for_each_line(sample, block, [&](const Op& op, Line line) {
+      if (op.kind != Kind::kAtomic) return;
+      // ptxas adds up a warp's integers first, if they all go to one address.
+      const bool is_combined = !op.is_floating && line.rivals == 32;
+      const double rounds = is_combined ? 1 : line.rivals;
+      Heat& heat = lines[line.number];
+      heat.nanoseconds +=
+          weight * std::max({least, rounds * per_lane, count_lanes(line.sectors) * per_sector});
+      heat.visitors += std::exchange(heat.last, &block) != &block;
+      heat.op = &op;
+    });
+  }
+  for (const auto& [number, heat] : lines) {
+    const double noise = 3 * sqrt(heat.visitors * (1 - heat.visitors / typical));
+    const bool is_private = heat.visitors == 1 && (typical > 1 || lines.size() > 64);
+    const double sure = is_private ? 0 : std::max(1 - noise / heat.visitors, 0.0);
+    const double nanoseconds = heat.nanoseconds * blocks * sure;
+    if (nanoseconds <= traffic.hottest_atomic_ns) continue;
+    traffic.hottest_atomic_ns = nanoseconds;
+    traffic.hottest_atomic = heat.op;
+  }
+}
+
+}  // namespace
+
+ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint64_t blocks,
+                   uint64_t blocks_at_once) {
+  const std::vector<Touches> all = touches_of(sample);
+  const bool has_ends = !std::ranges::all_of(sample.blocks, &BlockTrace::is_typical);
+  const double l2_bytes = measured("l2_effective_bytes");
+  const double waves = ceil(double(blocks) / blocks_at_once);
+  ArrayTraffic traffic;
+  for (size_t place = 0; place < all.size(); place++) {
+    const Touches& touches = all[place];
+    const Array& array = sample.arrays[place / 2];
+    const bool is_store = place % 2;
+    Stream& stream = (is_store ? traffic.stores : traffic.loads).emplace_back();
+    if (touches.bytes == 0) continue;
+
+    const double asked = touches.bytes * blocks;
+    double extent = std::max<double>(array.bytes, touches.bytes);
+    if (has_ends) extent = std::min(extent, (touches.highest - touches.lowest + 1.0) * kLineBytes);
+    stream.is_gathered = dependence.gathered.contains(place / 2);
+    stream.footprint = std::min(asked, extent);
+    stream.is_common = touches.bytes >= stream.footprint / 2 && blocks > 2;
+    double moved = stream.footprint;
+    if (stream.is_gathered && extent > l2_bytes && is_scattered(touches)) {
+      moved = std::max(moved, asked * (1 - l2_bytes / extent));
+    } else if (!is_store && extent > l2_bytes && goes_round_again(touches)) {
+      moved *= std::min(asked / moved, waves);
+    }
+    const double absent = is_store ? 1 : 1 - share_left_in_l2(array, stream.footprint);
+    stream.dram_share = absent * moved / asked;
+    stream.wait_chance = absent * std::max(moved / asked, 1 / waves);
+    traffic.footprint += stream.footprint;
+    traffic.stored_share += is_store * stream.footprint;
+  }
+  traffic.stored_share /= std::max(traffic.footprint, 1.0);
+  find_hottest_atomic(sample, blocks, traffic);
+  return traffic;
+}
+
+void remember_arrays(const Sample& sample, const ArrayTraffic& traffic) {
+  for (size_t array = 0; array < sample.arrays.size(); array++) {
+    const double bytes = std::max(traffic.loads[array].footprint, traffic.stores[array].footprint);
+    visits[sample.arrays[array].begin] = {bytes, bytes_so_far};
+  }
+  bytes_so_far += traffic.footprint;
+}
+
+void forget_arrays() { visits.clear(); }
+
+}  // namespace sim

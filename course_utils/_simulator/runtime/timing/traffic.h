@@ -1,0 +1,36 @@
+// What the whole grid asks of L2 and main memory, worked out from the sampled blocks.
+#pragma once
+
+#include "timing/dependence.h"
+
+namespace sim {
+
+// Main memory is read in pairs of sectors.
+inline unsigned in_pairs(unsigned sectors) {
+  return sectors | (sectors & 0b0101) << 1 | (sectors & 0b1010) >> 1;
+}
+
+// The loads, or the stores, of one array.
+struct Stream {
+  double footprint = 0;    // bytes, each once
+  double dram_share = 0;   // of what a block touches, the part that it must itself fetch or write
+  double wait_chance = 0;  // that it finds a line still in main memory, or on its way from there
+  bool is_common = false;  // every block touches much the same lines
+  bool is_gathered = false;
+};
+
+struct ArrayTraffic {
+  std::vector<Stream> loads, stores;  // by array
+  double footprint = 0, stored_share = 0;
+  double hottest_atomic_ns = 0;  // all the updates of one line, which go one after another
+  const Op* hottest_atomic = nullptr;
+};
+
+ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint64_t blocks,
+                   uint64_t blocks_at_once);
+
+// So that a later launch may find them in L2.
+void remember_arrays(const Sample& sample, const ArrayTraffic& traffic);
+void forget_arrays();
+
+}  // namespace sim

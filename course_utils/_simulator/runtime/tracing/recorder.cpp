@@ -1,0 +1,241 @@
+#include "tracing/recorder.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "memory/addresses.h"
+#include "memory/banks.h"
+
+namespace sim {
+
+Sample* sample;
+
+namespace {
+
+constexpr size_t kMostEvents = 4 << 20, kMostLines = 8 << 20;  // of a block
+constexpr size_t kMostArrays = 1 << 12;
+constexpr uint32_t kNoGate = UINT32_MAX;
+
+struct Gates {
+  uint32_t filling = kNoGate, opened = kNoGate;
+};
+
+BlockTrace* traced;
+std::map<const Routine*, size_t> first_ops;
+std::unordered_map<const void*, Gates> gates_of_barriers;
+std::vector<uint32_t> arrays_of_sites;
+
+WarpTrace* trace_of(const Warp& warp) {
+  return traced && warp.block->rank == 0 ? &traced->warps[warp.rank] : nullptr;
+}
+
+size_t most_events_of(const WarpTrace& trace) {
+  const bool is_cut = trace.length > trace.events.size() || traced->lines.size() > kMostLines;
+  return is_cut ? 0 : kMostEvents / traced->warps.size();
+}
+
+// Null if the warp is not being traced.
+Request* request_of(const Warp& warp) {
+  WarpTrace* trace = trace_of(warp);
+  if (!trace || trace->length > trace->events.size()) return nullptr;
+  TraceEvent& event = trace->events.back();
+  if (event.op <= kAwaitOp) return nullptr;
+  if (!event.detail) {
+    event.detail = traced->requests.size();
+    traced->requests.push_back({uint32_t(traced->lines.size())});
+  }
+  return &traced->requests[event.detail];
+}
+
+const Op& last_op_of(const Warp& warp) { return sample->ops.all[trace_of(warp)->events.back().op]; }
+
+uint32_t array_of(const Site& site) {
+  if (site.number >= arrays_of_sites.size()) arrays_of_sites.resize(site.number + 1);
+  uint32_t& number = arrays_of_sites[site.number];
+  if (number) return number;
+  std::vector<Array>& arrays = sample->arrays;
+  number = std::ranges::find(arrays, site.array.begin, &Array::begin) - arrays.begin();
+  if (number == kMostArrays) number--;
+  if (number == arrays.size()) arrays.push_back(site.array);
+  return number;
+}
+
+void add_lines(Request& request, uint32_t array, uint64_t* addresses, size_t count, size_t width) {
+  if (!std::is_sorted(addresses, addresses + count)) std::sort(addresses, addresses + count);
+  for (size_t place = 0; place < count;) {
+    Line line = {addresses[place] / kLineBytes, array};
+    const uint64_t end = addresses[place] | (kLineBytes - 1);
+    unsigned bytes = 0, same = 0;
+    for (; place < count && addresses[place] <= end; place++) {
+      same = same && addresses[place] == addresses[place - 1] ? same + 1 : 1;
+      bytes += same == 1 ? width : 0;
+      line.rivals = std::max<unsigned>(line.rivals, same);
+      line.sectors |= 1 << addresses[place] % kLineBytes / kSectorBytes;
+    }
+    line.is_partial = bytes < count_lanes(line.sectors) * kSectorBytes;
+    traced->lines.push_back(line);
+    request.lines++;
+    request.bytes += bytes;
+  }
+}
+
+// ptxas makes one vector of neighbouring words, where it can tell that they are aligned.
+size_t merged_width(const Op& op, Lanes lanes, const Offsets& offsets, size_t width, bool& leads) {
+  for (size_t wide = 16; op.neighbours && width >= 4 && wide > width; wide /= 2) {
+    const int word = offsets[first_lane(lanes)] % wide / 4;
+    unsigned others = 0;
+    for (int each = 0; each < int(wide / 4); each += width / 4) {
+      if (each != word) others |= 1 << (3 + each - word);
+    }
+    bool is_whole = (op.neighbours & others) == others;
+    for (int lane : EachLane{is_whole ? lanes : 0}) is_whole &= int(offsets[lane] % wide / 4) == word;
+    if (!is_whole) continue;
+    leads = !(op.earlier_neighbours & others);
+    return wide;
+  }
+  return width;
+}
+
+// Lanes that load in pairs are served twice as many at a time.
+bool load_in_pairs(const Offsets& offsets) {
+  return std::ranges::any_of(std::array{1, 2}, [&](int distance) {
+    bool is_so = true;
+    for (int lane = 0; lane < 32; lane++) is_so &= offsets[lane] == offsets[lane ^ distance];
+    return is_so;
+  });
+}
+
+Passes passes_of_atomic(Lanes lanes, const Offsets& offsets) {
+  uint8_t in_bank[32] = {};
+  for (int lane : EachLane{lanes}) in_bank[offsets[lane] / 4 % 32]++;
+  return {*std::ranges::max_element(in_bank), 1};
+}
+
+void add_event(const Warp& warp, uint32_t op, uint32_t gate) {
+  WarpTrace& trace = *trace_of(warp);
+  if (trace.length++ == trace.events.size()) trace.events.push_back({op, 0, gate});
+}
+
+}  // namespace
+
+uint64_t BlockTrace::length() const {
+  uint64_t total = 0;
+  for (const WarpTrace& warp : warps) total += warp.length;
+  return total;
+}
+
+uint64_t BlockTrace::size() const {
+  uint64_t total = 2 * (requests.size() + lines.size());
+  for (const WarpTrace& warp : warps) total += warp.events.size();
+  return total;
+}
+
+void begin_trace(uint64_t block, bool is_typical) {
+  traced = &sample->blocks.emplace_back(BlockTrace{block, is_typical});
+  traced->warps.resize(grid.warps_per_block);
+  gates_of_barriers.clear();
+}
+
+void end_trace() { traced = nullptr; }
+
+void forget_routines() {
+  first_ops.clear();
+  arrays_of_sites.clear();
+}
+
+PathRecorder::PathRecorder(const Warp& warp, const Routine& routine) : trace_(trace_of(warp)) {
+  if (!trace_) return;
+  const auto [found, is_new] = first_ops.try_emplace(&routine, sample->ops.all.size());
+  if (is_new) lower(routine, sample->ops);
+  first_op_ = found->second;
+  limit_ = most_events_of(*trace_);
+}
+
+void trace_request(const Site& site, const Warp& warp, Lanes lanes, const Offsets& offsets,
+                   size_t width) {
+  Request* request = lanes ? request_of(warp) : nullptr;
+  if (!request) return;
+  const Op& op = last_op_of(warp);
+  if (site.space == Space::kGlobal || site.space == Space::kConstant) {
+    uint64_t addresses[32];
+    size_t count = 0;
+    for (int lane : EachLane{lanes}) addresses[count++] = site.array.begin + offsets[lane];
+    request->space = site.space;
+    if (site.space == Space::kConstant) {  // which serves one address at a time
+      std::sort(addresses, addresses + count);
+      request->passes = std::unique(addresses, addresses + count) - addresses;
+      request->ideal_passes = 1;
+      return;
+    }
+    add_lines(*request, array_of(site), addresses, count, width);
+    if (op.kind == Kind::kAsyncCopy) return;  // its passes are those of its shared store
+  }
+  bool leads = true;
+  width = merged_width(op, lanes, offsets, width, leads);
+  request->is_merged = !leads;
+  if (!leads) return;
+  const bool is_paired = width > 4 && op.kind == Kind::kLoad && load_in_pairs(offsets);
+  const Passes passes = op.kind == Kind::kAtomic ? passes_of_atomic(lanes, offsets)
+                                                 : passes_of(lanes, offsets, width, is_paired);
+  request->passes += passes.actual;
+  request->ideal_passes += passes.ideal;
+}
+
+// A warp's lanes have their copies of each word side by side, in a line.
+void trace_local_request(const Warp& warp, Lanes lanes, const uint64_t* addresses, size_t width) {
+  Request* request = request_of(warp);
+  if (!request || last_op_of(warp).kind == Kind::kArithmetic) return;
+  request->space = Space::kLocal;
+  for (size_t word = 0; 4 * word < width; word++) {
+    uint64_t places[32];
+    size_t count = 0;
+    for (int lane : EachLane{lanes}) {
+      const LocalAddress address = LocalAddress::of(addresses[lane]);
+      const uint64_t row = (warp.rank << 4 | address.array % 16) << 18 | (address.offset / 4 + word);
+      places[count++] = row * kLineBytes + 4 * lane;
+    }
+    add_lines(*request, kLocalArray, places, count, 4);
+    request->ideal_passes = ++request->passes;
+  }
+}
+
+void trace_bulk_request(const Site& site, const Warp& warp, size_t offset, size_t bytes) {
+  Request* request = request_of(warp);
+  if (!request) return;
+  request->space = Space::kGlobal;
+  request->bytes += bytes;
+  request->ideal_passes = request->passes += (bytes + kLineBytes - 1) / kLineBytes;
+  for (uint64_t at = site.array.begin + offset, end = at + bytes; at < end; request->lines++) {
+    Line line = {at / kLineBytes, array_of(site)};
+    for (const uint64_t last = at | (kLineBytes - 1); at < end && at <= last; at += 16) {
+      line.sectors |= 1 << at % kLineBytes / kSectorBytes;
+    }
+    traced->lines.push_back(line);
+  }
+}
+
+void trace_arrival(const Warp& warp, const void* barrier, Gate::Sort sort) {
+  if (!trace_of(warp)) return;
+  uint32_t& gate = gates_of_barriers[barrier].filling;
+  if (gate == kNoGate) {
+    gate = traced->gates.size();
+    traced->gates.push_back({sort});
+  }
+  traced->gates[gate].arrivals++;
+  add_event(warp, kArriveOp, gate);
+}
+
+void trace_opening(const void* barrier) {
+  if (!traced) return;
+  Gates& gates = gates_of_barriers[barrier];
+  gates = {kNoGate, gates.filling};
+}
+
+void trace_wait(const Warp& warp, const void* barrier) {
+  if (!trace_of(warp)) return;
+  const uint32_t gate = gates_of_barriers[barrier].opened;
+  if (gate != kNoGate) add_event(warp, kAwaitOp, gate);
+}
+
+}  // namespace sim

@@ -1,0 +1,65 @@
+// What the warps of a sampled block did, in the order that each did it.
+#pragma once
+
+#include "memory/array.h"
+#include "tracing/op.h"
+
+namespace sim {
+
+constexpr size_t kLineBytes = 128;
+constexpr uint32_t kArriveOp = 0, kAwaitOp = 1, kLocalArray = 0;
+
+// 128 bytes of global or local memory, as one request touches them.
+struct Line {
+  uint64_t number : 41;
+  uint64_t array : 12;   // its place in Sample::arrays
+  uint64_t sectors : 4;  // a bit for each
+  uint64_t is_partial : 1;
+  uint64_t rivals : 6;  // of an atomic: the most lanes on one address
+};
+
+struct Request {
+  uint32_t first_line = 0, lines = 0;
+  uint32_t bytes = 0;                     // that its lanes ask for, each address once
+  uint16_t passes = 0, ideal_passes = 0;  // through the banks of L1 and shared memory
+  Space space = Space::kShared;
+  bool is_merged = false;  // into a neighbour's wider access
+};
+
+struct TraceEvent {
+  uint32_t op : 26, lanes : 6;
+  uint32_t detail;  // its request, from 1, or its gate
+};
+
+struct WarpTrace {
+  std::vector<TraceEvent> events;
+  uint64_t length = 0;  // which is more than that if it was cut short
+};
+
+// One use of a barrier, or one phase of an mbarrier.
+struct Gate {
+  enum Sort : uint8_t { kBlock, kCluster, kMbarrier } sort;
+  uint32_t arrivals = 0;
+};
+
+struct BlockTrace {
+  uint64_t number;
+  bool is_typical;  // and not picked for lying at an end of the grid
+  std::vector<WarpTrace> warps;
+  std::vector<Request> requests = {{}};
+  std::vector<Line> lines;
+  std::vector<Gate> gates;
+
+  uint64_t length() const;
+  uint64_t size() const;  // what it costs to make or to replay
+};
+
+struct Sample {
+  Ops ops;
+  std::vector<Array> arrays;
+  std::vector<BlockTrace> blocks;
+  bool is_whole = false;  // every block has run, in order, though few may have been traced
+  bool has_skipped_waits = false;
+};
+
+}  // namespace sim
