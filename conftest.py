@@ -1,11 +1,19 @@
-"""Lets the tests and the lessons share the cores."""
+"""Lets the tests and the lessons share the cores, and tells nbval what is a picture."""
 
 import os
 
 import pytest
 
+from course_utils._display.saving import PAGE, SVG
+
 # Before PyTorch loads. Its idle threads would otherwise spin on the other workers' cores.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+
+def pytest_collectstart(collector):
+    """nbval ignores PNG pictures, and should ignore the panels' SVG too."""
+    if hasattr(collector, "skip_compare"):
+        collector.skip_compare += (SVG, PAGE)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -22,7 +22,7 @@
       shared = scope;
     },
     async get() {
-      const plugins = await Promise.all(["highlighting.js", "alt-text.js"].map(plugin));
+      const plugins = await Promise.all(["highlighting.js", "alt-text.js", "pages.js"].map(plugin));
       return () => ({ __esModule: true, default: plugins });
     },
   };

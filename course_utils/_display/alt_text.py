@@ -1,7 +1,12 @@
 """A picture's words, for those who cannot see it. Most of our pictures are largely tables."""
 
-from matplotlib.figure import Figure
-from matplotlib.text import Text
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from matplotlib.text import Text
 
 _SAME_LINE_INCHES = 0.06
 

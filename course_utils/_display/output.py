@@ -1,22 +1,27 @@
 """How a picture, and the widget around it, reach the notebook.
 
-One output holds the widget, a PNG and a constant line of text. A live notebook shows the widget,
-a saved one and GitHub the PNG, and nbval compares the text.
+One output holds the widget, a picture and a constant line of text. A live notebook shows the
+widget, a saved one and GitHub the picture, and nbval compares the text.
 """
+
+from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import ipywidgets as widgets
 from IPython.core.getipython import get_ipython
 from IPython.display import display
-from matplotlib.figure import Figure
 from traitlets import Unicode
 
+from course_utils._display import pages
 from course_utils._display.alt_text import alt_text
-from course_utils._display.saving import MARK, WIDGET_VIEW
+from course_utils._display.saving import MARK, PAGE, SVG, WIDGET_VIEW
+
+if TYPE_CHECKING:  # matplotlib takes a second to import, and a page does without it
+    from matplotlib.figure import Figure
 
 INK, MUTED, BLUE, ORANGE, GREY = "#1f2328", "#656d76", "#4477aa", "#ee7733", "#b4b9c0"
 RUST = "#a84300"
@@ -51,16 +56,36 @@ def literal(text: str) -> str:
 
 
 def publish(description: str, figure: Figure, widget: Any = None, replacing: Any = None) -> Any:
+    _name_images(widget, description.strip("[]"))
+    picture = {"image/png": base64.b64encode(png(figure)).decode()}
+    about = {"image/png": {"width": css_width(figure), "alt": alt_text(description, figure)}}
+    return _display(description, picture, about, widget, replacing)
+
+
+def publish_page(
+    description: str, page: Sequence[pages.Block], widget: Any, replacing: Any = None
+) -> Any:
     """Shows a new output and returns its handle, or redraws the one whose handle is `replacing`."""
-    data: dict[str, Any] = {
-        "text/plain": description,
-        "image/png": base64.b64encode(png(figure)).decode(),
-    }
+    name = description.strip("[]")
+    picture = {SVG: pages.as_svg(page, name), PAGE: {}}
+    about = {SVG: {"alt": f"{name}:\n{pages.as_text(page, wrap=False)}"}}
+    return _display(description, picture, about, widget, replacing)
+
+
+def show_page(description: str, page: Sequence[pages.Block]) -> None:
+    publish_page(description, page, widgets.HTML(pages.as_html(page, description.strip("[]"))))
+
+
+def _display(
+    description: str,
+    picture: dict[str, Any],
+    about: dict[str, Any],
+    widget: Any,
+    replacing: Any = None,
+) -> Any:
+    data, metadata = {"text/plain": description, **picture}, {MARK: True, **about}
     if widget is not None:
         data[WIDGET_VIEW] = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
-        _name_images(widget, description.strip("[]"))
-    alt = alt_text(description, figure)
-    metadata = {MARK: True, "image/png": {"width": css_width(figure), "alt": alt}}
     if replacing is None:
         return display(data, raw=True, metadata=metadata, display_id=True)
     replacing.update(data, raw=True, metadata=metadata)

@@ -7,6 +7,8 @@ the reference, JupyterLab shows the picture that is stored beside it. saving.jso
 from typing import Any
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+SVG = "image/svg+xml"
+PAGE = "application/vnd.fused-course.page+json"  # has labextension/pages.js draw the SVG beside it
 MARK = "fused_course"  # in an output's metadata; other people's widgets are left alone
 
 
