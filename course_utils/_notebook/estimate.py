@@ -1,6 +1,6 @@
 """estimate: how long a step would take on an H100, and why."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from course_utils._display import estimates

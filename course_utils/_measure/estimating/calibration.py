@@ -15,4 +15,6 @@ def constants() -> dict[str, float]:
 def microseconds_to_move(nbytes: float) -> float:
     """To or from main memory, with the wait for the first byte."""
     card = constants()
-    return (card["dram_latency"] / card["gigahertz"] + nbytes / card["dram_copy_bytes_per_ns"]) / 1e3
+    return (
+        card["dram_latency"] / card["gigahertz"] + nbytes / card["dram_copy_bytes_per_ns"]
+    ) / 1e3

@@ -24,7 +24,7 @@ class _Saving:
 def findings(
     launches: Sequence[Launch], microseconds: float, moved: float, needed: float
 ) -> tuple[Finding, ...]:
-    """`moved` is the bytes to and from main memory, and `needed` those of its inputs and outputs."""
+    """`moved` is the bytes to and from main memory; `needed`, those of its inputs and outputs."""
     savings = [saving for launch in launches for saving in _of_launch(launch, len(launches) > 1)]
     groups: dict[object, list[_Saving]] = {}
     for saving in (*savings, *_of_step(launches, moved, needed)):
@@ -45,7 +45,7 @@ def _of_step(launches: Sequence[Launch], moved: float, needed: float) -> Iterato
     if needed and moved > 1.3 * needed:
         text = (
             f"It moves {_megabytes(moved)} to and from main memory, though its inputs and outputs "
-            f"hold only {_megabytes(needed)}. Keep what is used again in registers or shared memory."
+            f"hold only {_megabytes(needed)}. Keep what is used again on the chip."
         )
         bound = sum(each.microseconds for each in launches if each.limit == Limit.DRAM)
         yield _Saving("traffic", text, bound * (1 - needed / moved))
@@ -89,7 +89,9 @@ def _why_so_few(launch: Launch, warps: int, at_once: int) -> str:
     if at_once < warps * launch.resident:
         return "the grid has no more"
     if launch.resident == _BLOCKS_OF_SM:
-        return f"it takes {_BLOCKS_OF_SM} blocks at most, and each has only {launch.threads} threads"
+        return (
+            f"it takes {_BLOCKS_OF_SM} blocks at most, and each has only {launch.threads} threads"
+        )
     if (at_once + warps) * 32 * math.ceil(launch.registers / 8) * 8 > _REGISTERS_OF_SM:
         return f"each thread takes {launch.registers} registers"
     return f"each block takes {launch.shared_bytes / 1024:.0f} KiB of shared memory"
@@ -143,7 +145,9 @@ def _words(cause: Cause) -> str:
             )
         case "arithmetic":
             most = "divisions" if ratio > 0.5 else "arithmetic"
-            return f"{subject} spends the most instructions, on {most}. The gain is for none at all."
+            return (
+                f"{subject} spends the most instructions, on {most}. The gain is for none at all."
+            )
         case "few lanes":
             return (
                 f"{subject} loops with only {ratio:.0f} of a warp's 32 lanes, while the rest wait. "

@@ -60,7 +60,8 @@ class Launch:
         ]
         doubt = None if given["doubt"] is None else line_at(given["doubt"])
         busy = {Limit[unit]: share for unit, share in given["busy"].items()}
-        return Launch(**given | {"causes": causes, "doubt": doubt, "busy": busy})
+        fields: dict[str, Any] = {**given, "causes": causes, "doubt": doubt, "busy": busy}
+        return Launch(**fields)
 
     @property
     def share_of_sms(self) -> float:

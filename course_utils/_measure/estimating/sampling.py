@@ -142,6 +142,6 @@ def _doubts(taken: _Pass, in_operators: float) -> Iterator[str]:
                 "results that were too many to compute. This estimate cannot be trusted."
             )
         elif part.takes_work_from_counter:
-            yield f"{part.name}'s blocks take work from a counter, and are taken to share it evenly."
+            yield f"{part.name}'s blocks take work from a counter, and are taken to share it."
         elif part.skips_waits:
             yield f"{part.name}'s blocks wait for each other, and are taken to keep pace."

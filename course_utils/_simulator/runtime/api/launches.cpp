@@ -43,7 +43,8 @@ Configuration configuration_of(const DeviceFunction& function, const cudaLaunchC
     }
   }
   configuration.registers = function.registers;
-  configuration.resident = blocks_per_multiprocessor(function, configuration.block.volume(), configuration.shared_bytes);
+  configuration.resident =
+      blocks_per_multiprocessor(function, configuration.block.volume(), configuration.shared_bytes);
   return configuration;
 }
 

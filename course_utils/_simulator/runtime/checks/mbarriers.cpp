@@ -191,9 +191,9 @@ Lanes test_phase(const Instruction& in, Mbarrier& barrier, Warp& warp, Lanes lan
     learners |= thread.bit();
   }
   if (learners) {
-acquire(warp, learners, barrier.at_last_end);
-trace_wait(warp, &barrier);
-}
+    acquire(warp, learners, barrier.at_last_end);
+    trace_wait(warp, &barrier);
+  }
   return ended;
 }
 

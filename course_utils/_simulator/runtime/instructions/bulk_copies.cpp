@@ -61,8 +61,8 @@ void store_in_bulk(const Instruction& in, Step& step) {
         BulkStore{&source, &target, from - source.array.begin, to - target.array.begin,
                   size_t(bytes), stores.groups});
     if (source.history) {
-    check_access(source, thread, store.from, bytes);
-    check_source_is_published(source, thread, store.from, bytes);
+      check_access(source, thread, store.from, bytes);
+      check_source_is_published(source, thread, store.from, bytes);
     }
     count_bulk_access(target, *step.warp, store.to, bytes);
   }

@@ -73,9 +73,9 @@ void arrive_at_named_barrier(const Instruction& in, Step& step, uint32_t id, uin
   count_barrier(*barrier.first.in);
   trace_opening(&barrier);
   for (Warp* each : barrier.waiting) {
-barrier.gathering.leave(*each, each->live);
-trace_wait(*each, &barrier);
-}
+    barrier.gathering.leave(*each, each->live);
+    trace_wait(*each, &barrier);
+  }
   open_barrier(barrier.waiting, State::kAtNamedBarrier);
   barrier = {.last_warps = std::move(barrier.warps), .last_use = barrier.first.time};
 }

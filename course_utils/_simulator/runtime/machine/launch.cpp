@@ -60,7 +60,8 @@ void start_block(Block& block, unsigned number, unsigned rank, const Routine& en
 // In a sample, the blocks that it waits for never run. They are taken to keep pace with it.
 bool skip_waits_for_other_blocks() {
   bool has_skipped = false;
-  for (Block& block : sample && !sample->is_whole ? std::span(cluster.blocks) : std::span<Block>()) {
+  for (Block& block :
+       sample && !sample->is_whole ? std::span(cluster.blocks) : std::span<Block>()) {
     for (Warp& warp : block.warps) {
       for (Path& path : warp.paths) {
         if (path.state != State::kPolling) continue;
@@ -105,7 +106,8 @@ void run_for_estimate(const Kernel& kernel, const Configuration& launch, const R
   if (blocks * 32 * grid.warps_per_block > UINT32_MAX) {
     fault("work", "This launch has more threads than the simulator can number");
   }
-  const uint64_t together = launch.is_cooperative && taken.is_whole ? blocks : launch.cluster.volume();
+  const uint64_t together =
+      launch.is_cooperative && taken.is_whole ? blocks : launch.cluster.volume();
   cluster.blocks.resize(together);
   const bool is_one_wave = blocks <= kMultiprocessors * launch.resident;
   run_sample(taken, blocks, together, is_one_wave, [&](uint64_t first) {

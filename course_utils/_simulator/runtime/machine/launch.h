@@ -9,7 +9,7 @@ struct Configuration {
   Dim3 grid, block, cluster;
   size_t shared_bytes = 0;  // dynamic
   bool is_cooperative = false;
-  bool starts_early = false;  // before the launch ahead of it has ended
+  bool starts_early = false;             // before the launch ahead of it has ended
   unsigned registers = 0, resident = 1;  // of a thread, and blocks on an SM
 };
 

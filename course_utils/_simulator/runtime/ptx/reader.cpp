@@ -1,6 +1,6 @@
 // Reads a module's directives, functions and statements.
-#include <utility>
 #include <array>
+#include <utility>
 
 #include "ptx/terms.h"
 

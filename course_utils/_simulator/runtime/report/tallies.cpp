@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "machine/numbering.h"
+#include "memory/banks.h"
 #include "report/fault.h"
 #include "report/json.h"
-#include "memory/banks.h"
 
 namespace sim {
 
@@ -99,7 +99,8 @@ std::string json_tally(const Site& site, const Tally& tally) {
 void count_request(const Site& site, const Warp& warp, Lanes lanes, const Offsets& offsets,
                    size_t width) {
   if (site.space != Space::kShared && site.space != Space::kGlobal) return;
-  const Cost cost = site.space == Space::kShared ? shared_cost(site, lanes, offsets, width) : global_cost(site, lanes, offsets, width);
+  const Cost cost = site.space == Space::kShared ? shared_cost(site, lanes, offsets, width)
+                                                 : global_cost(site, lanes, offsets, width);
   Tally& tally = tallies->of_sites[site.number];
   tally.requests++;
   tally.bytes += count_lanes(lanes) * width;

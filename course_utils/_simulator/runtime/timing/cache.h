@@ -15,7 +15,8 @@ class Cache {
     double ready;  // when its last sector arrives
   };
 
-  explicit Cache(size_t lines) : sets_(std::max<size_t>(lines / kWays, 1)), entries_(sets_ * kWays) {}
+  explicit Cache(size_t lines)
+      : sets_(std::max<size_t>(lines / kWays, 1)), entries_(sets_ * kWays) {}
 
   // A line that was not there has no valid sector.
   Entry& touch(uint64_t key) {

@@ -51,7 +51,8 @@ class Calendar {
     const uint64_t first = number;
     while (const uint32_t skip = at(number).skip) number += skip;
     if (number - first < kSpans) {
-      for (uint64_t each = first; each < number;) each += std::exchange(at(each).skip, number - each);
+      for (uint64_t each = first; each < number;)
+        each += std::exchange(at(each).skip, number - each);
     }
     return at(number);
   }
@@ -68,7 +69,8 @@ class RecentLoad {
   double before(double time) {
     const uint64_t last = uint64_t(time) / kCycles;
     double cycles = 0;
-    for (uint64_t back = 0; back <= std::min(last, kWindow); back++) cycles += at(last - back).cycles;
+    for (uint64_t back = 0; back <= std::min(last, kWindow); back++)
+      cycles += at(last - back).cycles;
     return std::min(cycles / (time - double(last * kCycles) + kWindow * kCycles), 1.0);
   }
 

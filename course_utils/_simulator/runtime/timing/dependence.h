@@ -8,7 +8,7 @@
 namespace sim {
 
 struct Dependence {
-  std::set<uint32_t> gathered;        // the arrays whose addresses come from data
+  std::set<uint32_t> gathered;         // the arrays whose addresses come from data
   const Instruction* doubt = nullptr;  // an address or a branch that comes from unfinished data
   bool takes_work_from_counter = false;
 };

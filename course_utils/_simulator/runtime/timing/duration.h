@@ -12,8 +12,8 @@ struct Occupancy {
 };
 
 struct Duration {
-  double microseconds;  // without the launch's overhead
-  Outcome outcome;      // of the busiest SM
+  double microseconds;    // without the launch's overhead
+  Outcome outcome;        // of the busiest SM
   double unevenness = 1;  // by how much the longest block alone makes it longer
 };
 

@@ -19,8 +19,8 @@ constexpr double kLeastSuspicion = 0.1;
 constexpr size_t kMostReliefs = 4;
 
 constexpr const char* kCauseNames[kCauses] = {
-    "serial loads", "uncoalesced", "many loads", "bank conflicts", "local memory",
-    "atomics",      "copy wait",   "double",  "arithmetic", "few lanes",      "barriers"};
+    "serial loads", "uncoalesced", "many loads", "bank conflicts", "local memory", "atomics",
+    "copy wait",    "double",      "arithmetic", "few lanes",      "barriers"};
 constexpr const char* kUnitNames[kUnits] = {"ISSUE", "SPECIAL", "DOUBLE",  "TENSOR", "L1",
                                             "L2",    "DRAM",    "ATOMICS", "BLOCKS"};
 
@@ -36,7 +36,8 @@ struct Suspect {
 
 // Waits are added up over warps, which wait side by side, and work over four schedulers.
 double suspicion_of(Cause cause, double cycles, const Outcome& outcome, double warps_at_once) {
-  const bool is_wait = cause == Cause::kSerialLoads || cause == Cause::kCopyWait || cause == Cause::kBarriers;
+  const bool is_wait =
+      cause == Cause::kSerialLoads || cause == Cause::kCopyWait || cause == Cause::kBarriers;
   const double idle = 1 - std::min(std::ranges::max(outcome.busy), 1.0);
   if (is_wait) return std::min(cycles / outcome.cycles / warps_at_once, 2 * idle);
   return cycles / outcome.cycles * (cause >= Cause::kDouble ? 2 : 4);
@@ -52,7 +53,8 @@ std::vector<Suspect> suspects_in(const Workload& workload, const Outcome& outcom
     const auto worst = std::ranges::max_element(outcome.blames, {}, cycles_at);
     double cycles = 0;
     for (const auto& line : outcome.blames) cycles += cycles_at(line);
-    Suspect suspect = {{cause, uint32_t(worst - outcome.blames.begin())}, (*worst)[number],
+    Suspect suspect = {{cause, uint32_t(worst - outcome.blames.begin())},
+                       (*worst)[number],
                        suspicion_of(cause, cycles, outcome, warps)};
     if (cause == Cause::kFewLanes) suspect.suspicion *= 8;
     if (cause == Cause::kAtomics && outcome.busy[int(Unit::kAtomics)] > 0.5) suspect.suspicion = 1;
@@ -66,11 +68,12 @@ std::string json_causes(const Workload& workload, const Duration& duration) {
   const Duration before = duration_of(workload, kEffortOfRelief);
   for (const auto& [relief, blame, suspicion] : suspects_in(workload, before.outcome)) {
     const double after = duration_of(workload, kEffortOfRelief, relief).microseconds;
-    append_item(causes,
-                text(R"({"cause": "%s", "left": %g, "amount": %g, "count": %g, "warps": %g, "places": )",
-                     kCauseNames[int(relief.cause)], after / before.microseconds, blame.amount,
-                     blame.count, before.outcome.warps) +
-                    json_places(workload.sample.ops.lines[relief.line]) + "}");
+    append_item(
+        causes,
+        text(R"({"cause": "%s", "left": %g, "amount": %g, "count": %g, "warps": %g, "places": )",
+             kCauseNames[int(relief.cause)], after / before.microseconds, blame.amount, blame.count,
+             before.outcome.warps) +
+            json_places(workload.sample.ops.lines[relief.line]) + "}");
   }
   return "[" + causes + "]";
 }
@@ -107,16 +110,19 @@ void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sa
   for (const BlockTrace& block : sample.blocks) length += block.length();
   estimated_launches +=
       R"({"name": )" + json_string(kernel.name) +
-      text(R"(, "microseconds": %g, "overhead": %g, "blocks": %zu, "threads": %zu, "resident": %u, )"
-           R"("registers": %u, "shared_bytes": %zu, "footprint": %g, "unevenness": %g, "dram_bytes": %g, )"
-           R"("instructions": %g, "skips_waits": %d, "takes_work_from_counter": %d, "doubt": )",
-           duration.microseconds, measured(launch.starts_early ? "dependent_launch_us" : "launch_us"),
-           size_t(occupancy.blocks), size_t(launch.block.volume()), occupancy.resident,
-           occupancy.registers, occupancy.shared_bytes, traffic.footprint, duration.unevenness, duration.outcome.dram_bytes_per_block * occupancy.blocks,
-           length / sample.blocks.size() * occupancy.blocks, sample.has_skipped_waits, is_counted_out) +
-      (dependence.doubt ? json_places(dependence.doubt->location) : "null") +
-      R"(, "busy": )" + json_busy(duration.outcome) + R"(, "causes": )" +
-      json_causes(workload, duration) + "}\n";
+      text(
+          R"(, "microseconds": %g, "overhead": %g, "blocks": %zu, "threads": %zu, "resident": %u, )"
+          R"("registers": %u, "shared_bytes": %zu, "footprint": %g, "unevenness": %g, "dram_bytes": %g, )"
+          R"("instructions": %g, "skips_waits": %d, "takes_work_from_counter": %d, "doubt": )",
+          duration.microseconds,
+          measured(launch.starts_early ? "dependent_launch_us" : "launch_us"),
+          size_t(occupancy.blocks), size_t(launch.block.volume()), occupancy.resident,
+          occupancy.registers, occupancy.shared_bytes, traffic.footprint, duration.unevenness,
+          duration.outcome.dram_bytes_per_block * occupancy.blocks,
+          length / sample.blocks.size() * occupancy.blocks, sample.has_skipped_waits,
+          is_counted_out) +
+      (dependence.doubt ? json_places(dependence.doubt->location) : "null") + R"(, "busy": )" +
+      json_busy(duration.outcome) + R"(, "causes": )" + json_causes(workload, duration) + "}\n";
   launches_so_far++;
 }
 
@@ -126,9 +132,9 @@ void estimate_copy(const char* function, const void* to, const void* from, size_
   if (is_stale) mark_unfinished({"", uintptr_t(to), bytes});
   const bool is_to_host = !global_array_holding(uintptr_t(to), 1);
   const bool has_host = is_to_host || (from && !global_array_holding(uintptr_t(from), 1));
-  estimated_launches +=
-      text(R"({"name": "%s", "copied": %zu, "has_host": %d, "is_doubted": %d})" "\n", function,
-           from ? 2 * bytes : bytes, has_host, is_stale && is_to_host);
+  estimated_launches += text(R"({"name": "%s", "copied": %zu, "has_host": %d, "is_doubted": %d})"
+                             "\n",
+                             function, from ? 2 * bytes : bytes, has_host, is_stale && is_to_host);
 }
 
 // The first `whole` launches run all their blocks.

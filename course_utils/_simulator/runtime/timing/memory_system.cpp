@@ -14,7 +14,8 @@ constexpr double kLeastOwnShare = 0.25;  // below it, other SMs keep a line in L
 constexpr double kLoadsInFlight = 4;     // that a mended kernel has, for each that this one has
 
 double dram_bytes_per_ns(double stored_share) {
-  const double end = measured(stored_share < 0.5 ? "dram_load_bytes_per_ns" : "dram_store_bytes_per_ns");
+  const double end =
+      measured(stored_share < 0.5 ? "dram_load_bytes_per_ns" : "dram_store_bytes_per_ns");
   return std::lerp(measured("dram_copy_bytes_per_ns"), end, 2 * fabs(stored_share - 0.5));
 }
 
@@ -44,7 +45,8 @@ MemorySystem::MemorySystem(const ArrayTraffic& traffic, const Schedule& schedule
       in_common_l2_(kCommonLines) {
   const double cycles_per_ns = measured("gigahertz") / schedule.chip_share;
   const auto each = [&](const char* per_ns) { return cycles_per_ns / measured(per_ns); };
-  port_load_ = {kSectorBytes / measured("sm_load_bytes_per_cycle"), measured("sm_load_line_cycles")};
+  port_load_ = {kSectorBytes / measured("sm_load_bytes_per_cycle"),
+                measured("sm_load_line_cycles")};
   port_store_ = {kSectorBytes / measured("sm_store_bytes_per_cycle"),
                  measured("sm_store_line_cycles")};
   l2_load_ = {kSectorBytes * each("l2_load_bytes_per_ns"), each("l2_load_lines_per_ns")};
@@ -91,7 +93,9 @@ double MemorySystem::cycles_in_l1(const Op& op, const Request& request) {
   const bool is_global = request.space == Space::kGlobal && op.kind != Kind::kAsyncCopy;
   const Cause cause = is_global ? Cause::kUncoalesced : Cause::kBankConflicts;
   Blame& waste = blame(cause, op);
-  if (!is_global) waste = {waste.cycles + request.passes - ideal, waste.amount + request.passes, waste.count + ideal};
+  if (!is_global)
+    waste = {waste.cycles + request.passes - ideal, waste.amount + request.passes,
+             waste.count + ideal};
   return relieves(cause, op) ? std::min(ideal, cycles) : cycles;
 }
 
@@ -102,8 +106,9 @@ MemorySystem::Served MemorySystem::serve(const Op& op, const BlockTrace& block,
   const double cycles = cycles_in_l1(op, request);
   const double passed = l1_.book(time, cycles) + cycles - 1;
   const bool is_bulk = op.kind == Kind::kBulkLoad || op.kind == Kind::kBulkStore;
-  Served served = {is_bulk ? time : passed - kL1Backlog,
-                   passed + (request.space == Space::kConstant ? constant_latency_ : shared_latency_)};
+  Served served = {
+      is_bulk ? time : passed - kL1Backlog,
+      passed + (request.space == Space::kConstant ? constant_latency_ : shared_latency_)};
 
   const double needed = ceil(double(request.bytes) / kLineBytes);
   if (request.space == Space::kGlobal && op.kind != Kind::kAtomic) {
@@ -150,7 +155,8 @@ double MemorySystem::fetch(const Visit& visit, unsigned sectors, double time) {
   const double from_l2 =
       std::max(sent, time + delay_in(l2_queue_, time) / shortening) + l2_latency_ / shortening;
 
-  Cache::Entry& entry = (stream.dram_share < kLeastOwnShare ? in_common_l2_ : in_own_l2_).touch(visit.key);
+  Cache::Entry& entry =
+      (stream.dram_share < kLeastOwnShare ? in_common_l2_ : in_own_l2_).touch(visit.key);
   const unsigned missing = in_pairs(sectors) & ~entry.valid;
   if (!(sectors & missing) || stream.dram_share == 0) return std::max(from_l2, entry.ready);
   entry.valid |= missing;
@@ -166,7 +172,8 @@ double MemorySystem::fetch(const Visit& visit, unsigned sectors, double time) {
 
 double MemorySystem::write_back(const Visit& visit, double time) {
   const Stream& stream = traffic_.stores[visit.line.array];
-  Cache::Entry& entry = (stream.dram_share < kLeastOwnShare ? in_common_l2_ : in_own_l2_).touch(visit.key);
+  Cache::Entry& entry =
+      (stream.dram_share < kLeastOwnShare ? in_common_l2_ : in_own_l2_).touch(visit.key);
   const unsigned fresh = visit.line.sectors & ~entry.dirty;
   entry.dirty |= fresh;
   entry.valid |= fresh;
@@ -202,7 +209,8 @@ double MemorySystem::update_line(const Visit& visit) {
   const double sent = port_out_.book(time, port_store_.of(line.sectors) * rounds);
   double done = std::max({l2_.book(time, cycles), sent});
   const Stream& stream = traffic_.loads[line.array];
-  if (stream.dram_share >= kLeastOwnShare) done = std::max(done, fetch(visit, line.sectors, time) - l2_latency_);
+  if (stream.dram_share >= kLeastOwnShare)
+    done = std::max(done, fetch(visit, line.sectors, time) - l2_latency_);
   done = std::max(done, write_back(visit, time));
   drained_ = std::max(drained_, done);
   return done + atomic_latency_;

@@ -15,7 +15,8 @@ class MemorySystem {
     double done;      // when a load's data are there
   };
 
-  MemorySystem(const ArrayTraffic& traffic, const Schedule& schedule, Relief relief, Blames& blames);
+  MemorySystem(const ArrayTraffic& traffic, const Schedule& schedule, Relief relief,
+               Blames& blames);
 
   // `instance` tells apart the blocks that are played from one trace.
   Served serve(const Op& op, const BlockTrace& block, const Request& request, unsigned instance,

@@ -154,7 +154,8 @@ class Replay {
       Blame& blame = blames[int(Cause::kArithmetic)];
       blame = {blame.cycles + cycles, blame.amount + op.is_division * cycles, blame.count + cycles};
     }
-    const bool has_few = event.lanes && event.lanes <= kFewLanes && op.is_in_loop && !op.in->is_guarded;
+    const bool has_few =
+        event.lanes && event.lanes <= kFewLanes && op.is_in_loop && !op.in->is_guarded;
     if (has_few) {
       Blame& blame = blames[int(Cause::kFewLanes)];
       blame = {blame.cycles + cycles, blame.amount + event.lanes, blame.count + 1};
@@ -190,7 +191,9 @@ class Replay {
       time = event.lanes || op.pipe == Pipe::kNone ? issue(warp, op, time) : time;
       time = op.kind == Kind::kArithmetic ? time : synchronise(warp, op, time);
       const bool is_as_float = op.is_double && relief_.cause == Cause::kDouble;
-      result.ready = time + (op.kind == Kind::kShuffle ? shuffle_latency_ : is_as_float ? op.latency / 2 : op.latency);
+      result.ready = time + (op.kind == Kind::kShuffle ? shuffle_latency_
+                             : is_as_float             ? op.latency / 2
+                                                       : op.latency);
     }
     if (event.lanes) {
       for (const uint32_t slot : op.results) warp.registers[slot] = result;
@@ -198,7 +201,8 @@ class Replay {
     if (is_free) return false;
     const bool ends_region = op.ends_region && ++warp.iterations % op.unrolled == 0;
     if (op.issues || ends_region) {
-      warp.last_issue = std::max(warp.last_issue, ends_region ? time + std::max(op.latency, 1.f) : time + op.issues);
+      warp.last_issue = std::max(warp.last_issue,
+                                 ends_region ? time + std::max(op.latency, 1.f) : time + op.issues);
     }
     return ends_region;
   }
@@ -233,13 +237,16 @@ class Replay {
     double& last_store = warp.last_store[is_shared];
     if (!op.is_read_only) time = std::max(time, last_store);
     // ptxas starts no more loads ahead than it has registers for.
-    const size_t most = std::max(schedule_.registers, 2 * kRegistersBesideLoads) - kRegistersBesideLoads;
+    const size_t most =
+        std::max(schedule_.registers, 2 * kRegistersBesideLoads) - kRegistersBesideLoads;
     const bool is_load = op.kind == Kind::kLoad && !is_shared;
-    for (; is_load && !warp.loading.empty() && warp.loading.size() + op.results.size() > most; warp.loading.pop_front()) {
+    for (; is_load && !warp.loading.empty() && warp.loading.size() + op.results.size() > most;
+         warp.loading.pop_front()) {
       time = std::max(time, warp.loading.front());
     }
     if (!request.is_merged) time = issue(warp, op, time);
-    const auto [accepted, done] = memory_.serve(op, *warp.block->trace, request, warp.block->instance, time);
+    const auto [accepted, done] =
+        memory_.serve(op, *warp.block->trace, request, warp.block->instance, time);
     result = {done, request.space == Space::kGlobal ? &op : nullptr};
     if (is_load) warp.loading.insert(warp.loading.end(), op.results.size(), done);
     if (op.kind == Kind::kStore || op.kind == Kind::kAtomic) last_store = time;
@@ -258,8 +265,10 @@ class Replay {
       busy[int(unit)] = std::max(busy[int(unit)], calendar.busy());
     };
     for (const Calendar& scheduler : issue_) raise(Unit::kIssue, scheduler);
-    constexpr Unit kUnitsOfPipes[] = {Unit::kIssue, Unit::kIssue, Unit::kDouble, Unit::kSpecial, Unit::kTensor};
-    for (size_t each = 0; each < pipes_.size(); each++) raise(kUnitsOfPipes[each % kPipes], pipes_[each]);
+    constexpr Unit kUnitsOfPipes[] = {Unit::kIssue, Unit::kIssue, Unit::kDouble, Unit::kSpecial,
+                                      Unit::kTensor};
+    for (size_t each = 0; each < pipes_.size(); each++)
+      raise(kUnitsOfPipes[each % kPipes], pipes_[each]);
     busy[int(Unit::kBlocks)] = (started_ - 1) * start_interval_;
     for (double& share : busy) share /= outcome.cycles;
 
@@ -270,7 +279,8 @@ class Replay {
       for (Blame& blame : line) blame.cycles *= length / played_;
     }
     outcome.warps *= played_ / length * schedule_.blocks.size() / started_;
-    outcome.dram_bytes_per_block = memory_.dram_bytes() * length / played_ / schedule_.blocks.size();
+    outcome.dram_bytes_per_block =
+        memory_.dram_bytes() * length / played_ / schedule_.blocks.size();
     outcome.blames = std::move(blames_);
     return outcome;
   }
@@ -292,7 +302,8 @@ class Replay {
       measured("block_ns") * measured("gigahertz") / schedule_.chip_share * schedule_.crowding;
   const double turnaround_ = measured("block_turnaround_cycles");
   const double warp_start_ = measured("warp_start_cycles");
-  const double gate_latencies_[3] = {measured("barrier_latency"), measured("cluster_barrier_latency"),
+  const double gate_latencies_[3] = {measured("barrier_latency"),
+                                     measured("cluster_barrier_latency"),
                                      measured("mbarrier_latency")};
   const double gate_cycles_ = measured("barrier_warp_cycles");
   const double shuffle_latency_ = measured("shuffle_latency");

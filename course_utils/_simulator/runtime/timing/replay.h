@@ -32,7 +32,17 @@ struct Relief {
   uint32_t line = 0;  // for the causes that are mended a line at a time
 };
 
-enum class Unit : uint8_t { kIssue, kSpecial, kDouble, kTensor, kL1, kL2, kDram, kAtomics, kBlocks };
+enum class Unit : uint8_t {
+  kIssue,
+  kSpecial,
+  kDouble,
+  kTensor,
+  kL1,
+  kL2,
+  kDram,
+  kAtomics,
+  kBlocks
+};
 constexpr int kUnits = int(Unit::kBlocks) + 1;
 
 struct Schedule {

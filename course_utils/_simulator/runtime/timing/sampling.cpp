@@ -12,7 +12,8 @@ namespace sim {
 namespace {
 
 constexpr size_t kFewestBlocks = 3, kEnoughAlike = 24, kMostBlocks = 256;
-constexpr uint64_t kTracingEffort = 400'000, kTracingEffortIfUneven = 3'000'000;  // see BlockTrace::size
+constexpr uint64_t kTracingEffort = 400'000,
+                   kTracingEffortIfUneven = 3'000'000;  // see BlockTrace::size
 constexpr double kAlike = 1.05;
 
 bool are_alike(const std::vector<BlockTrace>& blocks) {
@@ -51,7 +52,8 @@ void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_
   // Steps of the golden ratio spread evenly, however many there are, and keep to no row or column.
   // In a single wave the longest block counts, which tends to be the first.
   std::set<uint64_t> done;
-  for (double at = is_one_wave ? 0 : 0.47; done.size() < clusters && !has_enough(sample.blocks, spent);
+  for (double at = is_one_wave ? 0 : 0.47;
+       done.size() < clusters && !has_enough(sample.blocks, spent);
        at = fmod(at + std::numbers::phi, 1)) {
     if (done.insert(at * clusters).second) trace(at * clusters, true);
   }

@@ -143,7 +143,7 @@ void find_hottest_atomic(const Sample& sample, uint64_t blocks, ArrayTraffic& tr
 }  // namespace
 
 ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint64_t blocks,
-                   uint64_t blocks_at_once) {
+                        uint64_t blocks_at_once) {
   const std::vector<Touches> all = touches_of(sample);
   const bool has_ends = !std::ranges::all_of(sample.blocks, &BlockTrace::is_typical);
   const double l2_bytes = measured("l2_effective_bytes");

@@ -27,7 +27,7 @@ struct ArrayTraffic {
 };
 
 ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint64_t blocks,
-                   uint64_t blocks_at_once);
+                        uint64_t blocks_at_once);
 
 // So that a later launch may find them in L2.
 void remember_arrays(const Sample& sample, const ArrayTraffic& traffic);

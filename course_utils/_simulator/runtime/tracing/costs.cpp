@@ -76,7 +76,8 @@ Op price_product(Spelling spelling) {
   int m = 0, n = 0, k = 0;
   const size_t shape = spelling.name.find_first_of("0123456789");
   sscanf(spelling.name.data() + std::min(shape, spelling.name.size()), "%dn%dk%d", &m, &n, &k);
-  const bool is_wide = spelling.has({"tf32"}), is_narrow = spelling.has({"s8", "u8", "e4m3", "e5m2"});
+  const bool is_wide = spelling.has({"tf32"}),
+             is_narrow = spelling.has({"s8", "u8", "e4m3", "e5m2"});
   const double element_bytes = spelling.has({"f64"}) ? 16 : is_wide ? 4 : is_narrow ? 1 : 2;
   const float count = m * n * k * element_bytes / 2 / kMultipliesOfMma;
   if (spelling.opcode() != "wgmma") {
@@ -106,7 +107,8 @@ Op price_arithmetic(Spelling spelling, bool has_reciprocal) {
   }
   if (spelling.is({"popc", "clz", "bfind", "brev"})) return special(words);
   if (spelling.has({"f64"}) && !spelling.is({"selp", "copysign"})) return in_double();
-  if (is_half && (is_sum || is_product)) return piped(Pipe::kMultiply, "half_cycles", "alu_latency");
+  if (is_half && (is_sum || is_product))
+    return piped(Pipe::kMultiply, "half_cycles", "alu_latency");
   if (is_sum || (is_product && is_floating)) return plain(words);
   if (is_product && spelling.has({"wide", "hi"})) {
     return piped(Pipe::kMultiply, "wide_multiply_cycles", "alu_latency", words * words);
@@ -129,7 +131,7 @@ Op price_copy(const Instruction& in, Spelling spelling) {
     return op;
   }
   if (spelling.has({"prefetch"})) return plain(1);
-  Op op = of_kind(!spelling.has({"bulk"})         ? Kind::kAsyncCopy
+  Op op = of_kind(!spelling.has({"bulk"})        ? Kind::kAsyncCopy
                   : spelling.has({"bulk_group"}) ? Kind::kBulkStore
                                                  : Kind::kBulkLoad);
   op.skips_l1 = !spelling.has({"ca"});
@@ -140,9 +142,9 @@ Op price_access(const Instruction& in, Spelling spelling) {
   // Most parameters are operands of the instructions that use them.
   const bool is_at_fixed_place = !in.operands.empty() && in.operands.back().is_constant;
   if (spelling.has({"param"}) || (spelling.has({"const"}) && is_at_fixed_place)) return plain(0.5);
-  Op op = of_kind(spelling.is({"atom", "red"})                                ? Kind::kAtomic
+  Op op = of_kind(spelling.is({"atom", "red"})                                 ? Kind::kAtomic
                   : spelling.is({"st", "stmatrix"}) || spelling.has({"store"}) ? Kind::kStore
-                                                                              : Kind::kLoad);
+                                                                               : Kind::kLoad);
   op.is_read_only = spelling.has({"nc", "const"});
   op.skips_l1 = spelling.has({"cg", "cv", "volatile", "relaxed", "acquire", "L1::no_allocate"});
   if (spelling.is({"wmma"})) op.issues = 2;

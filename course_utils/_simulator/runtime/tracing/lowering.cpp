@@ -78,7 +78,8 @@ class Lowering {
       ops_[main] = price(code_[main], has_reciprocal(main));
       const bool reads_special_register = main > begin && code_[begin].role == Role::kLoad;
       if (reads_special_register) ops_[begin].issues = 1;
-      if (ops_[main].kind == Kind::kProduct && code_[main].operands.end()[-3].width != Width::kWord) {
+      if (ops_[main].kind == Kind::kProduct &&
+          code_[main].operands.end()[-3].width != Width::kWord) {
         ops_[main].shared_bytes += 16 * 32;  // its rows of A
       }
     }
@@ -134,7 +135,8 @@ class Lowering {
       }
       for (const Operand& each : in.operands) {
         if (!each.is_written) continue;
-        seen.erase(seen.lower_bound({each.slot, INT64_MIN}), seen.lower_bound({each.slot, INT64_MAX}));
+        seen.erase(seen.lower_bound({each.slot, INT64_MIN}),
+                   seen.lower_bound({each.slot, INT64_MAX}));
       }
     }
   }

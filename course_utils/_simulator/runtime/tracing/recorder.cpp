@@ -89,7 +89,8 @@ size_t merged_width(const Op& op, Lanes lanes, const Offsets& offsets, size_t wi
       if (each != word) others |= 1 << (3 + each - word);
     }
     bool is_whole = (op.neighbours & others) == others;
-    for (int lane : EachLane{is_whole ? lanes : 0}) is_whole &= int(offsets[lane] % wide / 4) == word;
+    for (int lane : EachLane{is_whole ? lanes : 0})
+      is_whole &= int(offsets[lane] % wide / 4) == word;
     if (!is_whole) continue;
     leads = !(op.earlier_neighbours & others);
     return wide;
@@ -192,7 +193,8 @@ void trace_local_request(const Warp& warp, Lanes lanes, const uint64_t* addresse
     size_t count = 0;
     for (int lane : EachLane{lanes}) {
       const LocalAddress address = LocalAddress::of(addresses[lane]);
-      const uint64_t row = (warp.rank << 4 | address.array % 16) << 18 | (address.offset / 4 + word);
+      const uint64_t row =
+          (warp.rank << 4 | address.array % 16) << 18 | (address.offset / 4 + word);
       places[count++] = row * kLineBytes + 4 * lane;
     }
     add_lines(*request, kLocalArray, places, count, 4);
