@@ -22,6 +22,12 @@ void floats() {
   };
   report("special_latency", latency(Any<float>{}, special));
   report("special_cycles", scheduler_cycles(Any<float>{}, special));
+
+  auto near_one = [] __device__(int, int zero) { return 1.5f + zero; };
+  report("division_latency", latency(near_one, [] __device__(float x, float) { return 2.1f / x; }));
+  auto double_division = [] __device__(double x, double) { return 2.1 / x; };
+  auto double_near_one = [] __device__(int, int zero) { return 1.5 + zero; };
+  report("double_division_latency", latency(double_near_one, double_division));
 }
 
 void integers() {
@@ -79,9 +85,7 @@ void conversions() {
 void branches() {
   auto step = [] __device__(float x, float) { return fmaf(x, x, x); };
   Shape shape = {.rounds = 4096};
-  note("loop of 1 FFMA", round_cycles<1, 1>(shape, Any<float>{}, step));
-  note("loop of 4 FFMA", round_cycles<1, 4>(shape, Any<float>{}, step));
-  note("loop of 8 FFMA", round_cycles<1, 8>(shape, Any<float>{}, step));
+  report("shortest_loop_cycles", round_cycles<1, 1>(shape, Any<float>{}, step));
   double loop = round_cycles<1, 16>(shape, Any<float>{}, step);
   report("branch_latency", loop - 16 * latency(Any<float>{}, step));
 }

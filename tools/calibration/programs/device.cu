@@ -3,6 +3,6 @@
 
 int main() {
   report("multiprocessors", multiprocessors());
-  report("l2_bytes", attribute(cudaDevAttrL2CacheSize));
+  note("L2 bytes", attribute(cudaDevAttrL2CacheSize));
   report("gigahertz", gigahertz());
 }

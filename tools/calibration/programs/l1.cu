@@ -13,9 +13,9 @@ struct LanesApart {
 void global_loads() {
   size_t buffer = linked_buffer(kMegabyte, 0);
   report("l1_latency", latency(LanesApart{buffer, 4}, Load{}));
-  report("l1_cycles", sm_cycles(LanesApart{buffer, 4}, Load{}));
+  note("L1 cycles", sm_cycles(LanesApart{buffer, 4}, Load{}));
   report("l1_line_cycles", sm_cycles(LanesApart{buffer, 132}, Load{}) / 32);
-  report("l1_conflict_cycles", sm_cycles(LanesApart{buffer, 128}, Load{}) / 32);
+  note("L1 conflict cycles", sm_cycles(LanesApart{buffer, 128}, Load{}) / 32);
   for (int bytes : {8, 16, 32, 36, 64, 68, 256, 260}) {
     double cycles = sm_cycles(LanesApart{buffer, bytes}, Load{});
     printf("lanes %d bytes apart, cycles a load: %.2f\n", bytes, cycles);
@@ -57,7 +57,7 @@ double local_cycles(int blocks) {
 
 int main() {
   global_loads();
-  report("local_load_cycles", local_cycles<false>(multiprocessors()));
-  report("local_store_cycles", local_cycles<true>(multiprocessors()));
+  note("local load cycles", local_cycles<false>(multiprocessors()));
+  note("local store cycles", local_cycles<true>(multiprocessors()));
   note("local store cycles, one SM alone", local_cycles<true>(1));
 }

@@ -17,13 +17,13 @@ void rates(float4* x) {
   auto load_sector = [=] __device__(unsigned i) {
     return __ldcg(x + sector_in(i / 2) / 16 + i % 2);
   };
-  report("l2_load_lines_per_ns", accesses_per_ns(kCount, load_sector) / 2);
+  note("L2 load lines per ns", accesses_per_ns(kCount, load_sector) / 2);
   auto store_sector = [=] __device__(unsigned i) { x[sector_in(i / 2) / 16 + i % 2] = noise(i); };
-  report("l2_store_lines_per_ns", accesses_per_ns(kCount, store_sector) / 2);
+  note("L2 store lines per ns", accesses_per_ns(kCount, store_sector) / 2);
 
   float* words = reinterpret_cast<float*>(x);
   auto store_word = [=] __device__(unsigned i) { words[sector_in(i) / 4] = i; };
-  report("l2_partial_store_lines_per_ns", accesses_per_ns(kCount, store_word));
+  note("L2 partial store lines per ns", accesses_per_ns(kCount, store_word));
   auto load_word = [=] __device__(unsigned i) { return __ldcg(words + sector_in(i) / 4); };
   note("loads of a word in each line, per ns", accesses_per_ns(kCount, load_word));
   auto load_random = [=] __device__(unsigned i) {

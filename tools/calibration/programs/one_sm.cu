@@ -58,5 +58,5 @@ int main() {
   auto load_fresh = [=] __device__(unsigned i) { return vectors[i]; };
   double bytes_per_cycle = 16 / access_cycles(From::kDram, load_fresh);
   note("bytes a cycle from DRAM", bytes_per_cycle);
-  report("sm_dram_bytes_in_flight", bytes_per_cycle * chase_latency(From::kDram));
+  note("sm dram bytes in flight", bytes_per_cycle * chase_latency(From::kDram));
 }

@@ -49,20 +49,17 @@ std::vector<Point> sweep(const char* title, const void* x, void* y, double peak)
   return curve;
 }
 
-// The constants come from loads of 16 bytes, since those of 4 may not reach 80% of the peak.
+void report_queue(const char* at_half, const char* at_four_fifths, std::vector<Point> curve) {
+  report(at_half, interpolate(curve, 0.5));
+  report(at_four_fifths, interpolate(curve, 0.8));
+}
+
+// Loads of 16 bytes, since those of 4 may not reach 80% of the peak.
 int main() {
   float4 *x = random_buffer<float4>(kGigabyte), *y = random_buffer<float4>(kGigabyte);
   double dram_peak = dram_copy_bytes_per_ns(x, y), l2_peak = l2_load_bytes_per_ns(x);
 
-  std::vector<Point> dram = sweep<kCopy, float4>("copy of 16 bytes", x, y, dram_peak);
-  report("dram_queue_half", interpolate(dram, 0.5));
-  report("dram_queue_four_fifths", interpolate(dram, 0.8));
-  std::vector<Point> l2 = sweep<kSumFromL2, float4>("sum of 16 bytes from L2", x, y, l2_peak);
-  report("l2_queue_half", interpolate(l2, 0.5));
-  report("l2_queue_four_fifths", interpolate(l2, 0.8));
-
-  sweep<kCopy, float>("copy of 4 bytes", x, y, dram_peak);
-  sweep<kSum, float4>("sum of 16 bytes", x, y, dram_peak);
-  sweep<kSum, float>("sum of 4 bytes", x, y, dram_peak);
-  sweep<kSumFromL2, float>("sum of 4 bytes from L2", x, y, l2_peak);
+  report_queue("copy_queue_half", "copy_queue_four_fifths", sweep<kCopy, float4>("copy", x, y, dram_peak));
+  report_queue("load_queue_half", "load_queue_four_fifths", sweep<kSum, float4>("sum", x, y, dram_peak));
+  report_queue("l2_queue_half", "l2_queue_four_fifths", sweep<kSumFromL2, float4>("sum from L2", x, y, l2_peak));
 }

@@ -28,10 +28,16 @@ void loads() {
     return x;
   };
   report("shared_latency", latency(own_word, load_32));
-  report("shared_cycles", sm_cycles(own_word, load_32));
+  note("shared cycles", sm_cycles(own_word, load_32));
+  auto skipped = [] __device__(unsigned x, unsigned) {
+    asm volatile("{ .reg .pred p; setp.ge.u32 p, %1, 1024; @p ld.volatile.shared.u32 %0, [%0]; }"
+                 : "+r"(x) : "r"(threadIdx.x + 2 * blockIdx.y) : "memory");
+    return x;
+  };
+  report("skipped_access_cycles", sm_cycles(own_word, skipped));
   note("broadcast of 32 bits, cycles", sm_cycles(one_word, load_32));
-  report("shared_broadcast_64_cycles", sm_cycles(one_word, load_64));
-  report("shared_broadcast_128_cycles", sm_cycles(one_word, load_128));
+  note("shared broadcast 64 cycles", sm_cycles(one_word, load_64));
+  note("shared broadcast 128 cycles", sm_cycles(one_word, load_128));
 }
 
 void matrix_loads() {
@@ -45,7 +51,7 @@ void matrix_loads() {
                  : "+r"(x), "=r"(y), "=r"(z), "=r"(w)::"memory");
     return x;
   };
-  report("ldmatrix_latency", latency(first, load));
+  note("ldmatrix latency", latency(first, load));
 }
 
 void shuffles() {

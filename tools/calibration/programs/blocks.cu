@@ -1,4 +1,4 @@
-// What it costs to start a kernel, a block and a warp.
+// What it costs to start a block and a warp.
 #include "graph.cuh"
 
 __global__ void empty() {}
@@ -6,16 +6,6 @@ __global__ void empty() {}
 double empty_ns(int launches, int blocks, int threads, int shared_bytes = 0) {
   return graph_ns(launches,
                   [=](int) { empty<<<blocks, threads, shared_bytes, cudaStreamPerThread>>>(); });
-}
-
-void launches() {
-  report("launch_us", empty_ns(256, 1, 32) / 1000);
-  for (int count : {2, 16, 64, 512}) {
-    for (int blocks : {1, 132, 1056}) {
-      double ns = empty_ns(count, blocks, 256);
-      printf("graph of %d empty launches of %d x 256, ns each: %.0f\n", count, blocks, ns);
-    }
-  }
 }
 
 void blocks() {
@@ -74,11 +64,7 @@ double warp_start_cycles() {
 }
 
 int main() {
-  note("empty launch before settling, ns", empty_ns(256, 1, 32));
-  settle();
-  launches();
   blocks();
   report("block_turnaround_cycles", turnaround_cycles(128));
   report("warp_start_cycles", warp_start_cycles());
-  note("empty launch at the end, ns", empty_ns(256, 1, 32));
 }
