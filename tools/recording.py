@@ -10,7 +10,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from course_utils._course.executing import notebook_client
-from course_utils._display.saving import keep_pictures_only
+from course_utils._display.saving import SVG, keep_pictures_only
 from course_utils._host import safe_write
 from course_utils._run.gpu_lock import WAITING
 
@@ -66,7 +66,10 @@ def _drop_waits(lesson: NotebookNode) -> None:
 
 def alt_texts(lesson: NotebookNode) -> list[str]:
     outputs = [output for cell in lesson.cells for output in cell.get("outputs", [])]
-    return [output.get("metadata", {}).get("image/png", {}).get("alt", "") for output in outputs]
+    about = [output.get("metadata", {}) for output in outputs]
+    return [
+        each[kind].get("alt", "") for each in about for kind in ("image/png", SVG) if kind in each
+    ]
 
 
 def disturbances(lesson: NotebookNode) -> list[str]:

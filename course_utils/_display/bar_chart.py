@@ -8,7 +8,7 @@ from html import escape
 from course_utils._display.pages import Chart, Pane
 
 _ROW, _BAR, _AXIS = 22, 14, 36  # heights, in pixels
-_LETTER = 7.6  # a generous width
+_LETTER, _BOLD_LETTER = 7.4, 8.8  # generous widths
 _LONGEST_NAME = 26
 
 
@@ -49,7 +49,7 @@ class Scale:
             first, last = math.ceil(math.log10(self.start)), math.floor(math.log10(self.end))
             return [10.0**power for power in range(first, last + 1)]
         unit = 10.0 ** math.floor(math.log10(self.end / 4))
-        step = next(unit * size for size in (1, 2, 5, 10) if self.end / (unit * size) < 4.5)
+        step = next(unit * size for size in (1, 2, 5, 10) if self.end / (unit * size) < 4)
         return [step * number for number in range(int(self.end / step) + 1)]
 
 
@@ -70,8 +70,8 @@ def shortened(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 
 
-def width_of(words: Sequence[str], padding: int = 14) -> int:
-    return round(_LETTER * max(map(len, words), default=0)) + padding
+def width_of(words: str, is_bold: bool) -> int:
+    return round(len(words) * (_BOLD_LETTER if is_bold else _LETTER)) + 14
 
 
 def chart(
@@ -91,20 +91,22 @@ def chart(
     def kind(row: Row) -> str:
         return "muted" if row.is_heading else "bold" * row.is_bold
 
-    names = "".join(
-        text("0", y, row.name, "muted bold")
-        if row.is_heading
-        else text("8", y, shortened(row.name), kind(row))
-        for row, y in placed
-    )
+    def name(row: Row, y: float) -> str:
+        if row.is_heading:
+            return text("0", y, row.name, "muted bold")
+        if not row.name:  # a note on the row above
+            return text("20", y - 4, row.note, "muted")
+        return text("8", y, shortened(row.name), kind(row))
+
     plot = "".join(_plot(placed, scale, axis, mark)) if scale else ""
-    plot += "".join(text("4", y, row.note, "muted") for row, y in placed)
-    named = [shortened(row.name) for row in rows if not row.is_heading]
-    panes = [Pane(names, max(width_of(named, 20), 0 if scale is None else 150)), Pane(plot)]
+    plot += "".join(text("4", y, row.note, "muted") for row, y in placed if row.name)
+    widths = [width_of(shortened(row.name), row.is_bold) for row in rows if not row.is_heading]
+    panes = [Pane("".join(name(*each) for each in placed), max([140, *widths]) + 4), Pane(plot)]
     for column in range(max(len(row.cells) for row in rows)):
         cells = [(row.cells[column], row, y) for row, y in placed if column < len(row.cells)]
         shapes = "".join(text("100%", y, cell, kind(row), "end") for cell, row, y in cells)
-        panes.append(Pane(shapes, width_of([cell for cell, *_ in cells]), column in minor))
+        width = max(width_of(cell, row.is_bold) for cell, row, _ in cells)
+        panes.append(Pane(shapes, width, column in minor))
     return Chart(panes, round(bottom) + _AXIS * bool(axis), _in_words(rows))
 
 

@@ -1,13 +1,12 @@
-"""Counts as rows of text: line by line for one step, or in total for several."""
+"""One step's counts as rows of text, line by line."""
 
-import textwrap
-from collections.abc import Mapping
-
+from course_utils._display.count_totals import three_digits
 from course_utils._display.output import INK, MUTED, RUST
 from course_utils._display.rows import Row
 from course_utils._measure.counting.results import Counts, Line
 
 _MOST_LINES = 24
+_FIRST_COLUMN = 42
 _LEAST_SHARE = 0.05
 _WORTH_MARKING = 1.5  # times the ideal
 
@@ -37,41 +36,6 @@ def line_by_line(counts: Counts) -> list[Row]:
     return rows
 
 
-def _three_digits(number: float) -> str:
-    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
-
-
-def totals(counted: Mapping[str, Counts | str], yours: list[str]) -> list[Row]:
-    """A step that could not be counted has the reason in place of its counts."""
-    first = next((counts for counts in counted.values() if isinstance(counts, Counts)), None)
-    array = next(iter(first.reads), "") if first else ""
-    case = f", on {first.case}" if first else ""
-    heading = ["", f"reads of {array}", "requests", "sectors", "× ideal", "conflicts", "barriers"]
-    rows = [Row(f"Counted just now on the simulator{case}", is_bold=True)]
-    scope = "Only kernels built from CUDA source are counted. PyTorch's own operators are not."
-    rows += [Row(scope, MUTED), Row(_columns(heading, 24), MUTED)] if first else []
-    for name, counts in counted.items():
-        if isinstance(counts, str):
-            rows += [
-                Row(part, MUTED) for part in textwrap.wrap(f"{name}: not counted. {counts}", 110)
-            ]
-            continue
-        loads, stores = counts.loads, counts.stores
-        sectors = loads.sectors + stores.sectors
-        cells = [
-            name,
-            _three_digits(counts.reads.get(array, 0)),
-            f"{loads.requests + stores.requests:,}",
-            f"{sectors:,}",
-            f"{sectors / max(loads.ideal + stores.ideal, 1):.2f}",
-            f"{counts.bank_conflicts:,}",
-            _three_digits(counts.barriers),
-        ]
-        elsewhere = f"  ({counts.case})" if first and counts.case != first.case else ""
-        rows.append(Row(_columns(cells, 24) + elsewhere, is_bold=name in yours))
-    return rows
-
-
 def _weight(line: Line) -> int:
     return line.cost or line.requests
 
@@ -89,15 +53,15 @@ def _of_interest(counts: Counts) -> list[Line]:
 def _cells(line: Line) -> list[str]:
     name, requests = f"  {what(line)}", f"{line.requests:,}"
     if line.kind == "barrier":
-        return [f"{name}, {_three_digits(line.requests / line.blocks)} for each block"]
+        return [f"{name}, {three_digits(line.requests / line.blocks)} for each block"]
     ratio, size = f"{line.cost / line.ideal:.2f}", f"{line.bytes:,}"
     if line.is_shared:
         return [name, requests, "", ratio, f"{line.cost - line.ideal:,}", size]
     return [name, requests, f"{line.cost:,}", ratio, "", size]
 
 
-def _columns(cells: list[str], first_width: int = 42) -> str:
-    first = _cut(cells[0], first_width).ljust(first_width)
+def _columns(cells: list[str]) -> str:
+    first = _cut(cells[0], _FIRST_COLUMN).ljust(_FIRST_COLUMN)
     return (first + "".join(cell.rjust(14) for cell in cells[1:])).rstrip()
 
 

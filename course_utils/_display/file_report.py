@@ -6,15 +6,17 @@ import math
 from typing import Any
 
 from course_utils._check.file_check import RIGHT, UNJUDGED, WRONG, FileReport
-from course_utils._display import verdicts
+from course_utils._display import estimates, pages, verdicts
 from course_utils._display.tables import table
 from course_utils._host.backend import backend
+from course_utils._measure.estimating.results import CARD, Estimate
 from course_utils._measure.timing.results import Comparison
+from course_utils._problem.cases import timed_cases
 
 EXIT_STATUS = {RIGHT: 0, WRONG: 1, UNJUDGED: 2}
 
 
-def as_text(report: FileReport, timing: Comparison | None) -> str:
+def as_text(report: FileReport, timing: Comparison | None, estimate: Estimate | None) -> str:
     verdict = report.verdict
     if report.error or verdict is None:
         return f"It could not be judged. {report.error}"
@@ -31,6 +33,9 @@ def as_text(report: FileReport, timing: Comparison | None) -> str:
     if timing:
         parts.append(f"\n{table([timing])}".rstrip())
         parts += timing.warnings
+    if estimate and report.judged:
+        case = timed_cases(report.judged[0])[0]
+        parts += ["", f"On {case}:", pages.as_text(estimates.page(estimate)), ""]
     return "\n".join(parts)
 
 
@@ -41,7 +46,7 @@ def where_it_ran(report: FileReport) -> str:
     return f"It ran on the simulator, and was not timed. {backend().why_simulated}"
 
 
-def as_json(report: FileReport, timing: Comparison | None) -> str:
+def as_json(report: FileReport, timing: Comparison | None, estimate: Estimate | None) -> str:
     verdict = report.verdict
     content: dict[str, Any] = {
         "result": report.result,
@@ -61,6 +66,8 @@ def as_json(report: FileReport, timing: Comparison | None) -> str:
         ],
         "notes": report.notes,
         "timings": timing and [dataclasses.asdict(t) for t in timing.timings],
+        "estimate": estimate
+        and {"card": CARD, "likely_range": estimate.likely_range, **dataclasses.asdict(estimate)},
     }
     if verdict and verdict.failure:
         fields = ("reason", "explanation", "evidence")

@@ -55,11 +55,11 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def publish(description: str, figure: Figure, widget: Any = None, replacing: Any = None) -> Any:
+def publish(description: str, figure: Figure, widget: Any = None) -> None:
     _name_images(widget, description.strip("[]"))
     picture = {"image/png": base64.b64encode(png(figure)).decode()}
     about = {"image/png": {"width": css_width(figure), "alt": alt_text(description, figure)}}
-    return _display(description, picture, about, widget, replacing)
+    _display(description, picture, about, widget)
 
 
 def publish_page(

@@ -4,6 +4,7 @@ saved one, and as plain text for a terminal and for alt text.
 Colours are JupyterLab's variables, each with a fallback for where there is no theme.
 """
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from html import escape
 WIDTH = 760  # pixels, of the saved picture
 _MARGIN, _GAP, _INSET = 10, 8, 12
 _TEXT_COLUMNS = 96
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f]")
 
 # For each kind of paragraph: the height of a line, and a generous width for a letter.
 _METRICS = {
@@ -136,12 +138,13 @@ def _pane(pane: Pane, height: int) -> str:
 def as_svg(page: Sequence[Block], name: str) -> str:
     body, height = _stacked(page, WIDTH - 2 * _MARGIN)
     height += 2 * _MARGIN
-    return (
+    picture = (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="fc" width="{WIDTH}" height="{height}" '
         f'viewBox="0 0 {WIDTH} {height}" role="img"><title>{escape(name)}</title>'
         f'<style>{_STYLE}</style><rect class="paper" width="100%" height="100%"/>'
         f'<g transform="translate({_MARGIN} {_MARGIN})">{body}</g></svg>'
     )
+    return _NOT_IN_XML.sub("", picture)
 
 
 def _stacked(page: Sequence[Block], width: int) -> tuple[str, int]:

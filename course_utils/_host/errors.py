@@ -70,3 +70,7 @@ class KernelError(CourseError):
 
 class CheckFailed(CourseError):
     """A step's result is wrong, or it did not fail as the lesson said it would."""
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

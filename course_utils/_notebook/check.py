@@ -8,8 +8,9 @@ from course_utils._check.verdict import Verdict
 from course_utils._display import verdicts
 from course_utils._host.errors import CheckFailed
 from course_utils._measure.counting.budget import Budget, held_to
-from course_utils._notebook.history import take_step
+from course_utils._notebook.history import history, take_step
 from course_utils._problem.definition import Problem, require_problem
+from course_utils._problem.precision import precision_of
 
 
 def check(
@@ -30,6 +31,7 @@ def check(
     """
     taken = take_step(step)
     verdict = judge(require_problem(problem), taken, precision, may_refuse)
+    history().note_verdict(problem, taken, precision_of(problem, precision), verdict)
     if budget:
         verdict = held_to(budget, verdict, problem, taken)
     if verdict.failure is None:

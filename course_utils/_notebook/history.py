@@ -5,9 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from course_utils._check.verdict import Verdict
 from course_utils._course.steps import steps_of
 from course_utils._display.verdicts import wrapped
+from course_utils._host.errors import Reason
+from course_utils._measure.timing.entrants import Entrant, Version
 from course_utils._problem.definition import Problem
+from course_utils._run.frozen_step import FrozenStep, fingerprint
 from course_utils._run.lesson_step import LessonStep
 from course_utils._run.step import Step, as_step
 
@@ -18,6 +22,8 @@ class History:
     latest_texts: dict[str, str] = field(default_factory=dict)
     texts_ever_run: set[str] = field(default_factory=set)
     steps_reached: dict[str, int] = field(default_factory=dict)  # how many, of each problem
+    versions: dict[tuple[Problem, str], Version] = field(default_factory=dict)  # by fingerprint
+    compared: list[Version] = field(default_factory=list)  # the latest last
 
     def note_cell(self, cell_id: str, text: str) -> None:
         self.latest_texts[cell_id] = text.strip()
@@ -27,6 +33,26 @@ class History:
         """Whether it holds a launcher from before its %%cuda cell was edited."""
         replaced = self.texts_ever_run.difference(self.latest_texts.values())
         return bool(replaced) and any(b.recipe.cuda.strip() in replaced for b in step.builds())
+
+    def note_verdict(self, problem: Problem, step: Step, precision: str, verdict: Verdict) -> None:
+        """So that compare need not judge it again. That lets a step refuse, and check may not."""
+        if verdict.failure is None or verdict.failure.reason != Reason.REFUSED:
+            self._version(problem, step).verdicts[precision] = verdict
+
+    def enter(self, problem: Problem, steps: Sequence[Step]) -> list[Entrant]:
+        """Each step, with its last run and its solution."""
+        versions = [self._version(problem, step) for step in steps]
+        others = [version for version in self.compared if version not in versions]
+        self.compared = others + versions
+        last = {v.step.name: v for v in others if v.problem == problem and v.has_had_a_time}
+        solutions = {step.name: step for step in steps_of(problem)}
+        return [Entrant(v, last.get(v.step.name), solutions.get(v.step.name)) for v in versions]
+
+    def _version(self, problem: Problem, step: Step) -> Version:
+        key = fingerprint(step)
+        if (problem, key) not in self.versions:
+            self.versions[problem, key] = Version(problem, FrozenStep(step), key)
+        return self.versions[problem, key]
 
     def steps_before(self, problem: Problem, names: Sequence[str]) -> list[LessonStep]:
         """The course's steps that come before the last of these names.

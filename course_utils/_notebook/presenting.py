@@ -1,40 +1,41 @@
-"""Runs a benchmark, and hands each result to the panel."""
+"""Runs a comparison, and hands each result to the panel."""
 
-from collections.abc import Sequence
-
-from course_utils._display import panel
+from course_utils._display import comparisons, pages
 from course_utils._display.output import in_notebook
-from course_utils._display.rows import Row
+from course_utils._display.panel import Panel
 from course_utils._host.errors import CourseError
-from course_utils._measure.timing import records
-from course_utils._measure.timing.benchmark import Benchmark
 from course_utils._measure.timing.results import Comparison
+from course_utils._measure.timing.with_gpu import WithGpu
+from course_utils._measure.timing.without_gpu import WithoutGpu
+from course_utils._problem.cases import timed_cases
+from course_utils._run.gpu_lock import tell_the_terminal
+
+Source = WithGpu | WithoutGpu
 
 
-def present(
-    source: Benchmark | records.Replay, shape: int, view: str, counts: Sequence[Row] = ()
-) -> Comparison:
+def present(source: Source, shape: int, view: str) -> Comparison:
     if not in_notebook():
-        comparison = list(source.run(shape))[-1].comparison
-        panel.print_table(comparison, counts)
-        return comparison
-    return fill(panel.Panel(source.name, source.shapes(), shape, view, counts), source)
+        *_, snapshot = source.run(shape, tell_the_terminal)
+        print(pages.as_text(comparisons.page(snapshot, view)))
+        return snapshot.comparison
+    shapes = [str(case) for case in timed_cases(source.problem)]
+    return fill(Panel(source.problem.name, shapes, shape, view), source)
 
 
-def fill(shown: panel.Panel, source: Benchmark | records.Replay) -> Comparison:
-    """Times the panel's shape now, and any other when the learner chooses it."""
+def fill(shown: Panel, source: Source) -> Comparison:
+    """Works out the panel's shape now, and any other when the learner chooses it."""
 
-    def time(shape: int) -> Comparison:
+    def work_out(shape: int) -> Comparison:
         with shown.busy():
-            for progress in source.run(shape, shown.show_waiting):
-                shown.show_progress(shape, progress)
-        return progress.comparison
+            for snapshot in source.run(shape, shown.show_waiting):
+                shown.show(shape, snapshot)
+        return snapshot.comparison
 
-    def time_another(shape: int) -> None:
+    def work_out_another(shape: int) -> None:
         try:
-            time(shape)
+            work_out(shape)
         except CourseError as error:  # raised from a callback, it would reach only the log
             shown.show_error(str(error))
 
-    shown.on_untimed_shape = time_another
-    return time(shown.shape.value)
+    shown.on_new_shape = work_out_another
+    return work_out(shown.shape.value)

@@ -104,6 +104,29 @@ def test_what_a_graph_would_miss_is_timed_with_events(command, flaw):
     assert {"ModelNew", "torch.compile"} <= {timing["name"] for timing in report["timings"]}
 
 
+@pytest.mark.slow
+@pytest.mark.simulator
+def test_without_a_gpu_a_right_file_is_estimated_and_a_wrong_one_is_not(command):
+    status, report = command("groupnorm_silu", GROUPNORM, "--json", timed=True)
+    estimate = report["estimate"]
+    low, high = estimate["likely_range"]
+    assert (status, report["timings"], estimate["card"]) == (0, None, "H100")
+    assert 0 < low < estimate["microseconds"] < high and estimate["launches"]
+    _, text = command("groupnorm_silu", GROUPNORM, timed=True)
+    assert "ModelNew takes ≈" in text and f"Limited by {estimate['limit']}." in text
+    status, report = command("groupnorm_silu", with_flaw("half"), "--json", timed=True)
+    assert (status, report["estimate"]) == (1, None)
+
+
+@pytest.mark.slow
+@pytest.mark.simulator
+def test_a_failure_to_estimate_leaves_the_verdict_alone(command, monkeypatch):
+    monkeypatch.setattr("course_utils._cli.check.estimate_step", lambda *_: 1 / 0)
+    status, report = command("groupnorm_silu", GROUPNORM, "--json", timed=True)
+    assert (status, report["result"], report["estimate"]) == (0, "right", None)
+    assert report["notes"] == ["Its time could not be estimated. division by zero"]
+
+
 def test_half_operands_pass_a_matrix_product_as_tf32(command):
     status, report = command(LINEAR, (FILES / "linear.py").read_text(), *SMALL, "--json")
     assert (status, report["precision"], report["best_class"]) == (0, "tf32", "tf32")

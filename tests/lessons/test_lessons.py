@@ -9,7 +9,7 @@ import pytest
 
 from course_utils._course.executing import notebook_client
 from course_utils._course.grading.setting import defined_by
-from course_utils._display.saving import WIDGET_VIEW
+from course_utils._display.saving import SVG, WIDGET_VIEW
 from tools import lessons
 
 each_lesson = pytest.mark.parametrize("path", lessons.solutions(), ids=lambda path: path.stem)
@@ -59,7 +59,7 @@ def test_nbval_compares_every_cell_and_every_output_can_be_read_without_a_kernel
         outputs = [output.get("data", {}) for output in cell.outputs]
         assert not any(WIDGET_VIEW in data for data in outputs)
         if re.search(r"^compare\(", cell.source, re.MULTILINE):
-            assert "image/png" in outputs[-1]
+            assert {"image/png", SVG} & outputs[-1].keys()
         if re.search(r"^check\(", cell.source, re.MULTILINE):
             assert cell.outputs[0].text[0] in "✓✗"
 
@@ -70,8 +70,8 @@ def test_every_picture_has_alt_text(path):
     for cell in lessons.read(path).cells:
         assert "![](" not in cell.source and "plt.show()" not in cell.source
         for output in cell.get("outputs", []):
-            if "image/png" in output.get("data", {}):
-                assert output.metadata.get("image/png", {}).get("alt"), cell.id
+            for kind in {"image/png", SVG} & output.get("data", {}).keys():
+                assert output.metadata.get(kind, {}).get("alt"), cell.id
 
 
 @each_lesson

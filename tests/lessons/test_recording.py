@@ -26,12 +26,13 @@ print("met")
 
 DISTURBED_PANEL = """
 import dataclasses
-from course_utils._measure.timing import records
-from course_utils._notebook.presenting import present
+from course_utils._display.panel import Panel
+from course_utils._measure.timing import records, results
 
 shape = records.read_own("silu")[0]
 timings = tuple(dataclasses.replace(timing, lost_share=0.5) for timing in shape.timings)
-present(records.Replay([dataclasses.replace(shape, timings=timings)], [], []), 0, "bars")
+snapshot = results.Snapshot(dataclasses.replace(shape, timings=timings))
+Panel("silu", [shape.shape], 0, "bars").show(0, snapshot)
 """
 
 

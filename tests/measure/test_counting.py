@@ -101,9 +101,10 @@ def test_the_picture_has_the_lanes_own_addresses_and_follows_its_controls(steps)
     assert len(pictures) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 def test_without_a_gpu_the_panel_has_the_learners_counts(steps, capsys):
     compare(SILU, steps.plain, steps.wasteful)
-    *_, plain, wasteful = (line.split() for line in capsys.readouterr().out.splitlines())
+    *_, plain, wasteful, _, _ = (line.split() for line in capsys.readouterr().out.splitlines())
     assert plain == ["plain", "1", f"{2 * WARPS:,}", f"{8 * WARPS:,}", "1.00", "0", "0"]
     assert wasteful[:5] == ["wasteful", "2", f"{3 * WARPS:,}", f"{24 * WARPS:,}", "2.00"]

@@ -8,10 +8,20 @@ import pytest
 from filelock import Timeout
 
 from course_utils import CourseError, problem
-from course_utils._display import panel
+from course_utils._display import comparisons, pages, panel
 from course_utils._host.backend import Backend
 from course_utils._measure.timing import benchmark, measure, stopwatch
-from course_utils._measure.timing.results import COMPILED, EAGER, FLOOR, Card, Spread, Timing
+from course_utils._measure.timing.entrants import Entrant, Version
+from course_utils._measure.timing.results import (
+    COMPILED,
+    EAGER,
+    FLOOR,
+    Card,
+    Snapshot,
+    Spread,
+    Timing,
+)
+from course_utils._measure.timing.with_gpu import WithGpu
 from course_utils._notebook.presenting import fill, present
 from course_utils._run import gpu_lock, worker
 from course_utils._run.step import as_step
@@ -57,6 +67,7 @@ def gpu(monkeypatch, tmp_path):
     monkeypatch.setenv("FUSED_COURSE_GPU_LOCK", str(tmp_path / "gpu.lock"))
     monkeypatch.setenv("FUSED_COURSE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(benchmark, "worker", gpu := FakeGpu())
+    monkeypatch.setattr(Version, "estimate", lambda *_: None)
     return gpu
 
 
@@ -72,6 +83,10 @@ def a_benchmark(**options):
     return benchmark.Benchmark(SILU, [as_step(abs)], [], "fp32", **options)
 
 
+def a_source():
+    return WithGpu(SILU, [Entrant(Version(SILU, as_step(abs), "abs"))], [], "fp32")
+
+
 def finish(on_wait=gpu_lock.tell_the_terminal, **options):
     return list(a_benchmark(**options).run(0, on_wait))[-1].comparison
 
@@ -81,19 +96,19 @@ def test_the_panel_shows_the_wait_and_goes_on_when_the_holder_dies(
 ):
     outputs, seen = [], []
 
-    def publish(description, figure, widget, replacing=None):
+    def publish(description, page, widget, replacing):
         if replacing is None:
             outputs.append(description)
             seen.append((shown.status.value, list(gpu.timed)))
             neighbour.kill()
         return "handle"
 
-    monkeypatch.setattr(panel, "publish", publish)
+    monkeypatch.setattr(panel, "publish_page", publish)
     shown = panel.Panel("silu", a_benchmark().shapes(), 0, "bars")
-    assert len(fill(shown, a_benchmark()).timings) == 4
-    assert seen == [(f"<small>{gpu_lock.WAITING}</small>", [])]
+    assert len(fill(shown, a_source()).timings) == 4
+    assert seen == [(f'<i role="status">{gpu_lock.WAITING}</i>', [])]
     assert outputs == ["[timing panel for silu]"] and capsys.readouterr() == ("", "")
-    assert "Waiting" not in shown.status.value and shown.image.layout.display is None
+    assert shown.status.value == "" and "mine takes 8.00 µs" in shown.page.value
 
 
 def test_an_interrupted_wait_times_nothing_and_the_next_one_works(gpu, neighbour, capsys):
@@ -158,12 +173,12 @@ def test_a_passing_disturbance_costs_a_second_attempt(gpu):
 )
 def test_a_disturbed_peer_is_flagged_and_not_kept(gpu, capsys, reading, words):
     gpu.readings[EAGER] = [reading] * 2
-    comparison = present(a_benchmark(), 0, "bars")
+    comparison = present(a_source(), 0, "bars")
     warning = comparison.warnings[0]
     assert warning.startswith(f"{EAGER} was disturbed") and words in warning
     assert warning in capsys.readouterr().out
-    for view in panel.VIEWS.values():
-        assert warning in [text.get_text() for text in view(comparison, "gpu").texts]
+    for view in comparisons.VIEWS:
+        assert pages.Text(warning, "warning") in comparisons.page(Snapshot(comparison), view)
     gpu.timed.clear()
     assert finish().warnings == [] and gpu.timed == ["mine", FLOOR, EAGER]
 

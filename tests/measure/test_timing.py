@@ -183,19 +183,6 @@ def test_earlier_steps_are_those_that_the_notebook_has_come_to():
     assert before("my_own") == ["naive", "warp_shuffle", "more_warps"]
 
 
-@pytest.mark.simulator
-def test_without_a_gpu_nothing_is_invented(capsys):
-    def naive(x): ...
-    def my_own(x): ...
-
-    shown = compare(GROUPNORM, naive, my_own)
-    assert "RECORDED" in capsys.readouterr().out
-    stored = {timing.name: timing for timing in records.read_own("groupnorm_silu")[0].timings}
-    assert shown.timings[0] == dataclasses.replace(stored["naive"], role="yours")
-    assert (shown.timings[1].name, shown.timings[1].gpu) == ("my_own", None)
-    assert compare(problem("row_sum"), my_own) is None
-
-
 def test_an_unknown_shape_or_view_is_explained():
     with pytest.raises(CourseError, match=r"is timed at \(8, 256, 24, 24\)"):
         compare(SILU, abs, shape=(3,))

@@ -93,15 +93,20 @@ def test_a_learner_fails_solves_times_saves_and_comes_back(page, tmp_path):
     expect(run(spare)).to_contain_text("before you last edited it")
 
     panel = run(cell_with(page, "compare(silu, one_per_thread)"))
-    picture = panel.get_by_role("img", name="timing panel for silu")
-    for use_a_control in (
-        panel.get_by_role("button", name="From Python").click,
-        lambda: panel.get_by_role("combobox").select_option(index=1),
-        panel.get_by_role("button", name="Roofline").click,
-    ):
-        before = picture.get_attribute("src")
+    figure = panel.get_by_role("figure", name="timing panel for silu")
+    expect(figure).to_contain_text("one_per_thread takes")
+    for use_a_control, words in [
+        (panel.get_by_role("button", name="From Python").click, "time per call from Python"),
+        (lambda: panel.get_by_role("combobox").select_option(index=1), "silu, 16×320×64×64"),
+        (panel.get_by_role("button", name="Roofline").click, "operations per byte"),
+    ]:
+        expect(figure).not_to_contain_text(words)
         use_a_control()
-        expect(picture).not_to_have_attribute("src", before)
+        expect(figure).to_contain_text(words)
+    chosen, other = (panel.get_by_role("button", name=name) for name in ("Roofline", "Bars"))
+    expect(chosen).not_to_have_css(
+        "background-color", other.evaluate("button => getComputedStyle(button).backgroundColor")
+    )
 
     with page.expect_response(
         lambda r: r.request.method == "PUT" and f"contents/{LESSON}" in r.url
@@ -118,7 +123,12 @@ def test_a_learner_fails_solves_times_saves_and_comes_back(page, tmp_path):
     panel = cell_with(page, "compare(silu, one_per_thread)").locator(".jp-OutputArea")
     picture = panel.get_by_alt_text("eager PyTorch")
     expect(picture).to_be_visible()
-    assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 800
+    assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 700
+    in_light = picture.get_attribute("src")
+    page.evaluate(
+        "void jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})"
+    )
+    expect(picture).not_to_have_attribute("src", in_light)
     expect(panel.get_by_role("button", name="Roofline")).to_have_count(0)
 
 

@@ -1,33 +1,28 @@
-"""For the timing panel on a host without a GPU: the learner's counts, and those to beat."""
+"""For the timing panel on a host without a GPU: counts, at its shape if that is quick."""
 
-import functools
-from collections.abc import Sequence
+import math
 
-from course_utils._host.errors import CourseError
+from course_utils._host.errors import INCONCLUSIVE, KernelError
 from course_utils._measure.counting.counter import count_step
 from course_utils._measure.counting.results import Counts
+from course_utils._problem.cases import checked_cases, timed_cases
 from course_utils._problem.definition import Problem
-from course_utils._run.lesson_step import LessonStep
 from course_utils._run.step import Step
 
-_EARLIER_STEPS = 2  # each costs a build and a run
+_MOST_TIMES_A_CHECKED_CASE = 3  # counting runs every block
 
 
-def count_beside(
-    problem: Problem, yours: Sequence[Step], earlier: Sequence[LessonStep]
-) -> dict[str, Counts | str]:
-    """By name. A step that cannot be counted gets the reason instead."""
-    counted = {step.name: _count_earlier(problem, step) for step in earlier[-_EARLIER_STEPS:]}
-    return counted | {step.name: _count(problem, step) for step in yours}
+def shape_to_count(problem: Problem, shape: int) -> tuple[int, ...] | None:
+    """That place in timed_cases if it is small, or else None for the largest checked case."""
+    wanted, largest = timed_cases(problem)[shape].shape, checked_cases(problem)[-1].shape
+    is_quick = math.prod(wanted) <= _MOST_TIMES_A_CHECKED_CASE * math.prod(largest)
+    return tuple(wanted) if is_quick else None
 
 
-@functools.cache
-def _count_earlier(problem: Problem, step: LessonStep) -> Counts | str:
-    return _count(problem, step.load())
-
-
-def _count(problem: Problem, step: Step) -> Counts | str:
+def count_beside(problem: Problem, step: Step, shape: tuple[int, ...] | None) -> Counts:
     try:
-        return count_step(problem, step)
-    except CourseError as error:
-        return str(error).partition("\n")[0]
+        return count_step(problem, step, shape)
+    except KernelError as error:
+        if shape is None or error.reason not in INCONCLUSIVE:
+            raise
+    return count_step(problem, step)

@@ -17,7 +17,15 @@ from course_utils._host.errors import CheckFailed, KernelError, Reason
 from course_utils._host.tf32 import true_float32, using_tf32
 from course_utils._host.torch_internals import inductor_config, tree_leaves, tree_map_only
 from course_utils._measure.timing import shortcuts
-from course_utils._measure.timing.results import COMPILED, EAGER, EAGER_FP32, FLOOR, Card, Timing
+from course_utils._measure.timing.results import (
+    COMPILED,
+    EAGER,
+    EAGER_FP32,
+    FLOOR,
+    REFUSES,
+    Card,
+    Timing,
+)
 from course_utils._measure.timing.stopwatch import (
     Call,
     Clock,
@@ -32,7 +40,7 @@ from course_utils._measure.timing.stopwatch import (
 from course_utils._problem.cases import timed_cases
 from course_utils._problem.definition import Problem
 from course_utils._problem.precision import precision_of
-from course_utils._problem.reference import draw_inputs, draw_model
+from course_utils._problem.reference import draw, draw_inputs, draw_model
 from course_utils._run import worker
 from course_utils._run.guarded_memory import poison, unwritten
 from course_utils._run.step import Step
@@ -70,6 +78,15 @@ def versions() -> str:
 def count_work(problem: Problem, shape: int) -> tuple[int, int]:
     """The fewest bytes moved, and the floating-point operations."""
     model, (inputs,) = _draw(problem, shape, count=1)
+    return _work(problem, model, inputs)
+
+
+def count_work_on_cpu(problem: Problem, shape: int) -> tuple[int, int]:
+    with worker.off_the_clock():
+        return _work(problem, *draw(problem, timed_cases(problem)[shape]))
+
+
+def _work(problem: Problem, model: nn.Module, inputs: list[Any]) -> tuple[int, int]:
     output = model(*inputs)
     tensors = [
         t for t in (*tree_leaves(inputs), *model.parameters(), output) if isinstance(t, Tensor)
@@ -115,7 +132,7 @@ def time_step(
     with _unless_refused():
         first, was_refused = calls[0](out), False
     if was_refused:
-        return Timing(name, role, note="refuses this shape")
+        return Timing(name, role, note=REFUSES)
     torch.cuda.synchronize()
     verify(first, rotation[0])
 
@@ -243,11 +260,11 @@ def _draw(
     case = timed_cases(problem)[shape]
     torch.manual_seed(shape)
 
-    def draw() -> list[Any]:
+    def on_gpu() -> list[Any]:
         with torch.device("cuda"):
             inputs: list[Any] = tree_map_only(Tensor, Tensor.cuda, draw_inputs(problem, case))
         return inputs
 
-    first = draw()
+    first = on_gpu()
     count = count or input_count(sum(value.nbytes for value in first if isinstance(value, Tensor)))
-    return draw_model(problem, case).cuda(), [first, *(draw() for _ in range(count - 1))]
+    return draw_model(problem, case).cuda(), [first, *(on_gpu() for _ in range(count - 1))]

@@ -4,13 +4,11 @@ import dataclasses
 import datetime
 import functools
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from course_utils._host.settings import PACKAGE
-from course_utils._measure.timing.results import Card, Comparison, Progress, Timing
+from course_utils._measure.timing.results import Card, Comparison, Timing
 from course_utils._measure.timing.stopwatch import METHOD
 
 FOLDER = PACKAGE / "_measure" / "recorded"
@@ -23,6 +21,11 @@ def own_file(problem: str) -> Path:
 def read_own(problem: str) -> list[Comparison]:
     """The course's figures for each of its shapes, if there are any."""
     return read(own_file(problem)).get(problem, [])
+
+
+def card() -> Card:
+    """The one that the course's figures were recorded on."""
+    return read_own(min(FOLDER.glob("*.json")).stem)[0].card
 
 
 def read(path: Path) -> dict[str, list[Comparison]]:
@@ -51,33 +54,3 @@ def to_json(problems: dict[str, list[Comparison]]) -> str:
 
     heading = dump({"format": 1, "unit": "microseconds per call", "method": METHOD})
     return f'{heading[:-1]}, "problems": {{\n' + ",\n".join(map(problem, problems)) + "}}\n"
-
-
-@dataclass(frozen=True)
-class Replay:
-    """Stands in for a Benchmark where there is no GPU. It times nothing, and says so."""
-
-    recorded: Sequence[Comparison]
-    yours: Sequence[str]
-    earlier: Sequence[str]
-
-    @property
-    def name(self) -> str:
-        return self.recorded[0].problem
-
-    def shapes(self) -> list[str]:
-        return [comparison.shape for comparison in self.recorded]
-
-    def run(self, shape: int, on_wait: object = None) -> Iterator[Progress]:
-        comparison = self.recorded[shape]
-        steps = {timing.name: timing for timing in comparison.timings if timing.role == "step"}
-        timings = (
-            *(
-                dataclasses.replace(steps[name], role="yours")
-                if name in steps
-                else Timing(name, "yours", note="not timed: no GPU")
-                for name in self.yours
-            ),
-            *(t for t in comparison.timings if t.role != "step" or t.name in self.earlier),
-        )
-        yield Progress(dataclasses.replace(comparison, timings=timings), 1, 1, None)

@@ -4,9 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from course_utils._check.verdict import Verdict
+from course_utils._measure.counting.results import Counts
+from course_utils._measure.estimating.results import Estimate
+
 EAGER, COMPILED, FLOOR = "eager PyTorch", "torch.compile", "floor"
 EAGER_FP32 = "eager, no TF32"
-RECORDED_NOTICE = "RECORDED figures of the course's own solutions. Your code was not timed."
+REFUSES, PENDING = "refuses this shape", "…"  # as a timing's note
 
 # With an H100 to themselves, the course's candidates spread by about 2% at most.
 _MOST_SPREAD = 0.05
@@ -44,10 +48,13 @@ class Timing:
     peak_megabytes: float | None = None  # that one call allocates, its output included
     shortcut: str = ""  # how a slow candidate was spared the full method
     lost_share: float | None = None  # of the GPU's time, to other processes, just afterwards
+    estimated: bool = False  # and not measured; `gpu` then holds the likely range
 
     @property
     def disturbance(self) -> str:
         """The sign, if there is one, that something else used the GPU meanwhile."""
+        if self.estimated:
+            return ""
         if self.gpu and self.gpu.relative > _MOST_SPREAD:
             return f"its rounds spread by ±{self.gpu.relative:.0%}"
         # A load that lasts through every round leaves no spread, but may miss the next clock.
@@ -87,7 +94,7 @@ class Comparison:
     bytes_moved: int
     flops: int
     timings: tuple[Timing, ...]
-    recorded_on: str | None = None  # a date, if these are the course's figures and not yours
+    recorded_on: str | None = None  # a date, if all but your own figures are recorded
 
     @property
     def floor(self) -> float | None:
@@ -114,3 +121,38 @@ class Progress:
     done: int
     total: int
     next_up: str | None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What goes with the time of one of the learner's steps."""
+
+    name: str
+    # These two are measured if the step is, and estimated if it is.
+    last: Timing | None = None
+    solution: Timing | None = None
+    recorded_solution: Timing | None = None
+    is_the_solution: bool = False
+    estimate: Estimate | None = None
+    verdict: Verdict | None = None  # if that is why it has no time
+    counts: Counts | None = None
+    last_counts: Counts | None = None
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All that the panel has so far, at one shape."""
+
+    comparison: Comparison
+    standings: tuple[Standing, ...] = ()
+    doing: str = ""  # next; nothing if it is finished
+
+    @property
+    def is_measured(self) -> bool:
+        comparison = self.comparison
+        return not comparison.recorded_on and not any(t.estimated for t in comparison.timings)
+
+    def yours(self) -> list[tuple[Timing, Standing]]:
+        timings = (timing for timing in self.comparison.timings if timing.role == "yours")
+        return list(zip(timings, self.standings, strict=False))  # some may be still to come
