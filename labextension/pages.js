@@ -29,7 +29,8 @@ export default async function (borrow) {
       const svg = [this.model.data[SVG] ?? ""].flat().join("");
       image.src = `data:${SVG},${encodeURIComponent(inTheme(svg))}`;
       image.alt = this.model.metadata[SVG]?.alt ?? "";
-      image.style.maxWidth = "100%";
+      image.style.maxWidth = "max(100%, 620px)"; // any smaller could not be read, so it scrolls
+      this.node.style.overflowX = "auto";
       this.node.replaceChildren(image);
     }
   }

@@ -33,7 +33,7 @@ def totals(snapshot: Snapshot) -> list[Block]:
         case + f" for {name}" * (len(cases) > 1) for case, name in reversed(cases.items())
     )
     is_elsewhere = any(snapshot.comparison.shape not in case for case in cases)
-    words = f"Counted on the simulator, on {where}" + ", in place of the shape above" * is_elsewhere
+    words = f"Counted on the simulator: {where}" + ", in place of the shape above" * is_elsewhere
     scope = "PyTorch's own operators are not counted."
     return [bar_chart.chart(rows, minor=(1, 2)), Text(f"{words}. {scope}", "muted")]
 

@@ -54,9 +54,10 @@ div.fc {{ max-width: {WIDTH + 100}px; container-type: inline-size; line-height: 
 .fc .card {{ margin: {_GAP}px 0; padding: 6px {_INSET}px; border-left: 4px solid var(--c);
   background: color-mix(in srgb, var(--c) 9%, transparent) }}
 .fc .card > div {{ --c: var(--ink) }}
-.fc .chart {{ display: flex; margin: {_GAP}px 0 }}
+.fc .chart {{ display: flex; margin: {_GAP}px 0; overflow: auto hidden }}
 .fc .chart svg {{ flex: none; overflow: visible }}
-.fc .chart svg.fluid {{ flex: 1; min-width: 0 }}
+.fc .chart svg.fluid {{ flex: 1 }}
+.fc .chart svg.fluid:not(:empty) {{ min-width: 110px }}
 @container (max-width: 620px) {{ .fc .chart svg.minor {{ display: none }} }}
 """
 

@@ -31,6 +31,8 @@ def run_cells(cells: tuple[str, ...]) -> dict[str, Any]:
     for cell in cells:
         first_line, _, body = cell.partition("\n")
         if first_line.startswith("%%cuda"):
+            # IPython ends a cell with a newline. With the same text, a lesson's build is reused.
+            body = body.removesuffix("\n") + "\n"
             run_cuda_cell(first_line.removeprefix("%%cuda"), body, namespace)
         else:
             exec(cell, namespace)

@@ -190,7 +190,7 @@ def test_no_bar_is_a_sliver_beside_a_very_slow_one(timing, is_log):
 @pytest.mark.parametrize(("case", "is_elsewhere"), [("8×256×24×24", False), ("2×64×5×5", True)])
 def test_the_counts_say_where_they_were_made_and_what_they_leave_out(case, is_elsewhere):
     text = words(snapshot(counts=Counts("mine", case, (), {"x": 3}, 1)))
-    assert f"on {case}" in text and ("in place of the shape above" in text) == is_elsewhere
+    assert f"simulator: {case}" in text and ("in place of the shape above" in text) == is_elsewhere
     assert "\n mine 3 0 " in text and "PyTorch's own operators are not" in text
 
 

@@ -7,10 +7,12 @@ import torch
 
 from course_utils import CheckFailed, CourseError, KernelError, compare, problem
 from course_utils._display import tables
-from course_utils._measure.timing import benchmark, measure, records, shortcuts, stopwatch
+from course_utils._measure.timing import benchmark, entrants, measure, records, shortcuts, stopwatch
 from course_utils._measure.timing.results import COMPILED, EAGER, EAGER_FP32, FLOOR, Spread, Timing
+from course_utils._measure.timing.with_gpu import WithGpu
 from course_utils._notebook.history import History
 from course_utils._run import worker
+from course_utils._run.lesson_step import LessonStep
 from course_utils._run.step import as_step
 
 SILU, GROUPNORM = problem("silu"), problem("groupnorm_silu")
@@ -171,6 +173,25 @@ def test_a_time_under_the_floor_is_rejected(fake):
     fake.step_microseconds = 1
     with pytest.raises(CheckFailed, match="off the clock"):
         list(benchmark.Benchmark(SILU, [as_step(abs)], [], "fp32").run(0))
+
+
+def test_the_last_run_and_the_solution_are_measured_too_and_kept_out_of_the_timings(
+    fake, monkeypatch
+):
+    def version(source):
+        return entrants.Version(SILU, LessonStep("mine", (source,)).load(), source)
+
+    monkeypatch.setattr(entrants, "estimate_step", lambda *_: 1 / 0)
+    now, last = version("def mine(x): return x + 1"), version("def mine(x): return x + 2")
+    last.measured[0] = Timing("mine", "yours", Spread(16, 16, 16))
+    entrant = entrants.Entrant(now, last, LessonStep("mine", ("def mine(x): return x",)))
+    for shape, last_time in [(0, 16), (1, 8)]:  # it had not been timed at the second
+        first, *_, final = WithGpu(SILU, [entrant], [], "fp32").run(shape, print)
+        assert [t.role for t in first.comparison.timings] == ["yours"] and not final.doing
+        assert [t.role for t in final.comparison.timings] == ["yours", "floor", "peer", "peer"]
+        (standing,) = final.standings
+        assert (standing.last.gpu.median, standing.solution.role) == (last_time, "step")
+        assert standing.estimate is None and "division by zero" in standing.remarks[0]
 
 
 def test_earlier_steps_are_those_that_the_notebook_has_come_to():
