@@ -82,7 +82,8 @@ def chart(
     minor: Sequence[int] = (),
 ) -> Chart:
     """`mark` gets a dashed line. `minor` are the columns that a narrow window can do without."""
-    middles, bottom = [], 0.0
+    middles: list[float] = []
+    bottom = 0.0
     for row in rows:
         bottom += _ROW + 8 * (row.is_heading and bool(middles))
         middles.append(bottom - _ROW / 2)

@@ -46,6 +46,8 @@ def to_json(problems: dict[str, list[Comparison]]) -> str:
     def shape(comparison: Comparison) -> str:
         stored = dataclasses.asdict(comparison)
         stored["recorded_on"] = comparison.recorded_on or datetime.date.today().isoformat()
+        for timing in stored["timings"]:
+            del timing["estimated"]  # a record holds only measurements
         timings = ",\n".join(f"   {dump(timing)}" for timing in stored.pop("timings"))
         return f'  {dump(stored)[:-1]}, "timings": [\n{timings}]}}'
 

@@ -39,7 +39,9 @@ class WithGpu:
                     entrant.now.measured[shape] = timings[place]
                     if timings[place].gpu:
                         entrant.now.has_had_a_time = True
-                        last = entrant.last and self._measured(entrant.last, shape, on_wait)
+                        last = (
+                            self._measured(entrant.last, shape, on_wait) if entrant.last else None
+                        )
                         standing = replace(standings[place], last=last)
                         standings[place] = _explained(standing, entrant.now, shape)
             slow = ", which takes a while the first time" * (progress.next_up == COMPILED)
