@@ -4,6 +4,7 @@
 
 #include "checks/order.h"
 #include "checks/signals.h"
+#include "code/lane_groups.h"
 #include "machine/numbering.h"
 #include "machine/paths.h"
 #include "tracing/recorder.h"
@@ -113,21 +114,19 @@ Lanes note_poll(const Site& site, const Step& step, Lanes lanes, size_t offset) 
                         site.element_bytes == sizeof(uint32_t);
   warp.polls.resize(32);
   Lanes others = is_count ? 0 : lanes;
-  for (Lanes left = lanes; left;) {
+  const auto count_of = [&](int lane) -> uint32_t {
+    return is_count ? step.values<uint32_t>(*wait.count)[lane] + wait.beyond_count : 0;
+  };
+  for_each_group(lanes, count_of, [&](Lanes same, uint32_t count) {
     Poll poll = {site.in, nullptr, &site, offset};
-    Lanes same = left;
     if (is_count) {
-      const uint32_t* counts = step.values<uint32_t>(*wait.count);
-      for (int lane : EachLane{left})
-        same &= ~(Lanes(counts[lane] != counts[first_lane(left)]) << lane);
-      const uint32_t count = *(poll.count = counts[first_lane(left)] + wait.beyond_count);
+      poll.count = count;
       const uint32_t value = *counter_address(site, offset);
       const bool is_short = value < count && int32_t(value) < int32_t(count);
       if (!is_short && !acquire_counts(site, warp, same, offset, count)) others |= same;
     }
     for (int lane : EachLane{same}) warp.polls[lane] = poll;
-    left &= ~same;
-  }
+  });
   return others;
 }
 

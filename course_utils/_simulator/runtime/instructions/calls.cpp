@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "checks/mbarriers.h"
+#include "code/lane_groups.h"
 #include "instructions/barriers.h"
 #include "instructions/bulk_copies.h"
 #include "instructions/operands.h"
@@ -48,17 +49,15 @@ void call_by_name(const Instruction& in, Step& step) {
 
 void call_by_pointer(const Instruction& in, Step& step) {
   const uint64_t* pointers = step.values<uint64_t>(in.operands[0]);
-  for (Lanes left = step.lanes; left;) {
-    const int first = first_lane(left);
-    const Function* callee = function_at(grid.kernel->program, pointers[first]);
+  const auto pointer_of = [&](int lane) { return pointers[lane]; };
+  for_each_group(step.lanes, pointer_of, [&](Lanes lanes, uint64_t pointer) {
+    const Function* callee = function_at(grid.kernel->program, pointer);
     if (!callee || callee->is_entry) {
-      fault("stray call", who(step, first) + " calls an address that is no device function's");
+      fault("stray call",
+            who(step, first_lane(lanes)) + " calls an address that is no device function's");
     }
-    Lanes same = 0;
-    for (int lane : EachLane{left}) same |= Lanes(pointers[lane] == pointers[first]) << lane;
-    left &= ~same;
-    call_with(in, step, same, *callee);
-  }
+    call_with(in, step, lanes, *callee);
+  });
 }
 
 // Takes the next operand if it is a list.

@@ -3,6 +3,7 @@
 
 #include "arithmetic/one_lane.h"
 #include "checks/order.h"
+#include "code/lane_groups.h"
 #include "instructions/operands.h"
 #include "machine/numbering.h"
 #include "machine/paths.h"
@@ -75,24 +76,20 @@ void vote(const Instruction& in, Step& step) {
   write_to_all(step, in.operands[0], results[in.mode]);
 }
 
-Lanes lanes_like(const Step& step, const Operand& operand, int lane) {
-  Lanes same = 0;
-  for (int other : EachLane{step.lanes}) {
-    same |= Lanes(read_lane(step, operand, other) == read_lane(step, operand, lane)) << other;
-  }
-  return same;
+Lanes matching_lanes(const Step& step, const Operand& operand, int lane) {
+  return lanes_like(lane, step.lanes, [&](int each) { return read_lane(step, operand, each); });
 }
 
 // d, p, value, mask
 void match_any(const Instruction& in, Step& step) {
   alignas(64) uint32_t results[32];
-  for (int lane : EachLane{step.lanes}) results[lane] = lanes_like(step, in.operands[2], lane);
+  for (int lane : EachLane{step.lanes}) results[lane] = matching_lanes(step, in.operands[2], lane);
   step.write(in.operands[0], results);
   mark_undefined(step, in.operands[0], 0);
 }
 
 void match_all(const Instruction& in, Step& step) {
-  const bool are_same = lanes_like(step, in.operands[2], first_lane(step.lanes)) == step.lanes;
+  const bool are_same = matching_lanes(step, in.operands[2], first_lane(step.lanes)) == step.lanes;
   write_to_all(step, in.operands[0], are_same ? step.lanes : 0);
   write_to_all(step, in.operands[1], are_same);
 }

@@ -2,6 +2,7 @@
 #include "checks/mbarriers.h"
 
 #include "arithmetic/one_lane.h"
+#include "code/lane_groups.h"
 #include "instructions/operands.h"
 #include "machine/services.h"
 
@@ -20,16 +21,11 @@ void for_each_barrier(const Instruction& in, const Step& step, Visit visit) {
   Addresses addresses;
   addresses_of(step, in.operands[2], in.offset, std::bit_cast<ArrivalMode>(in.mode).space,
                addresses);
-  const auto number = [&](int lane) { return int(read_lane(step, in.operands[1], lane)); };
-  for (Lanes left = step.lanes; left;) {
-    const int first = first_lane(left);
-    Lanes same = 0;
-    for (int lane : EachLane{left}) {
-      same |= Lanes(addresses[lane] == addresses[first] && number(lane) == number(first)) << lane;
-    }
-    left &= ~same;
-    visit(same, addresses[first], number(first));
-  }
+  const auto operands_of = [&](int lane) {
+    return std::pair(addresses[lane], int(read_lane(step, in.operands[1], lane)));
+  };
+  for_each_group(step.lanes, operands_of,
+                 [&](Lanes lanes, auto both) { visit(lanes, both.first, both.second); });
 }
 
 void set_up_barriers(const Instruction& in, Step& step) {
