@@ -45,9 +45,11 @@ def _call_on_device(
             for position, (before, after) in enumerate(pairs)
             if isinstance(before, torch.Tensor) and not same_bits(before, after.cpu())
         }
-        if observed.remark and any(map(holds_undefined, changed.values())):
+        result = tree_map_only(torch.Tensor, _fetch, result)
+        outputs = (t for t in tree_leaves((result, changed)) if isinstance(t, torch.Tensor))
+        if observed.remark and any(map(holds_undefined, outputs)):
             raise observed.remark
-        return tree_map_only(torch.Tensor, _fetch, result), changed
+        return result, changed
 
 
 def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:

@@ -71,6 +71,12 @@ def test_the_two_memories_are_apart(extension, way, reason, words):
     assert raised.value.reason == reason and all(part in report for part in words), report
 
 
+@pytest.mark.simulator
+def test_an_undefined_value_in_a_returned_tensor_is_a_fault(extension):
+    with pytest.raises(KernelError, match="shuffles from lane 16"):
+        extension.slip(X, "returns rubbish")
+
+
 def test_an_operator_refuses_tensors_from_both(extension):
     with pytest.raises((CourseError, RuntimeError), match="on the same device"):
         extension.slip(X, "added")

@@ -14,6 +14,10 @@ __global__ void twice_kernel(const float* x, float* out, int n) {
 
 __global__ void sum_kernel(const float* x, float* total) { gpuAtomicAdd(total, x[threadIdx.x]); }
 
+__global__ void absent_lane_kernel(float* x) {
+  x[threadIdx.x] = __shfl_down_sync(0xf, x[threadIdx.x], 16);
+}
+
 Tensor twice_into(Tensor x, Tensor out) {
   twice_kernel<<<1, 32, 0, at::cuda::getCurrentCUDAStream()>>>(x.data_ptr<float>(),
                                                                out.data_ptr<float>(), x.numel());
@@ -104,6 +108,10 @@ Tensor slip(Tensor x, std::string way) {
   if (way == "added") return x + torch::ones({4});
   if (way == "short") return twice_into(x, torch::empty({3}, x.options()));
   const Tensor out = twice(x);
+  if (way == "returns rubbish") {
+    absent_lane_kernel<<<1, 4>>>(out.data_ptr<float>());
+    return out;
+  }
   if (way == "reads an argument") return out * x.data_ptr<float>()[1];
   if (way == "reads a result") return x * out.accessor<float, 1>()[1];
   out.data_ptr<float>()[0] = 0;
