@@ -33,6 +33,10 @@ Result = TypeVar("Result")
 
 _MOST_OUTPUT_BYTES = 8000
 _START_SECONDS = 300
+_EXITED = (
+    "The launcher, or code around it, called exit({}), which ends the process that runs kernels. "
+    "Return instead, or throw an exception."
+)
 
 _BUILD_SECONDS = 900
 _BUILDING, _BUILT, IMPORTING = b"building", b"built", b"importing"
@@ -99,6 +103,8 @@ class _Worker:
             return self._receive(seconds)
         except (EOFError, ConnectionError):
             status = self.process.wait()
+            if status >= 0 and self.is_ready:
+                raise KernelError(_EXITED.format(status)) from None
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             raise KernelError(f"The process that runs kernels crashed ({cause}).") from None
         finally:

@@ -70,6 +70,12 @@ def test_any_other_bad_address_is_still_a_crash(library):
 
 
 @pytest.mark.slow
+def test_a_launcher_that_exits_is_told_so(cuda):
+    with pytest.raises(KernelError, match=r"launcher.* called exit\(0\)"):
+        cuda("void f(int* x) { exit(0); }").f(zeros())
+
+
+@pytest.mark.slow
 def test_cubs_and_thrusts_device_algorithms_run_on_a_per_thread_stream(cuda):
     library = cuda(
         """#include <thrust/device_vector.h>
