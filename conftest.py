@@ -18,7 +18,13 @@ def pytest_collectstart(collector):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A notebook's cells share a kernel, so `--dist loadgroup` must give them to one worker."""
+    """`--dist loadgroup` gives one worker a notebook's cells, which share a kernel, or the tests
+    that share a build, for which other workers would only wait."""
     for item in items:
-        if item.path.suffix == ".ipynb":
+        if item.path.suffix == ".ipynb" or _shares_a_build(item):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+def _shares_a_build(item):
+    fixtures = item._fixtureinfo.name2fixturedefs if isinstance(item, pytest.Function) else {}
+    return any(f.scope == "module" and "cuda" in f.argnames for *_, f in fixtures.values())
