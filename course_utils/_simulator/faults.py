@@ -4,6 +4,8 @@ import json
 import re
 
 from course_utils._build.builder import Build
+from course_utils._build.cpp_text import code_only, partner
+from course_utils._build.sources import Source
 from course_utils._host.errors import KernelError, Reason
 from course_utils._simulator.advice import ADVICE
 from course_utils._simulator.hopper_advice import for_hoppers_code
@@ -40,7 +42,7 @@ def _explain(record: bytes, built: Build) -> Fault | None:
     ] or [("", host_places(fault["host_stack"], built))]
     width = max(len(label) for label, _ in witnesses)
     lines = [
-        f"    {label.ljust(width + 2) if width else ''}{built.sources[name].quote(number)}"
+        f"    {label.ljust(width + 2) if width else ''}{_quote(built.sources[name], number)}"
         for label, places in witnesses
         for name, number in _worth_quoting(places)
     ]
@@ -50,6 +52,15 @@ def _explain(record: bytes, built: Build) -> Fault | None:
     explained = Fault("\n".join([f"{message}.", *lines, advice]).strip(), Reason(reason))
     explained.kind = fault["kind"]
     return explained
+
+
+def _quote(source: Source, number: int) -> str:
+    """nvcc gives an asm statement its last line, but the instruction is on its first."""
+    code = code_only(source.text)
+    for asm in re.finditer(r"\b(?:asm|__asm__)\b[\w\s]*\(", code):
+        if code.count("\n", 0, partner(code, asm.end() - 1)) + 1 == number:
+            return source.quote(code.count("\n", 0, asm.start()) + 1)
+    return source.quote(number)
 
 
 def _worth_quoting(stack: list[Place]) -> list[Place]:

@@ -86,6 +86,7 @@ DEVICE_ALGORITHMS = {
     "device_sum": lambda x: sums(x, len(x)),
     "device_scan": lambda x: scans(x, len(x)),
     "device_sort": lambda x: x.sort().values,
+    "thrust_merge_sort": lambda x: x.sort(descending=True).values,
     "device_select": lambda x: torch.cat([(x > 0).sum()[None].int(), x[x > 0]]),
     "device_histogram": lambda x: ((x + 100) // 10).bincount(minlength=20).int(),
     "thrust_squares": lambda x: sums(x * x, len(x)),

@@ -8,6 +8,9 @@ from course_utils.show._instructions import describe
 
 COPY = "copy_async(&tile[t], from + t); commit_copies();"
 READY = f"{COPY} wait_for_copies<0>(); __syncthreads();"
+# Of the last tile, row 5 is never written.
+WRITE = "if (t != 29) tile[t] = {{7, 7, 7, 7}}; __syncthreads();"
+PARTLY = f"{WRITE} load_matrices(a, &tile[t]);"
 # statement: (reason, what the report says)
 FAULTS = {
     f"{COPY} x[t] = tile[t].words[3];": ("missing wait", "where it has started a copy"),
@@ -32,7 +35,9 @@ FAULTS = {
     "copy_async(from + t, from);": ("out of bounds", "not in its block's shared memory"),
     "Packet mine = {}; copy_async(&tile[t], &mine);": ("out of bounds", "not in global memory"),
     "load_matrices(a, from + t);": ("out of bounds", "not in its block's shared memory"),
-    "load_matrices(a, &tile[t]);": ("unwritten read", "reads tile[0]"),
+    "load_matrices(a, &tile[t]); x[t] = a[0];": ("unwritten read", "reads tile[0]"),
+    f"{PARTLY} mma_f16(c, a, 0, 0); x[t] = c[0];": ("unwritten read", "reads tile[29]"),
+    f"{PARTLY} if (a[3] == 5) x[t] = 1;": ("unwritten read", "reads tile[29]"),
     f"{READY} load_matrices(a, (Packet*)&tile[0].words[1]);": ("misaligned", "16 bytes at once"),
     "if (t < 48) mma_f16(c, a, 0, 0); x[t] = c[0];": ("divergence", "All 32 lanes must reach"),
     "if (t == 5) return; mma_tf32(c, a, 0, 0); x[t] = c[0];": (
@@ -67,6 +72,47 @@ def test_a_misuse_is_stopped_at_the_cells_own_line(cuda, statement):
         launch(cuda, statement, torch.zeros(256))
     assert raised.value.reason == reason and words in str(raised.value)
     assert "line 6:" in str(raised.value) and "ptx.cuh" not in str(raised.value)
+
+
+TRANSPOSED = """asm volatile(
+    "ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+    : "=r"(a[0]), "=r"(a[1]), "=r"(a[2]), "=r"(a[3])
+    : "r"(unsigned(__cvta_generic_to_shared(&tile[t]))));"""
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize(
+    "load, spoilt, words",
+    [
+        ("load_matrices(a, &tile[t]);", range(20, 24), "line 6:"),
+        (TRANSPOSED, range(2, 32, 4), "line 6:  if (t != 29)"),
+    ],
+    ids=["rows", "columns"],
+)
+def test_only_the_lanes_that_get_an_unwritten_row_must_drop_it(cuda, load, spoilt, words):
+    statement = f"{WRITE} {load} if (x[t]) x[t] = a[3] + 1; x[64 + t] = a[2] + 1;"
+    uses = torch.ones(128)
+    uses[spoilt] = 0
+    out = launch(cuda, statement, uses.clone())
+    assert out[:64].equal(out[64:] * uses[:64]) and out[64:].all()
+    for lane in spoilt:
+        with pytest.raises(KernelError, match=r"reads tile\[29\]") as raised:
+            launch(cuda, statement, uses.index_fill(0, torch.tensor(lane), 1))
+        assert words in str(raised.value)
+
+
+def test_a_prefetched_matrix_that_is_dropped_may_be_unwritten(cuda):
+    statement = """if (t < 32) tile[t] = {{0x3c003c00, 0x3c003c00, 0x3c003c00, 0x3c003c00}};
+        __syncthreads();
+        load_matrices(a, &tile[t % 32]);
+        for (int turn = 0; turn < x[255]; turn++) {
+          unsigned next[4];
+          load_matrices(next, &tile[32 * (turn + 1) + t % 32]);
+          mma_f16(c, a, 0x3c003c00, 0x3c003c00);
+          for (int i = 0; i < 4; i++) a[i] = next[i];
+        }
+        x[t] = c[0];"""
+    assert launch(cuda, statement, torch.ones(256))[:64].tolist() == [16] * 64
 
 
 def test_a_thread_may_use_its_own_copy_once_it_has_waited(cuda):

@@ -1,4 +1,5 @@
 #include <thrust/device_vector.h>
+#include <thrust/sort.h>
 #include <thrust/transform_reduce.h>
 
 #include <cub/block/block_radix_sort.cuh>
@@ -94,4 +95,14 @@ void thrust_squares(const int* x, int* out, int n) {
   const int sum =
       thrust::transform_reduce(copy.begin(), copy.end(), Square(), 0, cuda::std::plus());
   *thrust::device_ptr<int>(out) = sum;
+}
+
+struct Descending {
+  __device__ bool operator()(int a, int b) const { return a > b; }
+};
+
+// It compares values from beyond a tile, which no thread has written.
+void thrust_merge_sort(const int* x, int* out, int n) {
+  thrust::copy(thrust::device, x, x + n, out);
+  thrust::sort(thrust::device, out, out + n, Descending());
 }

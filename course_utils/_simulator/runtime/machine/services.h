@@ -1,6 +1,7 @@
 // What an instruction may ask of the machine, beyond its registers.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "code/decoder.h"
@@ -20,10 +21,11 @@ void addresses_of(const Step& step, const Operand& base, int64_t offset, Space s
                   Addresses& addresses);
 
 // Checks and counts one aligned load or store by each of `lanes`, and moves its bytes, 16 at most.
-// A load returns false if it found unwritten memory. Then the instruction must return at once.
+// A load returns the lanes whose value is undefined, or nothing if it must wait at unwritten memory.
+// Then the instruction must return at once.
 using Vector = unsigned char[16];
-bool load_for_warp(const Instruction& in, Step& step, Lanes lanes, Space space,
-                   const Addresses& addresses, size_t bytes, Vector (&values)[32]);
+std::optional<Lanes> load_for_warp(const Instruction& in, Step& step, Lanes lanes, Space space,
+                                   const Addresses& addresses, size_t bytes, Vector (&values)[32]);
 void store_for_warp(const Instruction& in, Step& step, Lanes lanes, Space space,
                     const Addresses& addresses, size_t bytes, Vector (&values)[32]);
 

@@ -2,8 +2,10 @@
 #include <string.h>
 
 #include "machine/services.h"
+#include "machine/undefined.h"
 #include "matrices/shape.h"
 #include "matrices/tiles.h"
+#include "memory/unwritten.h"
 
 namespace sim {
 namespace {
@@ -25,6 +27,14 @@ void find_rows(const Instruction& in, const Step& step, uint64_t (&addresses)[32
   addresses_of(step, in.operands.back(), in.offset, Space(in.mode), addresses);
 }
 
+// A row goes to four neighbouring lanes, or if it becomes a column, to every fourth lane.
+template <bool TRANSPOSES>
+Lanes lanes_given(uint8_t rows) {
+  Lanes lanes = 0;
+  for (int row : EachLane{rows}) lanes |= TRANSPOSES ? 0x11111111u << row / 2 : 0xfu << 4 * row;
+  return lanes;
+}
+
 template <bool TRANSPOSES>
 void load_tiles(const Instruction& in, Step& step) {
   if (!meet_whole_warp(in, step)) return;
@@ -32,9 +42,14 @@ void load_tiles(const Instruction& in, Step& step) {
   find_rows(in, step, addresses);
   alignas(Slot) Vector rows[32];
   const Space space = Space(in.mode);
-  if (!load_for_warp(in, step, lanes_with_rows(in), space, addresses, sizeof(Vector), rows)) return;
+  const std::optional<Lanes> undefined =
+      load_for_warp(in, step, lanes_with_rows(in), space, addresses, sizeof(Vector), rows);
+  if (!undefined) return;
   for (int tile = 0; tile < count_tiles(in); tile++) {
     copy_tile<TRANSPOSES>(rows + 8 * tile, step.values<void>(in.operands[tile]));
+    if (*undefined && has_excused_reads()) {
+      mark_undefined(step, in.operands[tile], lanes_given<TRANSPOSES>(*undefined >> 8 * tile));
+    }
   }
 }
 

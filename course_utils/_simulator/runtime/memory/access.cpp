@@ -61,13 +61,6 @@ Lanes local_lanes(const Access& access, Lanes lanes, const Addresses& addresses)
   return access.space == Space::kLocal ? lanes : local & lanes;
 }
 
-// CUB reads whole tiles, and drops what lay beyond the data.
-bool is_in_toolkit(const Instruction& in) {
-  if (!in.location) return false;
-  const std::string& file = *in.location->file;
-  return file.find("/cub/") != file.npos || file.find("/thrust/") != file.npos;
-}
-
 void receive_signals(const Site& site, const Step& step, Lanes lanes, const Offsets& offsets) {
   while (lanes) {
     const size_t offset = offsets[first_lane(lanes)];
@@ -147,7 +140,7 @@ std::optional<Lanes> load(const Access& access, Step& step, Lanes lanes, const A
     const Lanes unwritten = site.history ? check_reads(site, warp, some, offsets, bytes) : 0;
     if (is_excused) {
       undefined |= unwritten;
-    } else if (unwritten && step.lanes && !is_in_toolkit(*site.in)) {
+    } else if (unwritten && step.lanes && !may_load_unwritten(*site.in)) {
       park_at_unwritten(step, site, first_lane(unwritten), offsets[first_lane(unwritten)]);
     }
     with_size(bytes, [&](auto size) {
@@ -208,10 +201,10 @@ void store(const Access& access, Step& step, Lanes lanes, const Addresses& addre
   for_each_site(access, warp, lanes & ~local, addresses, bytes, store_to);
 }
 
-bool load_for_warp(const Instruction& in, Step& step, Lanes lanes, Space space,
-                   const Addresses& addresses, size_t bytes, Vector (&values)[32]) {
+std::optional<Lanes> load_for_warp(const Instruction& in, Step& step, Lanes lanes, Space space,
+                                   const Addresses& addresses, size_t bytes, Vector (&values)[32]) {
   const LaneBytes place = {reinterpret_cast<char*>(values), sizeof(Vector)};
-  return load({&in, Operation::kRead, space}, step, lanes, addresses, bytes, place).has_value();
+  return load({&in, Operation::kRead, space}, step, lanes, addresses, bytes, place);
 }
 
 void store_for_warp(const Instruction& in, Step& step, Lanes lanes, Space space,

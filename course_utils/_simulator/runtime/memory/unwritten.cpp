@@ -18,9 +18,12 @@ struct UnwrittenRead {
 ClusterState<std::map<std::pair<const Warp*, const Instruction*>, UnwrittenRead>> unwritten_reads;
 ClusterState<std::optional<UnwrittenRead>> first_excused;
 
-// A mark cannot follow a matrix into other lanes, nor a value out of a function.
+bool allows_unwritten_loads;
+
+// A mark cannot follow a wmma's fragment into other lanes, nor a value out of a function.
 bool may_be_excused(const Path& path) {
-  return std::string_view(path.at->name).starts_with("ld.") && !path.frame->caller;
+  const std::string_view name = path.at->name;
+  return (name.starts_with("ld.") || name.starts_with("ldmatrix.")) && !path.frame->caller;
 }
 
 // A predicate could steer a branch. store() sees to the value of a store.
@@ -103,5 +106,13 @@ void report_unwritten_read(const Instruction& in, const Step& step) {
     report_unwritten_operand(*read.site, *step.warp, read.offset);
   report(read);
 }
+
+bool may_load_unwritten(const Instruction& in) {
+  const std::string_view file = in.location ? std::string_view(*in.location->file) : "";
+  return allows_unwritten_loads || file.find("/cub/") != file.npos ||
+         file.find("/thrust/") != file.npos;
+}
+
+SIM_EXPORT void sim_allow_unwritten_loads(bool allows) { allows_unwritten_loads = allows; }
 
 }  // namespace sim

@@ -20,4 +20,8 @@ void stop_if_unwritten_is_used(const Instruction& in, const Step& step);  // bef
 [[noreturn]] void report_excused_read();
 [[noreturn]] void report_unwritten_read(const Instruction& in, const Step& step);
 
+// Whatever becomes of the value. That is so in a debug build, whose calls and local memory no mark
+// can follow, and in CUB, whose merge sort compares what lies beyond a tile and ignores the answer.
+bool may_load_unwritten(const Instruction& in);
+
 }  // namespace sim
