@@ -54,18 +54,19 @@ def judge(
     name, precision = step.name, precision_of(problem, precision)
     outcomes: list[Outcome] = []
     notes: list[str] = []
+    doubts: list[str] = []
     has_passed_one = False
 
     def verdict(failure: Failure | None) -> Verdict:
         held_to = laxest(precision, *(outcome.precision for outcome in outcomes))
-        return Verdict(name, held_to, tuple(outcomes), failure, tuple(notes))
+        return Verdict(name, held_to, tuple(outcomes), failure, (*notes, *doubts[:1]))
 
     for number, case in enumerate(checked_cases(problem)):
         try:
             device().refuse_if_too_large(problem, case)
             is_simulated_too = not has_passed_one or values_in(problem, case) <= _SMALL_CASE_VALUES
             if backend().is_gpu and is_simulated_too and not notes:
-                notes += _simulate(problem, step, number, case)
+                notes += _simulate(problem, step, number, case, doubts)
             outcome = worker.call(try_case, problem, step, number, precision, 0, ranks)
         except KernelError as error:
             outcome = Outcome(str(case), failure=_stopped_by(error))
@@ -81,11 +82,17 @@ def judge(
     return verdict(None)
 
 
-def _simulate(problem: Problem, step: Step, number: int, case: Case) -> list[str]:
-    """Raises the fault that the simulator finds, or returns a note if it could not look."""
+def _simulate(
+    problem: Problem, step: Step, number: int, case: Case, doubts: list[str]
+) -> list[str]:
+    """Raises the fault that the simulator finds, or returns a note if it could not look.
+
+    What it looked for and could not rule out goes to `doubts`.
+    """
     try:
         refuse_if_too_large(problem, case)
-        worker.call(find_faults, problem, step, number, simulated=True)
+        if doubt := worker.call(find_faults, problem, step, number, simulated=True):
+            doubts.append(doubt)
     except BuildError as error:
         return [f"Races were not checked: the simulator cannot build this.\n{_first_error(error)}"]
     except Exception as error:  # such as Python around the launcher that insists on a GPU

@@ -2,25 +2,28 @@
 
 from collections.abc import Callable
 
-from course_utils._host.errors import CourseError
+from course_utils._host.errors import KernelError, Reason
 from course_utils._run import worker
-from course_utils._run.rebuilding import needs_debug_build, with_debug_builds
+from course_utils._run.rebuilding import with_debug_builds
 from course_utils._simulator.faults import Fault
-from course_utils._simulator.observation import Observation, with_little_work
+from course_utils._simulator.observation import allowing_unwritten_loads
 
-_cleared: set[object] = set()
+_NOT_RULED_OUT = (
+    "An overrun of a local array could not be ruled out. Only a build with -G would show it, and "
+    "that one did not run to its end:\n{}\nNo such build is needed if each index of a local array "
+    "is made of numbers and of the counters of plain for loops, and no pointer is made to it."
+)
 
 
-def run_again_for_local_overruns(observed: Observation, run: Callable[[], object]) -> bool:
-    """Raises any that it finds. Returns whether it ran the step, and so spoilt its output."""
-    doubtful = {b.library for b in observed.builds if needs_debug_build(b)} - _cleared
-    if not doubtful:
-        return False
+def look_for_local_overruns(run: Callable[[], object]) -> KernelError | None:
+    """Raises one that it finds. If it cannot tell, it returns why the step cannot be judged."""
     try:
-        with worker.off_the_clock(), with_debug_builds(), with_little_work():
+        with worker.off_the_clock(), with_debug_builds(), allowing_unwritten_loads():
             run()
-    except CourseError as error:  # the usual build is the judge of anything else
+    except Exception as error:  # the usual build has run, so nothing else is the step's fault
         if isinstance(error, Fault) and error.kind == "local overrun":
             raise
-    _cleared.update(doubtful)
-    return True
+        is_too_long = getattr(error, "reason", None) == Reason.TOO_MUCH_WORK
+        reason = Reason.TOO_MUCH_WORK if is_too_long else Reason.UNSUPPORTED
+        return KernelError(_NOT_RULED_OUT.format(error), reason)
+    return None

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from course_utils._check.diagnosis import diagnose, wrong_kind
 from course_utils._check.harness import Harness
-from course_utils._check.local_overruns import run_again_for_local_overruns
+from course_utils._check.local_overruns import look_for_local_overruns
 from course_utils._check.tolerance import Tolerance, tolerance_for
 from course_utils._check.verdict import Failure, Outcome, best_class
 from course_utils._host.backend import backend
-from course_utils._host.errors import CourseError, Reason
+from course_utils._host.errors import CourseError, KernelError, Reason
 from course_utils._host.torch_internals import tree_map_only
 from course_utils._problem.cases import DerivedCase, checked_cases
 from course_utils._problem.definition import Problem
@@ -20,6 +20,7 @@ from course_utils._problem.file import Case
 from course_utils._problem.reference import draw, draw_inputs, draw_model
 from course_utils._run import worker
 from course_utils._run.direct_call import same_bits
+from course_utils._run.rebuilding import needs_debug_build
 from course_utils._run.step import Step
 from course_utils._simulator.observation import Observation, observing
 
@@ -43,7 +44,11 @@ def try_case(
     outcomes: list[Outcome] = []
     with Harness(problem, step) as harness, observing() as observed:
         for model, inputs, tolerance in trials:
-            output = _run(harness, observed, model, inputs, tolerance.exact.to(tolerance.dtype))
+            like = tolerance.exact.to(tolerance.dtype)
+            if outcomes:
+                output = harness.run(model, inputs, like)
+            else:
+                output, doubt = _first_run(harness, observed, model, inputs, like)
             failure = _changed_input(harness, model, inputs) or wrong_kind(output, harness.out)
             if failure:
                 return Outcome(str(case), failure=failure)
@@ -64,29 +69,35 @@ def try_case(
             )
             if failure:
                 return _with_staleness_noted(outcomes)
+    if doubt:  # only now, since a wrong result says more
+        raise doubt
     worst = max(outcomes, key=lambda outcome: outcome.error)
     return dataclasses.replace(worst, best_class=best_class(outcomes))
 
 
-def find_faults(problem: Problem, step: Step, number: int) -> None:
-    """On a GPU host's simulator: raises any fault, and leaves the numbers to the GPU."""
+def find_faults(problem: Problem, step: Step, number: int) -> str | None:
+    """On a GPU host's simulator: raises any fault, and returns what it could not rule out."""
     case = checked_cases(problem)[number]
     torch.manual_seed(number)
     model, inputs = draw(problem, case)
     like = model(*tree_map_only(Tensor, torch.clone, inputs))
     with Harness(problem, step) as harness, observing() as observed:
-        output = _run(harness, observed, model, inputs, like)
+        output, doubt = _first_run(harness, observed, model, inputs, like)
         if isinstance(output, Tensor):
             observed.raise_if_undefined(output)
+    return str(doubt) if doubt else None
 
 
-def _run(
+def _first_run(
     harness: Harness, observed: Observation, model: nn.Module, inputs: list[Any], like: Tensor
-) -> Any:
+) -> tuple[Any, KernelError | None]:
+    """The output, and why it cannot be judged if it is right."""
     output = harness.run(model, inputs, like)
-    if run_again_for_local_overruns(observed, lambda: harness.run(model, inputs, like)):
-        return harness.run(model, inputs, like)
-    return output
+    if not any(map(needs_debug_build, observed.builds)):
+        return output, None
+    doubt = look_for_local_overruns(lambda: harness.run(model, inputs, like))
+    observed.remark = None  # it may be the debug build's, as the output is by now
+    return harness.run(model, inputs, like), doubt
 
 
 def _draw(problem: Problem, case: Case, precision: str, one_model: bool) -> list[Trial]:

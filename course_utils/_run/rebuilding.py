@@ -10,7 +10,7 @@ from course_utils._build.builder import Build, build
 from course_utils._host.settings import HEADERS
 from course_utils._run import worker
 from course_utils._run.device import device
-from course_utils._simulator.local_arrays import may_overrun
+from course_utils._simulator.doubtful_arrays import may_overrun
 
 _rebuilt: dict[Path, Build] = {}
 _is_debugging = ContextVar("is_debugging", default=False)
@@ -27,8 +27,12 @@ def for_this_backend(built: Build) -> Build:
 
 
 def needs_debug_build(built: Build) -> bool:
-    own = (s for s in built.sources.values() if not (s.path and s.path.is_relative_to(HEADERS)))
-    return "-G" not in built.recipe.cuda_cflags and any(may_overrun(source.text) for source in own)
+    own: list[str] = []
+    trusted: list[str] = []
+    for source in built.sources.values():
+        is_courses = source.path and source.path.is_relative_to(HEADERS)
+        (trusted if is_courses else own).append(source.text)
+    return "-G" not in built.recipe.cuda_cflags and may_overrun("\n".join(own), "\n".join(trusted))
 
 
 @contextlib.contextmanager
@@ -44,5 +48,6 @@ def with_debug_builds() -> Iterator[None]:
 def debug_build_to_call(built: Build) -> Build | None:
     if not (_is_debugging.get() and needs_debug_build(built)):
         return None
-    flags = (*built.recipe.cuda_cflags, "-G")
+    # Even there, an index that is a constant shows only in a warning: "subscript out of range".
+    flags = (*built.recipe.cuda_cflags, "-G", "--diag-error=175")
     return build(dataclasses.replace(built.recipe, cuda_cflags=flags), built.target)

@@ -38,7 +38,7 @@ def declarations(texts: Iterable[str]) -> str:
 
 def plain_code(text: str) -> str:
     """Without comments, directives or attributes."""
-    code = without_directives(text)
+    code = re.sub(r"\[\[[\w:]+\]\]", lambda match: " " * len(match[0]), without_directives(text))
     while match := re.search(rf"\b{_ATTRIBUTE}\s*\(", code):
         code = code[: match.start()] + code[(partner(code, match.end() - 1) or len(code)) + 1 :]
     return code
@@ -67,6 +67,7 @@ def _arrays(code: str, functions: list[tuple[str, int, int]]) -> Iterator[str]:
         is_extern = "extern" in code[statement_start : match.end()]
         function = inside[-1] if inside and not is_extern else "-"
         for name, element_bytes, bounds in declared(code, statement_start):
+            bounds = [_value_of(bound, code) for bound in bounds]
             count = math.prod(map(int, bounds)) if all(map(str.isdecimal, bounds)) else 0
             yield f"array {function} {name} {element_bytes} {min(count, 2**40)}"
 
@@ -79,11 +80,11 @@ def declared(code: str, statement_start: int) -> Iterator[tuple[str, int, list[s
             return
         if element_bytes is None:
             element_bytes = _bytes_of(declarator["type"])
-        bounds = re.findall(r"\[\s*(.*?)\s*\]", declarator["bounds"])
-        yield declarator["name"], element_bytes, [value_of(bound, code) for bound in bounds]
+        bounds = re.findall(r"\[\s*(.*?)\s*\]", declarator["bounds"], re.S)
+        yield declarator["name"], element_bytes, bounds
 
 
-def value_of(name: str, code: str) -> str:
+def _value_of(name: str, code: str) -> str:
     """A constant's digits, if it has one plain definition."""
     values = re.findall(
         rf"\bconst(?:expr)?\b[^;(){{}}]*\b{re.escape(name)}\s*=\s*(\d+)\s*[,;]", code

@@ -5,11 +5,14 @@ import functools
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from course_utils._build.builder import Build
+from course_utils._build.intermediates import PTX
+from course_utils._simulator.debug_info import local_variables
 from course_utils._simulator.declarations import declarations
 from course_utils._simulator.faults import Fault, take_fault, take_remark
 from course_utils._simulator.runtime import runtime
@@ -49,12 +52,16 @@ def observing() -> Iterator[Observation]:
 
 
 def before_call(built: Build) -> None:
-    runtime().sim_declare(_declarations(tuple(source.text for source in built.sources.values())))
+    texts = tuple(source.text for source in built.sources.values())
+    is_debug = "-G" in built.recipe.cuda_cflags
+    runtime().sim_declare(_declarations(texts, built.library.with_name(PTX) if is_debug else None))
 
 
 @functools.cache
-def _declarations(texts: tuple[str, ...]) -> bytes:
-    return declarations(texts).encode()
+def _declarations(texts: tuple[str, ...], debug_ptx: Path | None) -> bytes:
+    variables = local_variables(debug_ptx.read_text("utf-8", "replace")) if debug_ptx else ()
+    lines = [f"local {depot} {offset} {size}" for depot, offset, size in variables]
+    return "\n".join([declarations(texts), *lines]).encode()
 
 
 def after_call(built: Build) -> None:
@@ -93,10 +100,10 @@ def counting() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def with_little_work() -> Iterator[None]:
-    """Stops each launch after a fraction of a second."""
-    runtime().sim_allow_little_work(True)
+def allowing_unwritten_loads() -> Iterator[None]:
+    """For a debug build, in which the simulator cannot tell whether such a value is dropped."""
+    runtime().sim_allow_unwritten_loads(True)
     try:
         yield
     finally:
-        runtime().sim_allow_little_work(False)
+        runtime().sim_allow_unwritten_loads(False)

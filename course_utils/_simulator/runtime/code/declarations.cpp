@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::string_view kPart = "_$_";  // nvcc may split an array, and number its parts
 
-// A line for each: "array FUNCTION NAME ELEMENT_BYTES ELEMENTS", "kernel NAME PARAMETER...", or
-// "no-return KERNEL ."
+// A line for each: "array FUNCTION NAME ELEMENT_BYTES ELEMENTS", "kernel NAME PARAMETER...",
+// "no-return KERNEL .", or "local DEPOT OFFSET BYTES".
 const char* declarations = "";
 
 // "void ns::f<int>(float*)::tile" is {"ns", "f", "tile"}.
@@ -84,6 +84,15 @@ std::vector<std::string> parameter_names(const Function& kernel) {
 
 bool may_return_early(const Function& kernel) {
   return declared("no-return " + source_name(kernel.name)).empty();
+}
+
+std::map<size_t, size_t> sizes_in_depot(const Variable& depot) {
+  std::map<size_t, size_t> sizes;
+  for (const auto& words : declared("local " + depot.name)) {
+    size_t& bytes = sizes[std::stoull(words[0])];
+    bytes = std::max<size_t>(bytes, std::stoull(words[1]));
+  }
+  return sizes;
 }
 
 // The caller keeps the text.

@@ -1,6 +1,7 @@
 // What the CUDA source says and its PTX does not. See declarations.py.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,5 +15,8 @@ Array array_declared_as(const Variable& variable);                 // all but it
 std::vector<std::string> parameter_names(const Function& kernel);  // none if they are unknown
 
 bool may_return_early(const Function& kernel);
+
+// The bytes of the variables in a function's local memory, by offset. Only a -G build has them.
+std::map<size_t, size_t> sizes_in_depot(const Variable& depot);
 
 }  // namespace sim

@@ -1,6 +1,7 @@
 #include "code/linker.h"
 
 #include "code/analysis.h"
+#include "code/declarations.h"
 #include "code/decoder.h"
 #include "machine/card.h"
 #include "memory/addresses.h"
@@ -76,7 +77,9 @@ std::optional<std::pair<unsigned, size_t>> Linker::local_array_at(
 }
 
 // nvcc puts all of a function's local arrays into one. Each starts where %SPL gets a constant added.
+// A -G build adds to %SP instead, and has the sizes.
 void Linker::divide_depot(const Variable& depot) {
+  const std::map<size_t, size_t> sizes = sizes_in_depot(depot);
   depot_bytes_ = depot.bytes;
   depot_arrays_[0];
   for (const Statement& statement : routine.function->statements) {
@@ -85,15 +88,17 @@ void Linker::divide_depot(const Variable& depot) {
       if (terms[1].variable == &depot) frame_pointers_[terms[0].bits] = true;
     } else if (has_form(statement, "cvta.local.u64", {Term::kRegister, Term::kRegister})) {
       if (frame_pointers_.contains(terms[1].bits)) frame_pointers_[terms[0].bits] = false;
-    } else if (local_array_at(statement) && frame_pointers_[terms[1].bits]) {
-      depot_arrays_[terms[2].bits];
+    } else if (local_array_at(statement)) {
+      if (frame_pointers_[terms[1].bits] || !sizes.empty()) depot_arrays_[terms[2].bits];
     }
   }
   const size_t start = routine.local_arrays[local_arrays_[&depot]].offset;
   size_t end = depot.bytes;
   for (auto each = depot_arrays_.rbegin(); each != depot_arrays_.rend(); end = each++->first) {
     each->second = routine.local_arrays.size();
-    routine.local_arrays.push_back({start + each->first, end - each->first});
+    const size_t room = end - each->first;
+    const size_t bytes = sizes.contains(each->first) ? std::min(room, sizes.at(each->first)) : room;
+    routine.local_arrays.push_back({start + each->first, bytes});
   }
 }
 

@@ -9,10 +9,9 @@ uint64_t steps;
 
 namespace {
 
-constexpr double kMostSteps = 1000e6, kFewSteps = 30e6;
+constexpr double kMostSteps = 1000e6;
 constexpr unsigned kStepsToStartWarp = 512;  // which also keeps a thread's number within a Stamp
 
-bool allows_little;
 uint64_t steps_before_cluster, clusters_done, clusters_left, starting_steps;
 
 void refuse_if_over(double expected, const char* amount) {
@@ -44,11 +43,9 @@ void finish_work_of_cluster() {
 }
 
 void stop_if_endless(unsigned thread) {
-  if (steps <= (allows_little ? kFewSteps : kMostSteps)) return;
+  if (steps <= kMostSteps) return;
   fault("endless", text("%s is still running after the simulator's limit of %.0f million steps",
                         who(thread).c_str(), kMostSteps / 1e6));
 }
-
-SIM_EXPORT void sim_allow_little_work(bool is_little) { allows_little = is_little; }
 
 }  // namespace sim
