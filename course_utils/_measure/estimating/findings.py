@@ -129,6 +129,11 @@ def _words(cause: Cause) -> str:
                 f"An array lives in local memory, and not in registers ({place}). Index it only "
                 "with constants, in loops that are unrolled."
             )
+        case "spills":
+            return (
+                f"Registers spill to local memory ({place}). Let each thread hold fewer values, or "
+                "allow it more registers."
+            )
         case "atomics":
             return (
                 f"The atomics of {place} queue up, one behind another. Combine values in the warp "

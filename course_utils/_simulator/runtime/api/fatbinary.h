@@ -1,16 +1,16 @@
-// What nvcc embeds in a library: the PTX, and the cubin that ptxas made of it.
+// What nvcc embeds in a library for each CUDA file.
 #pragma once
 
-#include <map>
 #include <string>
+#include <string_view>
 
 namespace sim {
 
 struct Fatbinary {
-  std::string ptx;                            // empty if there is none for an H100
-  std::map<std::string, unsigned> registers;  // of each thread, by the kernel's mangled name
+  std::string ptx;
+  std::string_view cubin;  // which lasts as long as the library is loaded
 };
 
-Fatbinary read_fatbinary(const void* wrapper);  // as __cudaRegisterFatBinary gets it
+Fatbinary read_fatbinary(const void* wrapper);  // empty if it is none
 
 }  // namespace sim

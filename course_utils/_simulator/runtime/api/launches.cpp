@@ -42,6 +42,7 @@ Configuration configuration_of(const DeviceFunction& function, const cudaLaunchC
       configuration.starts_early = value.programmaticStreamSerializationAllowed;
     }
   }
+  configuration.cubin = function.cubin;
   configuration.registers = function.registers;
   configuration.resident =
       blocks_per_multiprocessor(function, configuration.block.volume(), configuration.shared_bytes);

@@ -7,6 +7,7 @@
 
 #include "api/errors.h"
 #include "api/fatbinary.h"
+#include "code/cubin.h"
 
 namespace sim {
 namespace {
@@ -19,6 +20,7 @@ struct ManagedVariable {
 
 struct LoadedModule {
   Program* program;
+  std::string_view cubin;
   std::map<std::string, unsigned> registers;
   std::vector<ManagedVariable> managed;
 };
@@ -57,6 +59,7 @@ DeviceFunction* device_function(const void* on_host) {
   if (!function.kernel) {
     function.kernel = find_kernel(*module->program, symbol);
     function.registers = module->registers[symbol];
+    function.cubin = module->cubin;
   }
   leave_if_faulted();
   return function.kernel ? &function : nullptr;
@@ -84,7 +87,8 @@ bool is_managed_variable(uintptr_t address) {
 SIM_EXPORT void** __cudaRegisterFatBinary(void* wrapper) {
   Fatbinary fatbinary = read_fatbinary(wrapper);
   Program* program = load_program(std::move(fatbinary.ptx));
-  return reinterpret_cast<void**>(new LoadedModule{program, std::move(fatbinary.registers), {}});
+  return reinterpret_cast<void**>(
+      new LoadedModule{program, fatbinary.cubin, registers_in(fatbinary.cubin)});
 }
 
 SIM_EXPORT void __cudaRegisterFatBinaryEnd(void**) {}

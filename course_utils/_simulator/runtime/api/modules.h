@@ -11,6 +11,7 @@ namespace sim {
 struct DeviceFunction {
   const Kernel* kernel = nullptr;
   unsigned registers = 0;
+  std::string_view cubin;
 
   // From cudaFuncSetAttribute.
   std::optional<size_t> allowed_dynamic_bytes;

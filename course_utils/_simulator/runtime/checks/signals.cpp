@@ -6,6 +6,8 @@
 
 #include "checks/counters.h"
 #include "checks/history.h"
+#include "machine/sampled_waits.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 namespace {
@@ -55,6 +57,7 @@ void send_signal(const Site& site, Thread thread, size_t offset, const char* val
   char* at = bytes_of_array(site, thread) + offset;
   grid.signals_sent += memcmp(at, value, bytes) != 0;
   memcpy(at, value, bytes);
+  if (sample) note_own_signal(site, thread, offset);
   if (!site.is_floating) traffic_of(thread.warp->block->number).last_sent = now;
   if (!thread.warp->block->has_learned) return;
   const View::Fence* fences = view_of(thread).fences;

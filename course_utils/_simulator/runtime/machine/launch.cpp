@@ -3,12 +3,11 @@
 
 #include <string.h>
 
-#include <span>
-
 #include "checks/order.h"
 #include "machine/card.h"
 #include "machine/numbering.h"
 #include "machine/paths.h"
+#include "machine/sampled_waits.h"
 #include "machine/undefined.h"
 #include "machine/work.h"
 #include "memory/addresses.h"
@@ -57,27 +56,6 @@ void start_block(Block& block, unsigned number, unsigned rank, const Routine& en
   }
 }
 
-// In a sample, the blocks that it waits for never run. They are taken to keep pace with it.
-bool skip_waits_for_other_blocks() {
-  bool has_skipped = false;
-  for (Block& block :
-       sample && !sample->is_whole ? std::span(cluster.blocks) : std::span<Block>()) {
-    for (Warp& warp : block.warps) {
-      for (Path& path : warp.paths) {
-        if (path.state != State::kPolling) continue;
-        const Poll& poll = warp.polls[first_lane(path.lanes)];
-        if (!poll.site || poll.site->space != Space::kGlobal) continue;
-        const Routine& routine = *path.frame->routine;
-        const std::optional<uint32_t> exit = routine.waits[poll.in->wait - 1].exit;
-        if (!exit) continue;
-        path = {path.frame, &routine.code[*exit], path.lanes};
-        has_skipped = sample->has_skipped_waits = true;
-      }
-    }
-  }
-  return has_skipped;
-}
-
 void run_cluster(unsigned first_block, const Routine& entry) {
   const unsigned count = cluster.blocks.size();
   cluster.serial++;
@@ -99,6 +77,7 @@ void run_cluster(unsigned first_block, const Routine& entry) {
 
 void run_for_estimate(const Kernel& kernel, const Configuration& launch, const Routine& entry) {
   Sample taken = {{{{Kind::kArrive}, {Kind::kAwait}}}, {{"local memory"}}};
+  taken.ops.machine_code = machine_code_of(launch.cubin, kernel.code->entry.name);
   taken.is_whole = must_run_whole();
   sample = &taken;
   forget_routines();

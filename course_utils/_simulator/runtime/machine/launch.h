@@ -11,6 +11,7 @@ struct Configuration {
   bool is_cooperative = false;
   bool starts_early = false;             // before the launch ahead of it has ended
   unsigned registers = 0, resident = 1;  // of a thread, and blocks on an SM
+  std::string_view cubin;
 };
 
 // `arguments` points to the value of each parameter. It never throws: see has_fault().

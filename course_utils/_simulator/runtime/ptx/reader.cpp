@@ -1,6 +1,5 @@
 // Reads a module's directives, functions and statements.
 #include <array>
-#include <utility>
 
 #include "ptx/terms.h"
 
@@ -46,7 +45,6 @@ class Reader {
   Module& module_;
   Names names_;
   const Location* location_ = nullptr;
-  bool forbids_unrolling_ = false;
   std::map<Position, const Location*> latest_locations_;
 
   void read_file_name() {
@@ -149,10 +147,8 @@ class Reader {
         read_registers();
       } else if (const auto space = space_declared_by(tokens_.peek())) {
         read_variables(*space, [&](const Variable& variable) { declare(function, variable); });
-      } else if (tokens_.take(".pragma")) {
-        forbids_unrolling_ = tokens_.peek().find("nounroll") != std::string_view::npos;
-        tokens_.skip_past(";");
-      } else if (tokens_.take(".callprototype") || tokens_.take(".calltargets")) {
+      } else if (tokens_.take(".pragma") || tokens_.take(".callprototype") ||
+                 tokens_.take(".calltargets")) {
         tokens_.skip_past(";");
       } else {
         read_statement(function);
@@ -185,7 +181,7 @@ class Reader {
   }
 
   void read_statement(Function& function) {
-    Statement statement = {.location = location_, .scope = names_.scope()};
+    Statement statement = {.location = location_, .scope = names_.scope(), .line = tokens_.line()};
     if (tokens_.take("@")) {
       const bool is_negated = tokens_.take("!");
       statement.guard = names_.find(tokens_.take_name());
@@ -193,7 +189,6 @@ class Reader {
     }
     statement.name = tokens_.take_name();
     if (tokens_.take(":")) return read_label(function, statement.name);
-    statement.forbids_unrolling = std::exchange(forbids_unrolling_, false);
     while (tokens_.is_at_dot()) statement.name += tokens_.take();
     try {
       while (!tokens_.take(";")) {

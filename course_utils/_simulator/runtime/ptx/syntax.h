@@ -70,7 +70,7 @@ struct Statement {
   std::vector<Term> operands;
   const Location* location = nullptr;
   unsigned scope = 0;
-  bool forbids_unrolling = false;  // of the loop that it starts
+  unsigned line = 0;  // of the PTX
 };
 
 struct Label {

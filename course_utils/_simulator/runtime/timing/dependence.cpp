@@ -41,7 +41,7 @@ class Follower {
       leaves_loop_by_count_ |= op.kind == Kind::kBranch && op.is_in_loop && mark & kCounted;
       for (const uint32_t result : op.results) marks[result] = mark;
     }
-    found.takes_work_from_counter |= leaves_loop_by_count_ && loads_by_count_ && counts > 2;
+    found.takes_work_from_counter |= leaves_loop_by_count_ && found.takes_ticket && counts > 2;
   }
 
   Dependence found;
@@ -58,7 +58,7 @@ class Follower {
     }
     const uint32_t array = block_.lines[request.first_line].array;
     if (of_address & kLoaded) found.gathered.insert(array);
-    loads_by_count_ |= op.kind == Kind::kLoad && of_address & kCounted;
+    found.takes_ticket |= op.kind == Kind::kLoad && of_address & kCounted;
     if (op.kind == Kind::kAsyncCopy || op.kind == Kind::kBulkLoad) on_chip_ |= of_arrays_[array];
     const bool counts = op.kind == Kind::kAtomic && op.in->is_result_used && !op.in->wait;
     return counts ? kCounted : of_arrays_[array];
@@ -68,7 +68,7 @@ class Follower {
   const BlockTrace& block_;
   std::vector<uint8_t> of_arrays_;
   uint8_t on_chip_ = 0;  // of all that shared and local memory hold
-  bool leaves_loop_by_count_ = false, loads_by_count_ = false;
+  bool leaves_loop_by_count_ = false;
 };
 
 }  // namespace

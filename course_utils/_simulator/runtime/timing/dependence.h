@@ -8,9 +8,10 @@
 namespace sim {
 
 struct Dependence {
-  std::set<uint32_t> gathered;         // the arrays whose addresses come from data
-  const Instruction* doubt = nullptr;  // an address or a branch that comes from unfinished data
-  bool takes_work_from_counter = false;
+  std::set<uint32_t> gathered;           // the arrays whose addresses come from data
+  const Instruction* doubt = nullptr;    // an address or a branch that comes from unfinished data
+  bool takes_ticket = false;             // from a counter, in place of its own number
+  bool takes_work_from_counter = false;  // again and again, until there is none left
 };
 
 Dependence dependence_of(const Sample& sample, const BlockTrace& block);

@@ -19,8 +19,8 @@ constexpr double kLeastSuspicion = 0.1;
 constexpr size_t kMostReliefs = 4;
 
 constexpr const char* kCauseNames[kCauses] = {
-    "serial loads", "uncoalesced", "many loads", "bank conflicts", "local memory", "atomics",
-    "copy wait",    "double",      "arithmetic", "few lanes",      "barriers"};
+    "serial loads", "uncoalesced", "many loads", "bank conflicts", "local memory", "spills",
+    "atomics",      "copy wait",   "double",     "arithmetic",     "few lanes",    "barriers"};
 constexpr const char* kUnitNames[kUnits] = {"ISSUE", "SPECIAL", "DOUBLE",  "TENSOR", "L1",
                                             "L2",    "DRAM",    "ATOMICS", "BLOCKS"};
 

@@ -9,9 +9,15 @@ namespace {
 
 // How far a warp may run ahead of L1, and its stores ahead of the units beyond.
 constexpr double kL1Backlog = 32, kStoreBacklog = 1000;
+constexpr double kSpread = 0.12;  // of main memory's latency, whose channels lie near and far
 constexpr size_t kCommonLines = 1 << 15;
 constexpr double kLeastOwnShare = 0.25;  // below it, other SMs keep a line in L2
 constexpr double kLoadsInFlight = 4;     // that a mended kernel has, for each that this one has
+
+// Main memory takes time to turn from reading to writing, which a load then waits for.
+double by_stores(const char* with_none, const char* in_copy, const ArrayTraffic& traffic) {
+  return std::lerp(measured(with_none), measured(in_copy), std::min(2 * traffic.stored_share, 1.0));
+}
 
 double dram_bytes_per_ns(double stored_share) {
   const double end =
@@ -21,9 +27,9 @@ double dram_bytes_per_ns(double stored_share) {
 
 }  // namespace
 
-MemorySystem::Queue::Queue(const char* at_half, const char* at_four_fifths) {
-  const double half = std::max(measured(at_half), 1.0);
-  const double power = std::max(log(measured(at_four_fifths) / half) / log(0.8 / 0.5), 1.0);
+MemorySystem::Queue::Queue(double at_half, double at_four_fifths) {
+  const double half = std::max(at_half, 1.0);
+  const double power = std::max(log(at_four_fifths / half) / log(0.8 / 0.5), 1.0);
   for (size_t step = 0; step < delays.size(); step++) {
     delays[step] = half * pow(std::min(step / (delays.size() - 1.0), 0.9) / 0.5, power);
   }
@@ -40,6 +46,8 @@ MemorySystem::MemorySystem(const ArrayTraffic& traffic, const Schedule& schedule
       port_out_(crowding_),
       l2_(crowding_),
       dram_units_(crowding_),
+      dram_queue_(by_stores("load_queue_half", "copy_queue_half", traffic),
+                  by_stores("load_queue_four_fifths", "copy_queue_four_fifths", traffic)),
       in_l1_(schedule.l1_bytes / crowding_ / kLineBytes),
       in_own_l2_(measured("l2_effective_bytes") * schedule.chip_share / crowding_ / kLineBytes),
       in_common_l2_(kCommonLines) {
@@ -49,9 +57,8 @@ MemorySystem::MemorySystem(const ArrayTraffic& traffic, const Schedule& schedule
                 measured("sm_load_line_cycles")};
   port_store_ = {kSectorBytes / measured("sm_store_bytes_per_cycle"),
                  measured("sm_store_line_cycles")};
-  l2_load_ = {kSectorBytes * each("l2_load_bytes_per_ns"), each("l2_load_lines_per_ns")};
-  l2_store_ = {kSectorBytes * each("l2_store_bytes_per_ns"), each("l2_store_lines_per_ns")};
-  l2_partial_store_ = {l2_store_.sector, each("l2_partial_store_lines_per_ns")};
+  l2_load_ = {kSectorBytes * each("l2_load_bytes_per_ns"), 0};
+  l2_store_ = {kSectorBytes * each("l2_store_bytes_per_ns"), 0};
   l2_atomic_ = {each("atomic_coalesced_sectors_per_ns"), each("atomic_scattered_per_ns")};
   dram_ = {kSectorBytes * cycles_per_ns / dram_bytes_per_ns(traffic.stored_share), 0};
   dram_gather_ = {dram_.sector, each("dram_random_sectors_per_ns")};
@@ -69,7 +76,8 @@ double MemorySystem::random() {
 
 // Delays vary, and that matters: a warp waits for the last of its lines, a block for its last warp.
 double MemorySystem::delay_in(Queue& queue, double time) {
-  return 2 * random() * queue.delays[lround(queue.load.before(time) * (queue.delays.size() - 1))];
+  return (0.5 + random()) *
+         queue.delays[lround(queue.load.before(time) * (queue.delays.size() - 1))];
 }
 
 double MemorySystem::cycles_in_l1(const Op& op, const Request& request) {
@@ -80,10 +88,11 @@ double MemorySystem::cycles_in_l1(const Op& op, const Request& request) {
     atomics = {atomics.cycles + cycles, atomics.amount + request.passes, atomics.count + 1};
     return relief_.cause == Cause::kAtomics ? 1 : cycles;
   }
-  const double ideal = request.ideal_passes;
-  const double cycles = op.kind == Kind::kAtomic
-                            ? request.lines
-                            : std::max<double>(request.passes, request.lines * line_cycles_);
+  const double ideal = request.ideal_passes * op.share_made;
+  const double cycles =
+      op.kind == Kind::kAtomic
+          ? request.lines
+          : std::max<double>(request.passes, request.lines * line_cycles_) * op.share_made;
   if (request.space == Space::kLocal) {
     blame(Cause::kLocalMemory, op).cycles += cycles + 1;
     return cycles;
@@ -94,14 +103,14 @@ double MemorySystem::cycles_in_l1(const Op& op, const Request& request) {
   const Cause cause = is_global ? Cause::kUncoalesced : Cause::kBankConflicts;
   Blame& waste = blame(cause, op);
   if (!is_global)
-    waste = {waste.cycles + request.passes - ideal, waste.amount + request.passes,
-             waste.count + ideal};
+    waste = {waste.cycles + cycles - ideal, waste.amount + cycles, waste.count + ideal};
   return relieves(cause, op) ? std::min(ideal, cycles) : cycles;
 }
 
 MemorySystem::Served MemorySystem::serve(const Op& op, const BlockTrace& block,
                                          const Request& request, unsigned instance, double time) {
-  if (request.is_merged) return {time, time + shared_latency_};
+  if (op.share_made == 0)
+    return {time, request.space == Space::kLocal ? time : time + shared_latency_};
   if (request.space == Space::kLocal && relief_.cause == Cause::kLocalMemory) return {time, time};
   const double cycles = cycles_in_l1(op, request);
   const double passed = l1_.book(time, cycles) + cycles - 1;
@@ -149,8 +158,8 @@ double MemorySystem::load_line(const Visit& visit) {
 double MemorySystem::fetch(const Visit& visit, unsigned sectors, double time) {
   const Stream& stream = traffic_.loads[visit.line.array];
   const double shortening = relief_.cause == Cause::kSerialLoads ? kLoadsInFlight : 1;
-  const double in_l2 = l2_.book(time, l2_load_.of(sectors));
-  l2_queue_.load.add(in_l2, l2_load_.of(sectors) * crowding_);
+  const double in_l2 = l2_.book(time, l2_load_.of(in_pairs(sectors)));
+  l2_queue_.load.add(in_l2, l2_load_.of(in_pairs(sectors)) * crowding_);
   const double sent = std::max(in_l2, port_in_.book(time, port_load_.of(sectors)));
   const double from_l2 =
       std::max(sent, time + delay_in(l2_queue_, time) / shortening) + l2_latency_ / shortening;
@@ -167,7 +176,7 @@ double MemorySystem::fetch(const Visit& visit, unsigned sectors, double time) {
   // One that does not wait for main memory is still held up by those in front of it.
   if (random() >= stream.wait_chance) return std::max(from_l2, read - dram_latency_);
   const double queued = std::max({read, sent, time + delay_in(dram_queue_, time) / shortening});
-  return entry.ready = queued + dram_latency_ / shortening;
+  return entry.ready = queued + dram_latency_ * (1 + kSpread * (2 * random() - 1)) / shortening;
 }
 
 double MemorySystem::write_back(const Visit& visit, double time) {
@@ -189,7 +198,7 @@ double MemorySystem::write_back(const Visit& visit, double time) {
 double MemorySystem::store_line(const Visit& visit) {
   const auto& [op, line, key, time] = visit;
   if (line.array == kLocalArray) in_l1_.touch(key).valid |= line.sectors;
-  const double cycles = (line.is_partial ? l2_partial_store_ : l2_store_).of(line.sectors);
+  const double cycles = l2_store_.of(in_pairs(line.sectors));
   const double in_l2 = l2_.book(time, cycles);
   l2_queue_.load.add(in_l2, cycles * crowding_);
   const double sent = port_out_.book(time, port_store_.of(line.sectors));
@@ -214,6 +223,14 @@ double MemorySystem::update_line(const Visit& visit) {
   done = std::max(done, write_back(visit, time));
   drained_ = std::max(drained_, done);
   return done + atomic_latency_;
+}
+
+double MemorySystem::spill(const Op& op, double time) {
+  blame(Cause::kSpills, op).cycles += op.spill_loads + op.spill_stores * l2_store_.of(0b1111);
+  if (relief_.cause == Cause::kSpills) return time;
+  const double passed = l1_.book(time, op.spill_loads + op.spill_stores);
+  const double in_l2 = l2_.book(time, op.spill_stores * l2_store_.of(0b1111));
+  return std::max({time, passed - kL1Backlog, in_l2 - kStoreBacklog});
 }
 
 void MemorySystem::add_busy_cycles(std::array<double, kUnits>& busy) const {

@@ -23,6 +23,8 @@ class MemorySystem {
                double time);
   double pass_through_l1(double time, double cycles) { return l1_.book(time, cycles); }
 
+  double spill(const Op& op, double time);  // returns when the warp may go on
+
   double drained() const { return drained_; }  // when the last store has been written
   double dram_bytes() const { return dram_bytes_; }
   void add_busy_cycles(std::array<double, kUnits>& busy) const;
@@ -36,7 +38,7 @@ class MemorySystem {
 
   // A load waits longer as its unit gets busier, long before it is saturated.
   struct Queue {
-    Queue(const char* at_half, const char* at_four_fifths);
+    Queue(double at_half, double at_four_fifths);
     RecentLoad load;
     std::array<double, 33> delays;
   };
@@ -74,12 +76,12 @@ class MemorySystem {
                                     measured("shared_float_atomic_cycles")};
   const double conflict_cycles_[2] = {measured("shared_atomic_conflict_cycles"),
                                       measured("shared_float_atomic_conflict_cycles")};
-  Rate port_load_, port_store_, l2_load_, l2_store_, l2_partial_store_, l2_atomic_;
+  Rate port_load_, port_store_, l2_load_, l2_store_, l2_atomic_;
   Rate dram_, dram_gather_, dram_scatter_;
 
   Calendar l1_, port_in_, port_out_, l2_, dram_units_;
-  Queue l2_queue_ = {"l2_queue_half", "l2_queue_four_fifths"};
-  Queue dram_queue_ = {"dram_queue_half", "dram_queue_four_fifths"};
+  Queue l2_queue_ = {measured("l2_queue_half"), measured("l2_queue_four_fifths")};
+  Queue dram_queue_;
   Cache in_l1_, in_own_l2_, in_common_l2_;
   double drained_ = 0, atomic_busy_ = 0, dram_bytes_ = 0;
   uint64_t seed_ = 1;

@@ -140,6 +140,7 @@ class Replay {
       const RegisterState& state = warp.registers[source];
       if (state.ready > time) std::tie(time, awaited) = std::pair(state.ready, state.load);
     }
+    if (op.guard >= 0) time = std::max(time, warp.registers[op.guard].ready + guard_latency_);
     if (awaited) note_wait(Cause::kSerialLoads, *awaited, warp, time);
     return time;
   }
@@ -147,9 +148,9 @@ class Replay {
   // Blames the instruction for its own work. Returns whether this replay leaves that out.
   bool is_relieved(const Op& op, TraceEvent event) {
     auto& blames = blames_[op.line];
-    const double cycles = std::max(op.issues, op.busy);
+    const double cycles = std::max(op.issues, std::ranges::max(op.busy));
     if (op.is_double) blames[int(Cause::kDouble)].cycles += cycles;
-    const bool is_arithmetic = op.kind == Kind::kArithmetic && op.pipe != Pipe::kTensor;
+    const bool is_arithmetic = op.kind == Kind::kArithmetic && !op.multiplications;
     if (is_arithmetic) {
       Blame& blame = blames[int(Cause::kArithmetic)];
       blame = {blame.cycles + cycles, blame.amount + op.is_division * cycles, blame.count + cycles};
@@ -164,46 +165,48 @@ class Replay {
     return relief_.cause == Cause::kArithmetic && relief_.line == op.line && is_arithmetic;
   }
 
-  double issue(WarpState& warp, const Op& op, double time) {
-    if (op.issues) time = issue_[warp.scheduler].book(time, op.issues);
+  double issue(WarpState& warp, const Op& op, TraceEvent event, double time) {
     const bool is_as_float = op.is_double && relief_.cause == Cause::kDouble;
-    if (op.pipe == Pipe::kNone || is_as_float) return time;
-    const double start = pipes_[warp.scheduler * kPipes + int(op.pipe)].book(time, op.busy);
-    if (op.kind != Kind::kProduct) return start;
+    if (op.issues)
+      time = issue_[warp.scheduler].book(time, is_as_float ? op.issues / 2 : op.issues);
+    if (op.spill_loads + op.spill_stores) time = memory_.spill(op, time);
+    const double issued = time;
+    if (op.l1_cycles) time = memory_.pass_through_l1(time, op.l1_cycles);
+    for (int pipe = 0; pipe < kPipes && !is_as_float; pipe++) {
+      if (!op.busy[pipe] || (!event.lanes && pipe == int(Pipe::kTensor))) continue;
+      time = std::max(time, pipes_[warp.scheduler * kPipes + pipe].book(issued, op.busy[pipe]));
+    }
+    if (op.kind != Kind::kProduct) return time;
     // A wgmma runs behind the warp's back, and after the last one.
-    const double read = memory_.pass_through_l1(time, op.shared_bytes / kLineBytes);
-    warp.products.add(std::max({start, read, warp.products.latest() - op.busy}) + op.busy);
-    return time;
+    const double busy = op.busy[int(Pipe::kTensor)];
+    warp.products.add(std::max(time, warp.products.latest() - busy) + busy);
+    return issued;
   }
 
   // Returns whether it ends a region.
   bool play(WarpState& warp, TraceEvent event) {
     const Op& op = ops_.all[event.op];
-    const Request& request = warp.block->trace->requests[event.detail];
     warp.last_op = &op;
-    const bool is_free = is_relieved(op, event);
     double time = when_operands_are_there(warp, op);
     RegisterState result = {time};
-    if (is_free) {
-    } else if (event.detail) {
-      time = access(warp, op, request, time, result);
-    } else {
-      time = event.lanes || op.pipe == Pipe::kNone ? issue(warp, op, time) : time;
-      time = op.kind == Kind::kArithmetic ? time : synchronise(warp, op, time);
+    const bool is_free = op.issues && is_relieved(op, event);
+    if (event.detail && !is_free) {
+      time = access(warp, op, event, time, result);
+    } else if (!is_free) {
+      time = issue(warp, op, event, time);
+      if (op.kind != Kind::kArithmetic) time = synchronise(warp, op, time);
       const bool is_as_float = op.is_double && relief_.cause == Cause::kDouble;
-      result.ready = time + (op.kind == Kind::kShuffle ? shuffle_latency_
-                             : is_as_float             ? op.latency / 2
-                                                       : op.latency);
+      result.ready =
+          time + (op.kind == Kind::kShuffle ? shuffle_latency_ : op.latency / (1 + is_as_float));
     }
     if (event.lanes) {
       for (const uint32_t slot : op.results) warp.registers[slot] = result;
     }
     if (is_free) return false;
-    const bool ends_region = op.ends_region && ++warp.iterations % op.unrolled == 0;
-    if (op.issues || ends_region) {
-      warp.last_issue = std::max(warp.last_issue,
-                                 ends_region ? time + std::max(op.latency, 1.f) : time + op.issues);
-    }
+    const bool ends_region =
+        op.ends_region && (op.unrolled == 1 || ++warp.iterations % op.unrolled == 0);
+    if (ends_region) time += std::max(op.latency, 1.f);
+    if (op.issues || ends_region) warp.last_issue = std::max(warp.last_issue, time + !ends_region);
     return ends_region;
   }
 
@@ -231,8 +234,9 @@ class Replay {
     }
   }
 
-  double access(WarpState& warp, const Op& op, const Request& request, double time,
+  double access(WarpState& warp, const Op& op, TraceEvent event, double time,
                 RegisterState& result) {
+    const Request& request = warp.block->trace->requests[event.detail];
     const bool is_shared = request.space == Space::kShared;
     double& last_store = warp.last_store[is_shared];
     if (!op.is_read_only) time = std::max(time, last_store);
@@ -244,7 +248,7 @@ class Replay {
          warp.loading.pop_front()) {
       time = std::max(time, warp.loading.front());
     }
-    if (!request.is_merged) time = issue(warp, op, time);
+    time = issue(warp, op, event, time);
     const auto [accepted, done] =
         memory_.serve(op, *warp.block->trace, request, warp.block->instance, time);
     result = {done, request.space == Space::kGlobal ? &op : nullptr};
@@ -302,9 +306,13 @@ class Replay {
       measured("block_ns") * measured("gigahertz") / schedule_.chip_share * schedule_.crowding;
   const double turnaround_ = measured("block_turnaround_cycles");
   const double warp_start_ = measured("warp_start_cycles");
-  const double gate_latencies_[3] = {measured("barrier_latency"),
-                                     measured("cluster_barrier_latency"),
-                                     measured("mbarrier_latency")};
+  const double gate_latencies_[4] = {
+      measured("barrier_latency"), measured("cluster_barrier_latency"),
+      measured("mbarrier_latency"),
+      measured("fence_latency") + measured("atomic_latency") + measured("l2_latency")};
+  // What is left of the shortest loop, after its sum, its comparison and its branch.
+  const double guard_latency_ =
+      measured("shortest_loop_cycles") - measured("branch_latency") - 3 * measured("alu_latency");
   const double gate_cycles_ = measured("barrier_warp_cycles");
   const double shuffle_latency_ = measured("shuffle_latency");
   const double shuffle_cycles_ = measured("shuffle_cycles");

@@ -17,6 +17,7 @@ enum class Cause : uint8_t {
   kManyLoads,
   kBankConflicts,
   kLocalMemory,
+  kSpills,
   kAtomics,
   kCopyWait,
   kDouble,

@@ -21,7 +21,9 @@ bool are_alike(const std::vector<BlockTrace>& blocks) {
   return most->length() <= kAlike * least->length();
 }
 
-bool has_enough(const std::vector<BlockTrace>& blocks, uint64_t spent) {
+bool has_enough(const Sample& sample, uint64_t spent) {
+  const std::vector<BlockTrace>& blocks = sample.blocks;
+  if (sample.has_skipped_waits) return true;  // the next would find this one's signals
   if (blocks.empty()) return false;
   if (!are_alike(blocks)) return spent > kTracingEffortIfUneven || blocks.size() >= kMostBlocks;
   if (blocks.size() < kFewestBlocks) return spent > 2 * kTracingEffort;
@@ -29,10 +31,8 @@ bool has_enough(const std::vector<BlockTrace>& blocks, uint64_t spent) {
          blocks.size() >= kMostBlocks;
 }
 
-}  // namespace
-
-void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_wave,
-                const std::function<void(uint64_t)>& run) {
+void take_blocks(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_wave,
+                 const std::function<void(uint64_t)>& run) {
   const uint64_t clusters = blocks / together;
   uint64_t spent = 0;
   const auto trace = [&](uint64_t cluster, bool is_typical) {
@@ -52,15 +52,28 @@ void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_
   // Steps of the golden ratio spread evenly, however many there are, and keep to no row or column.
   // In a single wave the longest block counts, which tends to be the first.
   std::set<uint64_t> done;
-  for (double at = is_one_wave ? 0 : 0.47;
-       done.size() < clusters && !has_enough(sample.blocks, spent);
+  for (double at = is_one_wave ? 0 : 0.47; done.size() < clusters && !has_enough(sample, spent);
        at = fmod(at + std::numbers::phi, 1)) {
     if (done.insert(at * clusters).second) trace(at * clusters, true);
   }
-  if (sample.blocks.size() < kFewestBlocks) return;
+  if (sample.blocks.size() < kFewestBlocks || sample.has_skipped_waits) return;
   for (const uint64_t end : {uint64_t(0), clusters - 1}) {
     if (done.insert(end).second) trace(end, false);
   }
+}
+
+}  // namespace
+
+void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_wave,
+                const std::function<void(uint64_t)>& run) {
+  take_blocks(sample, blocks, together, is_one_wave, run);
+  std::vector<double> runs(sample.ops.all.size());
+  for (const BlockTrace& block : sample.blocks) {
+    for (const WarpTrace& warp : block.warps) {
+      for (const TraceEvent& event : warp.events) runs[event.op]++;
+    }
+  }
+  charge_machine_code(sample.ops, runs);
 }
 
 }  // namespace sim

@@ -145,7 +145,8 @@ void find_hottest_atomic(const Sample& sample, uint64_t blocks, ArrayTraffic& tr
 ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint64_t blocks,
                         uint64_t blocks_at_once) {
   const std::vector<Touches> all = touches_of(sample);
-  const bool has_ends = !std::ranges::all_of(sample.blocks, &BlockTrace::is_typical);
+  const bool has_ends =
+      !dependence.takes_ticket && !std::ranges::all_of(sample.blocks, &BlockTrace::is_typical);
   const double l2_bytes = measured("l2_effective_bytes");
   const double waves = ceil(double(blocks) / blocks_at_once);
   ArrayTraffic traffic;
@@ -164,7 +165,8 @@ ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint
     stream.is_common = touches.bytes >= stream.footprint / 2 && blocks > 2;
     double moved = stream.footprint;
     if (stream.is_gathered && extent > l2_bytes && is_scattered(touches)) {
-      moved = std::max(moved, asked * (1 - l2_bytes / extent));
+      // Each half of L2 keeps its own copy of what its SMs read.
+      moved = std::max(moved, asked * (1 - l2_bytes / 2 / extent));
     } else if (!is_store && extent > l2_bytes && goes_round_again(touches)) {
       moved *= std::min(asked / moved, waves);
     }

@@ -5,7 +5,7 @@
 
 namespace sim {
 
-// Main memory is read in pairs of sectors.
+// L2 moves sectors in pairs, and reads them so from main memory.
 inline unsigned in_pairs(unsigned sectors) {
   return sectors | (sectors & 0b0101) << 1 | (sectors & 0b1010) >> 1;
 }

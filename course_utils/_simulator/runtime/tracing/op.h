@@ -1,18 +1,21 @@
-// What ptxas is likely to make of each PTX instruction, as far as time goes.
+// Each PTX instruction as the timing model sees it. Its operands and its latency come from the PTX,
+// and what it takes of the SM from the machine code that ptxas made of it.
 //
 // ptxas may reorder the instructions of a region as it likes, but moves none from one region to
-// another. A region ends at a branch that it cannot predicate or unroll, and at a barrier.
+// another. A region ends at a branch that it has not predicated or unrolled, and at a barrier.
 #pragma once
 
+#include <array>
 #include <string_view>
 
+#include "code/cubin.h"
 #include "code/routine.h"
 
 namespace sim {
 
 // Each of an SM's four schedulers has one of each. Float arithmetic is bound by issue alone.
-enum class Pipe : uint8_t { kLogic, kMultiply, kDouble, kSpecial, kTensor, kNone };
-constexpr int kPipes = int(Pipe::kNone);
+enum class Pipe : uint8_t { kLogic, kMultiply, kDouble, kSpecial, kTensor };
+constexpr int kPipes = int(Pipe::kTensor) + 1;
 
 enum class Kind : uint8_t {
   kArithmetic,
@@ -37,30 +40,47 @@ enum class Kind : uint8_t {
 
 struct Op {
   Kind kind = Kind::kArithmetic;
-  Pipe pipe = Pipe::kNone;
-  float issues = 0, latency = 0;
-  float busy = 0;          // cycles of its pipe
-  float shared_bytes = 0;  // that a wgmma reads, for each warp
+  float latency = 0;
   bool ends_region = false;
   uint8_t unrolled = 1;  // it ends one only every so many times
 
+  // Of the machine instructions that are charged to it, each time that it runs.
+  float issues = 0;
+  std::array<float, kPipes> busy = {};  // cycles
+  float l1_cycles = 0;                  // beside its own request's
+  float spill_loads = 0, spill_stores = 0;
+
+  // ptxas makes vectors of neighbouring shared accesses, and keeps some local arrays in registers.
+  float share_made = 1;  // of its accesses
+  uint8_t width = 0;
+
+  float multiplications = 0;  // of a product, in mma instructions of 16 by 8 by 16
   bool is_double = false, is_division = false, is_floating = false;
   bool is_read_only = false;  // so that it may pass a store
   bool skips_l1 = false;
   bool is_in_loop = false;
   int pending_groups = 0;  // that a wait leaves
 
-  // For a shared access: bit 3 + n says that the region has a like one, n words further on.
-  uint8_t neighbours = 0, earlier_neighbours = 0;
-
   std::vector<uint32_t> sources, results;  // slots, numbered through all of a kernel's routines
-  int address = -1;                        // likewise
+  int address = -1, guard = -1;            // likewise
   const Instruction* in = nullptr;
   uint32_t line = 0;  // its place in Ops::lines
 };
 
+// Machine instructions that run one after another.
+struct MachineBlock {
+  struct Member {
+    const MachineInstruction* in;
+    uint32_t op;   // that it was made from
+    float copies;  // of that op, which share its runs; or 0 if it says nothing of the block's
+  };
+  std::vector<Member> members;
+};
+
 struct Ops {
-  std::vector<Op> all;                 // the first two are kArrive and kAwait
+  std::vector<Op> all;  // the first two are kArrive and kAwait
+  std::vector<MachineInstruction> machine_code;
+  std::vector<MachineBlock> machine_blocks;
   std::vector<const Location*> lines;  // as the learner wrote them, and not in a library's headers
   size_t slots = 0;
 };
@@ -74,10 +94,17 @@ struct Spelling {
   bool has(std::initializer_list<std::string_view> modifiers) const;  // any of them
 };
 
-// costs.cpp
-Op price(const Instruction& in, bool has_reciprocal);
+// kinds.cpp
+Op op_of(const Instruction& in);
 
 // lowering.cpp. Adds an Op for each of its instructions, in order.
 void lower(const Routine& routine, Ops& ops);
+
+// matching.cpp. For the routine whose ops start at `first`, and whose PTX lines hold those.
+using OpsByLine = std::multimap<unsigned, uint32_t>;
+void match_machine_code(const Routine& routine, uint32_t first, const OpsByLine& by_line, Ops& ops);
+
+// charging.cpp. Given how often each op has run, it charges them for all the machine instructions.
+void charge_machine_code(Ops& ops, const std::vector<double>& runs);
 
 }  // namespace sim

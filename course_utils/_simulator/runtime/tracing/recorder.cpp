@@ -80,24 +80,6 @@ void add_lines(Request& request, uint32_t array, uint64_t* addresses, size_t cou
   }
 }
 
-// ptxas makes one vector of neighbouring words, where it can tell that they are aligned.
-size_t merged_width(const Op& op, Lanes lanes, const Offsets& offsets, size_t width, bool& leads) {
-  for (size_t wide = 16; op.neighbours && width >= 4 && wide > width; wide /= 2) {
-    const int word = offsets[first_lane(lanes)] % wide / 4;
-    unsigned others = 0;
-    for (int each = 0; each < int(wide / 4); each += width / 4) {
-      if (each != word) others |= 1 << (3 + each - word);
-    }
-    bool is_whole = (op.neighbours & others) == others;
-    for (int lane : EachLane{is_whole ? lanes : 0})
-      is_whole &= int(offsets[lane] % wide / 4) == word;
-    if (!is_whole) continue;
-    leads = !(op.earlier_neighbours & others);
-    return wide;
-  }
-  return width;
-}
-
 // Lanes that load in pairs are served twice as many at a time.
 bool load_in_pairs(const Offsets& offsets) {
   return std::ranges::any_of(std::array{1, 2}, [&](int distance) {
@@ -172,10 +154,7 @@ void trace_request(const Site& site, const Warp& warp, Lanes lanes, const Offset
     add_lines(*request, array_of(site), addresses, count, width);
     if (op.kind == Kind::kAsyncCopy) return;  // its passes are those of its shared store
   }
-  bool leads = true;
-  width = merged_width(op, lanes, offsets, width, leads);
-  request->is_merged = !leads;
-  if (!leads) return;
+  width = std::max<size_t>(width, op.width);
   const bool is_paired = width > 4 && op.kind == Kind::kLoad && load_in_pairs(offsets);
   const Passes passes = op.kind == Kind::kAtomic ? passes_of_atomic(lanes, offsets)
                                                  : passes_of(lanes, offsets, width, is_paired);

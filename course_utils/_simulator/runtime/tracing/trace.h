@@ -23,7 +23,6 @@ struct Request {
   uint32_t bytes = 0;                     // that its lanes ask for, each address once
   uint16_t passes = 0, ideal_passes = 0;  // through the banks of L1 and shared memory
   Space space = Space::kShared;
-  bool is_merged = false;  // into a neighbour's wider access
 };
 
 struct TraceEvent {
@@ -38,7 +37,7 @@ struct WarpTrace {
 
 // One use of a barrier, or one phase of an mbarrier.
 struct Gate {
-  enum Sort : uint8_t { kBlock, kCluster, kMbarrier } sort;
+  enum Sort : uint8_t { kBlock, kCluster, kMbarrier, kGrid } sort;
   uint32_t arrivals = 0;
 };
 

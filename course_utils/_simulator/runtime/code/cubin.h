@@ -1,0 +1,25 @@
+// What ptxas made of the PTX, for sm_90a. It is never run, but it tells what each line costs.
+#pragma once
+
+#include <stdint.h>
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sim {
+
+struct MachineInstruction {
+  uint16_t opcode;  // without the bits that say what kind its operands are
+  bool is_guarded;
+  uint8_t bytes;   // that each lane moves, if it is a load or a store
+  int64_t target;  // if it is a branch
+  unsigned line;   // of the PTX
+};
+
+std::map<std::string, unsigned> registers_in(std::string_view cubin);  // of each kernel
+// With the functions that the kernel calls, which follow it.
+std::vector<MachineInstruction> machine_code_of(std::string_view cubin, const std::string& kernel);
+
+}  // namespace sim

@@ -1,0 +1,53 @@
+#include "machine/sampled_waits.h"
+
+#include <map>
+
+#include "tracing/recorder.h"
+
+namespace sim {
+namespace {
+
+struct Flag {
+  unsigned signals = 0;
+  std::map<const Warp*, unsigned> skipped;
+};
+
+ClusterState<std::map<uintptr_t, Flag>> flags;
+
+bool skip_waits(bool needs_own_signal) {
+  bool has_skipped = false;
+  for (Block& block : cluster.blocks) {
+    for (Warp& warp : block.warps) {
+      for (Path& path : warp.paths) {
+        if (path.state != State::kPolling) continue;
+        const Poll& poll = warp.polls[first_lane(path.lanes)];
+        if (!poll.site || poll.site->space != Space::kGlobal) continue;
+        const Routine& routine = *path.frame->routine;
+        const std::optional<uint32_t> exit = routine.waits[poll.in->wait - 1].exit;
+        Flag& flag = (*flags)[poll.site->array.begin + poll.offset];
+        if (!exit || (needs_own_signal && flag.skipped[&warp] >= flag.signals)) continue;
+        flag.skipped[&warp] = flag.signals;
+        trace_wait(warp, &flag);
+        path = {path.frame, &routine.code[*exit], path.lanes};
+        has_skipped = sample->has_skipped_waits = true;
+      }
+    }
+  }
+  return has_skipped;
+}
+
+}  // namespace
+
+void note_own_signal(const Site& site, Thread thread, size_t offset) {
+  if (site.space != Space::kGlobal || running.frame->routine->waits.empty()) return;
+  Flag& flag = (*flags)[site.array.begin + offset];
+  flag.signals++;
+  trace_arrival(*thread.warp, &flag, Gate::kGrid);
+  trace_opening(&flag);
+}
+
+bool skip_waits_for_other_blocks() {
+  return sample && !sample->is_whole && (skip_waits(true) || skip_waits(false));
+}
+
+}  // namespace sim
