@@ -82,7 +82,8 @@ def _of_launch(launch: Launch, names_it: bool) -> Iterator[_Saving]:
     text = f"The longest block{kernel} goes on long after the others have ended. Even out the work."
     yield _Saving("uneven", text, time - max(time / launch.unevenness, floor))
     for cause in launch.causes:
-        yield _Saving(cause.name, _words(cause), time * (1 - cause.left), cause.line)
+        saved = (time - max(time * cause.left, floor)) / (2 if cause.name == "arithmetic" else 1)
+        yield _Saving(cause.name, _words(cause), saved, cause.line)
 
 
 def _why_so_few(launch: Launch, warps: int, at_once: int) -> str:
@@ -99,9 +100,14 @@ def _why_so_few(launch: Launch, warps: int, at_once: int) -> str:
 
 def _words(cause: Cause) -> str:
     place = cause.line.place or "one line"
-    subject = place[0].upper() + place[1:]
+    subject = place.capitalize() if place.startswith(("line", "one")) else place
     ratio, per_warp = cause.amount / max(cause.count, 1), round(cause.amount / cause.warps)
     match cause.name:
+        case "serial loads" if per_warp > 2 and ratio < 0.4:
+            return (
+                f"Each warp waits {per_warp:,} times for memory, with {1 / ratio:.0f} loads in "
+                f"flight ({place}). Make them wider, or start more before you use the first."
+            )
         case "serial loads" if per_warp > 2:
             return (
                 f"Each warp waits {per_warp:,} times for memory, one load after another ({place}). "
@@ -149,10 +155,8 @@ def _words(cause: Cause) -> str:
                 f"{subject} computes in double. Write constants as 1.0f, and call expf and not exp."
             )
         case "arithmetic":
-            most = "divisions" if ratio > 0.5 else "arithmetic"
-            return (
-                f"{subject} spends the most instructions, on {most}. The gain is for none at all."
-            )
+            most = ", mostly in divisions" * (ratio > 0.5)
+            return f"{subject} takes the most arithmetic{most}. The gain is for half as much."
         case "few lanes":
             return (
                 f"{subject} loops with only {ratio:.0f} of a warp's 32 lanes, while the rest wait. "

@@ -55,7 +55,7 @@ class Launch:
             return Line()
 
         causes = [
-            Cause(c["cause"], line_at(c["places"]), c["left"], c["amount"], c["count"], c["warps"])
+            Cause(c["name"], line_at(c["places"]), c["left"], c["amount"], c["count"], c["warps"])
             for c in given["causes"]
         ]
         doubt = None if given["doubt"] is None else line_at(given["doubt"])

@@ -35,8 +35,8 @@ inline size_t linked_buffer(size_t bytes, int stride) {
 
 // One warp on each SM strides through the buffer, and sees no line twice.
 template <class Step>
-__global__ void chase(size_t buffer, int steps, int turn, Step step) {
-  size_t address = buffer + (blockIdx.x + turn) % gridDim.x * 128 + threadIdx.x * 4;
+__global__ void chase(size_t buffer, int steps, int turn, Step step, size_t lane_bytes) {
+  size_t address = buffer + (blockIdx.x + turn) % gridDim.x * 128 + threadIdx.x * lane_bytes;
   long long start = clock64();
 #pragma unroll 16
   for (int i = 0; i < steps; ++i) address = step(address);
@@ -57,15 +57,16 @@ inline void evict_l2() {
 enum class From { kL2, kDram };
 
 template <class Step = Load>
-double chase_latency(From from, Step step = {}, int lanes = 32) {
+double chase_latency(From from, Step step = {}, int lanes = 32, bool lanes_apart = false) {
   int blocks = multiprocessors();
   size_t bytes = (from == From::kL2 ? 4 : 32) * kMegabyte;
   size_t buffer = linked_buffer(bytes, 32 * blocks);
-  int steps = (bytes / (128 * blocks) - 2) / 16 * 16;
+  size_t own_bytes = lanes_apart ? bytes / lanes : bytes;
+  int steps = (own_bytes / (128 * blocks) - 2) / 16 * 16;
   std::vector<double> cycles;
   for (int turn = 0; turn < 21; ++turn) {
     if (from == From::kDram) evict_l2();
-    chase<<<blocks, lanes>>>(buffer, steps, 7 * turn, step);
+    chase<<<blocks, lanes>>>(buffer, steps, 7 * turn, step, lanes_apart ? own_bytes : 4);
     cycles.push_back(mean_block_cycles(blocks));
   }
   note("first chase after the buffer was written", cycles[0]);

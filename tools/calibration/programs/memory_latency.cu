@@ -4,6 +4,7 @@
 int main() {
   report("l2_latency", chase_latency(From::kL2));
   report("dram_latency", chase_latency(From::kDram));
+  report("dram_latency_of_32_lines", chase_latency(From::kDram, Load{}, 32, true));
   note("L2 latency of one lane", chase_latency(From::kL2, Load{}, 1));
   note("DRAM latency of one lane", chase_latency(From::kDram, Load{}, 1));
 

@@ -59,7 +59,10 @@ int main() {
   float4 *x = random_buffer<float4>(kGigabyte), *y = random_buffer<float4>(kGigabyte);
   double dram_peak = dram_copy_bytes_per_ns(x, y), l2_peak = l2_load_bytes_per_ns(x);
 
-  report_queue("copy_queue_half", "copy_queue_four_fifths", sweep<kCopy, float4>("copy", x, y, dram_peak));
-  report_queue("load_queue_half", "load_queue_four_fifths", sweep<kSum, float4>("sum", x, y, dram_peak));
-  report_queue("l2_queue_half", "l2_queue_four_fifths", sweep<kSumFromL2, float4>("sum from L2", x, y, l2_peak));
+  report_queue("copy_queue_half", "copy_queue_four_fifths",
+               sweep<kCopy, float4>("copy", x, y, dram_peak));
+  report_queue("load_queue_half", "load_queue_four_fifths",
+               sweep<kSum, float4>("sum", x, y, dram_peak));
+  report_queue("l2_queue_half", "l2_queue_four_fifths",
+               sweep<kSumFromL2, float4>("sum from L2", x, y, l2_peak));
 }

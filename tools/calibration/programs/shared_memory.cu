@@ -31,7 +31,9 @@ void loads() {
   note("shared cycles", sm_cycles(own_word, load_32));
   auto skipped = [] __device__(unsigned x, unsigned) {
     asm volatile("{ .reg .pred p; setp.ge.u32 p, %1, 1024; @p ld.volatile.shared.u32 %0, [%0]; }"
-                 : "+r"(x) : "r"(threadIdx.x + 2 * blockIdx.y) : "memory");
+                 : "+r"(x)
+                 : "r"(threadIdx.x + 2 * blockIdx.y)
+                 : "memory");
     return x;
   };
   report("skipped_access_cycles", sm_cycles(own_word, skipped));

@@ -26,12 +26,13 @@ void fence_products(const Instruction& in, Step& step) {
   Warpgroup& group = warpgroup_of(in, step);
   if (!meet_whole_warp(in, step)) return;
   group.of_warps[step.warp->rank % kWarpgroupWarps].fences++;
+  if (sample) return;
   step.frame->sums.resize(step.frame->registers.size());
   step.frame->is_watched = true;
 }
 
 void start_product(const Instruction& in, Step& step) {
-  if (step.lanes == kAllLanes) claim_sums(in, step, warpgroup_of(in, step));
+  if (step.lanes == kAllLanes && !sample) claim_sums(in, step, warpgroup_of(in, step));
   Warpgroup* group = meet_warpgroup(in, step);
   if (!group) return;
   const ProductOperands places = operands_of_product(in);

@@ -6,7 +6,7 @@
 
 #include "checks/counters.h"
 #include "checks/history.h"
-#include "machine/sampled_waits.h"
+#include "machine/absent_blocks.h"
 #include "tracing/recorder.h"
 
 namespace sim {

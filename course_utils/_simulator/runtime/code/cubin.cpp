@@ -43,8 +43,16 @@ MachineInstruction decoded(std::string_view text, size_t place) {
   const auto high = read_at<uint64_t>(text, place * kInstructionBytes + 8);
   constexpr uint8_t kBytes[] = {1, 1, 2, 2, 4, 8, 16, 16};
   const int64_t words_ahead = int64_t(low) >> 34 << 8 | (low >> 16 & 0xff);
-  return {uint16_t(low & 0x1ff), (low >> 12 & 0xf) != 7, kBytes[high >> 9 & 7],
-          int64_t(place) + 1 + words_ahead / 4};
+  const int form = low >> 9 & 7;  // in all but the first, one operand is no register
+  const uint8_t first = low >> 24, second = form == 1 ? low >> 32 : 255, third = high;
+  return {uint16_t(low & 0x1ff),
+          (low >> 12 & 0xf) != 7,
+          kBytes[high >> 9 & 7],
+          int64_t(place) + 1 + words_ahead / 4,
+          {first, second, third},
+          uint8_t(high >> 58 & 7),
+          uint8_t(1 << (high >> 46 & 7) & 0x3f),
+          uint8_t(high >> 52 & 0x3f)};
 }
 
 int64_t take_leb128(std::string_view& bytes, bool is_signed) {

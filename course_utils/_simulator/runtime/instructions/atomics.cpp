@@ -7,8 +7,10 @@
 #include "checks/races.h"
 #include "checks/signals.h"
 #include "instructions/operands.h"
+#include "machine/absent_blocks.h"
 #include "machine/undefined.h"
 #include "memory/access.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 namespace {
@@ -96,6 +98,10 @@ bool update_for_lane(const Site& site, Step& step, int lane, size_t offset) {
   const Thread thread = {step.warp, lane};
   const size_t size = bytes_of(mode.type), count = mode.elements;
   char* at = bytes_of_array(site, thread) + offset;
+  const bool adds_one = mode.function == kAdd && !is_floating(mode.type) &&
+                        site.space == Space::kGlobal && in.operands[1].is_constant &&
+                        read_lane(step, in.operands[1], 0) == 1;
+  if (sample && adds_one && in.is_result_used) take_earlier_tickets(step, at, size);
   char after[16];
   for (size_t element = 0; element < count; element++) {
     const Operand& source = in.operands[count + element];
@@ -111,10 +117,7 @@ bool update_for_lane(const Site& site, Step& step, int lane, size_t offset) {
   }
   const char* stored = site.operation == Operation::kStore ? after : nullptr;
   if (site.history && !check_access(site, thread, offset, count * size, stored)) return false;
-  const bool is_count = mode.releases && mode.function == kAdd && size == 4 &&
-                        !is_floating(mode.type) && site.space == Space::kGlobal &&
-                        site.scope == Scope::kDevice && in.operands[1].is_constant &&
-                        read_lane(step, in.operands[1], 0) == 1;
+  const bool is_count = adds_one && size == 4 && mode.releases && site.scope == Scope::kDevice;
   if (is_count && site.history) note_count(site, thread, offset);
   if (in.is_result_used) receive_signal(site, step, thread.bit(), offset);
   send_signal(site, thread, offset, after, count * size);

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "checks/order.h"
+#include "machine/absent_blocks.h"
 #include "machine/card.h"
 #include "machine/numbering.h"
 #include "machine/paths.h"
-#include "machine/sampled_waits.h"
 #include "machine/undefined.h"
 #include "machine/work.h"
 #include "memory/addresses.h"

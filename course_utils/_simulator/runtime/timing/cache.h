@@ -29,7 +29,7 @@ class Cache {
   }
 
  private:
-  static constexpr size_t kWays = 8;
+  static constexpr size_t kWays = 16;
 
   size_t sets_;
   std::vector<Entry> entries_;

@@ -1,6 +1,7 @@
 #include "timing/dependence.h"
 
 #include <algorithm>
+#include <map>
 #include <span>
 
 #include "report/fault.h"
@@ -52,9 +53,10 @@ class Follower {
     const uint8_t of_address = op.address < 0 ? 0 : marks[op.address];
     if (of_address & kUnfinished) found.doubt = op.in;
     if (request.space != Space::kGlobal) {
-      const bool passes_on_count = request.space == Space::kShared && request.passes == 1;
-      if (op.kind != Kind::kLoad) on_chip_ |= of_sources & (passes_on_count ? 0xff : ~kCounted);
-      return on_chip_;
+      const bool is_plain = op.kind == Kind::kStore && request.only_word >= 0;
+      if (is_plain) of_words_[request.only_word] = of_sources;
+      if (op.kind != Kind::kLoad) on_chip_ |= of_sources & ~kCounted;
+      return of_words_.contains(request.only_word) ? of_words_[request.only_word] : on_chip_;
     }
     const uint32_t array = block_.lines[request.first_line].array;
     if (of_address & kLoaded) found.gathered.insert(array);
@@ -67,7 +69,8 @@ class Follower {
   const Sample& sample_;
   const BlockTrace& block_;
   std::vector<uint8_t> of_arrays_;
-  uint8_t on_chip_ = 0;  // of all that shared and local memory hold
+  uint8_t on_chip_ = 0;                  // of all that shared and local memory hold
+  std::map<int32_t, uint8_t> of_words_;  // and of those that one thread has written for all
   bool leaves_loop_by_count_ = false;
 };
 

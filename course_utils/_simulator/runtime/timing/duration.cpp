@@ -59,16 +59,12 @@ Duration of_busiest_sm(const Workload& workload, double effort, Relief relief) {
   const bool is_all = together == resident && own <= (waves + 1) * resident;
   const size_t count = is_all ? own : together * std::min(waves, floor(own / resident));
 
-  Schedule schedule = {{},
-                       unsigned(together),
-                       occupancy.registers,
-                       resident / together,
-                       own / occupancy.blocks,
-                       l1_bytes(occupancy)};
+  Schedule schedule = {
+      {}, unsigned(together), resident / together, own / occupancy.blocks, l1_bytes(occupancy)};
   for (size_t each = 0; each < count; each++) {
     schedule.blocks.push_back(typical[(each + 0.5) * typical.size() / count]);
   }
-  Duration duration = {0, replay(sample, traffic, schedule, relief)};
+  Duration duration = {0, replay(sample, traffic, schedule, relief), count};
 
   // A last wave that is not full is shorter only as far as some unit was the limit.
   const double busiest = std::min(std::ranges::max(duration.outcome.busy), 1.0);
@@ -90,8 +86,7 @@ Duration duration_of(const Workload& workload, double effort, Relief relief) {
   Duration duration;
   if (takes_work_from_counter) {  // so the first block to run has done it all
     const double resident = std::min<double>(occupancy.resident, ceil(occupancy.blocks / sms));
-    const Schedule schedule = {{&longest}, 1,       occupancy.registers,
-                               resident,   1 / sms, l1_bytes(occupancy)};
+    const Schedule schedule = {{&longest}, 1, resident, 1 / sms, l1_bytes(occupancy)};
     duration.outcome = replay(sample, traffic, schedule, relief);
     duration.microseconds = microseconds_of(duration.outcome) / (sms * resident);
     return duration;
@@ -101,8 +96,7 @@ Duration duration_of(const Workload& workload, double effort, Relief relief) {
   const double lead = longest.length() / mean_of(typical_blocks(sample), &BlockTrace::length);
   const double waves = occupancy.blocks / sms / occupancy.resident;
   if (lead > kUneven * std::max(waves, 1.0)) {
-    const Schedule alone = {
-        {&longest}, 1, occupancy.registers, 1, std::min(lead / sms, 1.0), l1_bytes(occupancy)};
+    const Schedule alone = {{&longest}, 1, 1, std::min(lead / sms, 1.0), l1_bytes(occupancy)};
     const double microseconds = microseconds_of(replay(sample, traffic, alone, relief));
     duration.unevenness = std::max(microseconds / duration.microseconds, 1.0);
     duration.microseconds *= duration.unevenness;

@@ -7,13 +7,14 @@ namespace sim {
 
 struct Occupancy {
   uint64_t blocks;
-  unsigned resident, registers;  // blocks on an SM, and registers of a thread
-  size_t shared_bytes;           // of a block
+  unsigned resident;    // blocks on an SM
+  size_t shared_bytes;  // of a block
 };
 
 struct Duration {
-  double microseconds;    // without the launch's overhead
-  Outcome outcome;        // of the busiest SM
+  double microseconds;  // without the launch's overhead
+  Outcome outcome;      // of the busiest SM
+  size_t blocks_played = 1;
   double unevenness = 1;  // by how much the longest block alone makes it longer
 };
 

@@ -9,10 +9,14 @@ namespace {
 
 // How far a warp may run ahead of L1, and its stores ahead of the units beyond.
 constexpr double kL1Backlog = 32, kStoreBacklog = 1000;
-constexpr double kSpread = 0.12;  // of main memory's latency, whose channels lie near and far
 constexpr size_t kCommonLines = 1 << 15;
-constexpr double kLeastOwnShare = 0.25;  // below it, other SMs keep a line in L2
-constexpr double kLoadsInFlight = 4;     // that a mended kernel has, for each that this one has
+constexpr double kLoadsInFlight = 4;  // that a mended kernel has, for each that this one has
+
+// From 0 up to 1.
+double scrambled(uint64_t value) {
+  for (int round = 0; round < 2; round++) value = (value ^ value >> 29) * 0xd1342543de82ef95;
+  return (value >> 40) / double(1 << 24);
+}
 
 // Main memory takes time to turn from reading to writing, which a load then waits for.
 double by_stores(const char* with_none, const char* in_copy, const ArrayTraffic& traffic) {
@@ -69,10 +73,15 @@ bool MemorySystem::relieves(Cause cause, const Op& op) const {
   return relief_.cause == cause && relief_.line == op.line;
 }
 
-double MemorySystem::random() {
-  seed_ = seed_ * 6364136223846793005 + 1442695040888963407;
-  return (seed_ >> 40) / double(1 << 24);
+// Other SMs make room for the rest of the lines that this one shares with them.
+Cache::Entry& MemorySystem::touch_in_l2(const Visit& visit) {
+  const uint32_t array = visit.line.array;
+  const double own = std::min(traffic_.loads[array].own_share, traffic_.stores[array].own_share);
+  const bool is_own = scrambled(visit.key) < own;
+  return (is_own ? in_own_l2_ : in_common_l2_).touch(visit.key);
 }
+
+double MemorySystem::random() { return scrambled(draws_++); }
 
 // Delays vary, and that matters: a warp waits for the last of its lines, a block for its last warp.
 double MemorySystem::delay_in(Queue& queue, double time) {
@@ -89,10 +98,10 @@ double MemorySystem::cycles_in_l1(const Op& op, const Request& request) {
     return relief_.cause == Cause::kAtomics ? 1 : cycles;
   }
   const double ideal = request.ideal_passes * op.share_made;
-  const double cycles =
-      op.kind == Kind::kAtomic
-          ? request.lines
-          : std::max<double>(request.passes, request.lines * line_cycles_) * op.share_made;
+  const double in_banks = op.kind == Kind::kAtomic ? 0 : request.passes;
+  const bool is_sent = op.kind == Kind::kStore || op.kind == Kind::kAtomic;
+  const double in_lines = request.lines * (is_sent ? port_store_.least : line_cycles_);
+  const double cycles = std::max(in_banks, in_lines) * op.share_made;
   if (request.space == Space::kLocal) {
     blame(Cause::kLocalMemory, op).cycles += cycles + 1;
     return cycles;
@@ -164,8 +173,7 @@ double MemorySystem::fetch(const Visit& visit, unsigned sectors, double time) {
   const double from_l2 =
       std::max(sent, time + delay_in(l2_queue_, time) / shortening) + l2_latency_ / shortening;
 
-  Cache::Entry& entry =
-      (stream.dram_share < kLeastOwnShare ? in_common_l2_ : in_own_l2_).touch(visit.key);
+  Cache::Entry& entry = touch_in_l2(visit);
   const unsigned missing = in_pairs(sectors) & ~entry.valid;
   if (!(sectors & missing) || stream.dram_share == 0) return std::max(from_l2, entry.ready);
   entry.valid |= missing;
@@ -176,13 +184,15 @@ double MemorySystem::fetch(const Visit& visit, unsigned sectors, double time) {
   // One that does not wait for main memory is still held up by those in front of it.
   if (random() >= stream.wait_chance) return std::max(from_l2, read - dram_latency_);
   const double queued = std::max({read, sent, time + delay_in(dram_queue_, time) / shortening});
-  return entry.ready = queued + dram_latency_ * (1 + kSpread * (2 * random() - 1)) / shortening;
+  // Neighbouring lines lie in one channel, and take equally long.
+  return entry.ready =
+             queued +
+             (dram_latency_ - dram_tail_ * (1 + logf(1 - scrambled(visit.key / 2)))) / shortening;
 }
 
 double MemorySystem::write_back(const Visit& visit, double time) {
   const Stream& stream = traffic_.stores[visit.line.array];
-  Cache::Entry& entry =
-      (stream.dram_share < kLeastOwnShare ? in_common_l2_ : in_own_l2_).touch(visit.key);
+  Cache::Entry& entry = touch_in_l2(visit);
   const unsigned fresh = visit.line.sectors & ~entry.dirty;
   entry.dirty |= fresh;
   entry.valid |= fresh;
@@ -197,7 +207,10 @@ double MemorySystem::write_back(const Visit& visit, double time) {
 
 double MemorySystem::store_line(const Visit& visit) {
   const auto& [op, line, key, time] = visit;
-  if (line.array == kLocalArray) in_l1_.touch(key).valid |= line.sectors;
+  if (op.kind == Kind::kStore) {  // L1 keeps what goes through it
+    const bool is_whole = !line.is_partial || line.array == kLocalArray;
+    in_l1_.touch(key).valid |= is_whole ? line.sectors : 0;
+  }
   const double cycles = l2_store_.of(in_pairs(line.sectors));
   const double in_l2 = l2_.book(time, cycles);
   l2_queue_.load.add(in_l2, cycles * crowding_);
@@ -217,8 +230,7 @@ double MemorySystem::update_line(const Visit& visit) {
   atomics = {atomics.cycles + cycles, atomics.amount + line.rivals, atomics.count + 1};
   const double sent = port_out_.book(time, port_store_.of(line.sectors) * rounds);
   double done = std::max({l2_.book(time, cycles), sent});
-  const Stream& stream = traffic_.loads[line.array];
-  if (stream.dram_share >= kLeastOwnShare)
+  if (!traffic_.loads[line.array].is_common)
     done = std::max(done, fetch(visit, line.sectors, time) - l2_latency_);
   done = std::max(done, write_back(visit, time));
   drained_ = std::max(drained_, done);

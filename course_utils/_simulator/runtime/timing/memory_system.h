@@ -55,6 +55,7 @@ class MemorySystem {
   double store_line(const Visit& visit);
   double update_line(const Visit& visit);
   double write_back(const Visit& visit, double time);
+  Cache::Entry& touch_in_l2(const Visit& visit);
   double cycles_in_l1(const Op& op, const Request& request);
   double delay_in(Queue& queue, double time);
   double random();
@@ -70,6 +71,9 @@ class MemorySystem {
   const double shared_latency_ = measured("shared_latency");
   const double constant_latency_ = measured("constant_latency");
   const double dram_latency_ = measured("dram_latency");
+  // The slowest of n lines takes as long as it does if their latencies have an exponential tail.
+  const double dram_tail_ = (measured("dram_latency_of_32_lines") - dram_latency_ - 32) /
+                            3.06;  // 32 cycles in L1, and the sum of 1/2 to 1/32
   const double atomic_latency_ = measured("atomic_latency");
   const double line_cycles_ = measured("l1_line_cycles");
   const double atomic_cycles_[2] = {measured("shared_atomic_cycles"),
@@ -84,7 +88,7 @@ class MemorySystem {
   Queue dram_queue_;
   Cache in_l1_, in_own_l2_, in_common_l2_;
   double drained_ = 0, atomic_busy_ = 0, dram_bytes_ = 0;
-  uint64_t seed_ = 1;
+  uint64_t draws_ = 1;
 };
 
 }  // namespace sim

@@ -9,7 +9,6 @@ namespace sim {
 namespace {
 
 constexpr unsigned kSchedulers = 4, kFewLanes = 4;
-constexpr unsigned kRegistersBesideLoads = 10;
 constexpr size_t kLongestTurn = 512;  // events
 
 class Replay {
@@ -45,7 +44,9 @@ class Replay {
     block.end = time;
     block.gates.assign(trace.gates.size(), {});
     block.warps.resize(trace.warps.size());
-    const size_t first = (&block - slots_.data()) * trace.warps.size();
+    // Blocks of whole rounds of schedulers start at different ones.
+    const size_t first =
+        (&block - slots_.data()) * (trace.warps.size() + (trace.warps.size() % kSchedulers == 0));
     for (size_t rank = 0; rank < trace.warps.size(); rank++) {
       WarpState& warp = block.warps[rank];
       warp = {&block, &trace.warps[rank], unsigned((first + rank) % kSchedulers)};
@@ -240,24 +241,22 @@ class Replay {
     const bool is_shared = request.space == Space::kShared;
     double& last_store = warp.last_store[is_shared];
     if (!op.is_read_only) time = std::max(time, last_store);
-    // ptxas starts no more loads ahead than it has registers for.
-    const size_t most =
-        std::max(schedule_.registers, 2 * kRegistersBesideLoads) - kRegistersBesideLoads;
-    const bool is_load = op.kind == Kind::kLoad && !is_shared;
-    for (; is_load && !warp.loading.empty() && warp.loading.size() + op.results.size() > most;
-         warp.loading.pop_front()) {
-      time = std::max(time, warp.loading.front());
+    // Loads that wait for nothing else still start no more at a time than ptxas has arranged.
+    const bool is_load = op.kind == Kind::kLoad && request.space == Space::kGlobal;
+    const bool is_batched = is_load && op.loads_in_flight && time < warp.region_start + long_wait_;
+    if (is_batched && warp.loading.size() >= op.loads_in_flight) {
+      time = std::max(time, warp.loading.end()[-op.loads_in_flight]);
     }
     time = issue(warp, op, event, time);
     const auto [accepted, done] =
         memory_.serve(op, *warp.block->trace, request, warp.block->instance, time);
     result = {done, request.space == Space::kGlobal ? &op : nullptr};
-    if (is_load) warp.loading.insert(warp.loading.end(), op.results.size(), done);
+    if (is_batched) warp.loading.push_back(done);
     if (op.kind == Kind::kStore || op.kind == Kind::kAtomic) last_store = time;
     if (op.kind == Kind::kAsyncCopy) warp.copies.add(done);
     if (op.kind == Kind::kBulkLoad) warp.last_bulk_copy = done + bulk_latency_;
     if (op.kind == Kind::kBulkStore) warp.copies.add(done + bulk_latency_);
-    if (is_load) blames_[op.line][int(Cause::kSerialLoads)].count = op.results.size();
+    if (is_load) blames_[op.line][int(Cause::kSerialLoads)].count++;
     return op.kind == Kind::kBulkStore ? time : std::max(time, accepted);
   }
 

@@ -48,7 +48,7 @@ constexpr int kUnits = int(Unit::kBlocks) + 1;
 
 struct Schedule {
   std::vector<const BlockTrace*> blocks;  // in the order that they start
-  unsigned resident, registers;
+  unsigned resident;
   double crowding;    // how many of the SM's blocks each stands for
   double chip_share;  // the SM's, of what all SMs share
   size_t l1_bytes;

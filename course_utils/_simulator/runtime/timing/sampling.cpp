@@ -39,7 +39,7 @@ void take_blocks(Sample& sample, uint64_t blocks, uint64_t together, bool is_one
     begin_trace(cluster * together, is_typical);
     run(cluster * together);
     end_trace();
-    spent += sample.blocks.back().size() * together;
+    spent += sample.blocks.back().size() * together / share_of_effort();
   };
   if (sample.is_whole) {
     const uint64_t stride = clusters / kEnoughAlike | 1;

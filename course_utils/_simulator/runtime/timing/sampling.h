@@ -14,7 +14,8 @@ void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_
 
 // estimate.cpp
 bool is_estimating();
-bool must_run_whole();  // the next launch, because a later one depends on what it writes
+double share_of_effort();  // for the next launch: less, once a step has made several
+bool must_run_whole();     // the next launch, because a later one depends on what it writes
 void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sample& sample);
 void estimate_copy(const char* function, const void* to, const void* from,
                    size_t bytes);  // or a fill

@@ -79,12 +79,14 @@ std::vector<Touches> touches_of(const Sample& sample) {
   return all;
 }
 
-// So that the blocks which share a line lie far apart in the grid.
-bool goes_round_again(const Touches& touches) {
-  const auto is_far_back = [&](const auto& a, const auto& b) {
-    return b.second + (touches.highest - touches.lowest) / 8 < a.second;
-  };
-  return std::ranges::adjacent_find(touches.starts, is_far_back) != touches.starts.end();
+// How often the grid goes through the array, at least. Blocks that share a line then lie far apart.
+int sweeps_of(const Touches& touches) {
+  int sweeps = 1;
+  uint64_t last = 0;
+  for (const auto& [block, start] : touches.starts) {
+    sweeps += start + (touches.highest - touches.lowest) / 8 < std::exchange(last, start);
+  }
+  return sweeps;
 }
 
 // Each block starts near the array's start, because it goes all over. Sorted indices do not.
@@ -162,17 +164,19 @@ ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint
     if (has_ends) extent = std::min(extent, (touches.highest - touches.lowest + 1.0) * kLineBytes);
     stream.is_gathered = dependence.gathered.contains(place / 2);
     stream.footprint = std::min(asked, extent);
-    stream.is_common = touches.bytes >= stream.footprint / 2 && blocks > 2;
+    const bool is_anywhere = stream.is_gathered && is_scattered(touches) && asked > 2 * extent;
+    stream.is_common = is_anywhere || (touches.bytes >= stream.footprint / 2 && blocks > 2);
+    stream.own_share = stream.footprint / asked;
     double moved = stream.footprint;
     if (stream.is_gathered && extent > l2_bytes && is_scattered(touches)) {
       // Each half of L2 keeps its own copy of what its SMs read.
       moved = std::max(moved, asked * (1 - l2_bytes / 2 / extent));
-    } else if (!is_store && extent > l2_bytes && goes_round_again(touches)) {
-      moved *= std::min(asked / moved, waves);
+    } else if (!is_store && extent > l2_bytes) {
+      moved *= std::min({asked / moved, waves, double(sweeps_of(touches))});
     }
     const double absent = is_store ? 1 : 1 - share_left_in_l2(array, stream.footprint);
     stream.dram_share = absent * moved / asked;
-    stream.wait_chance = absent * std::max(moved / asked, 1 / waves);
+    stream.wait_chance = absent * std::max(moved / asked, is_anywhere ? 0 : 1 / waves);
     traffic.footprint += stream.footprint;
     traffic.stored_share += is_store * stream.footprint;
   }

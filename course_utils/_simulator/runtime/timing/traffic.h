@@ -17,6 +17,7 @@ struct Stream {
   double wait_chance = 0;  // that it finds a line still in main memory, or on its way from there
   bool is_common = false;  // every block touches much the same lines
   bool is_gathered = false;
+  double own_share = 1;  // of the lines that a block touches, those that take up its part of L2
 };
 
 struct ArrayTraffic {

@@ -44,7 +44,7 @@ struct WarpState {
   double region_start = 0, last_issue = 0;
   double last_store[2] = {};  // to global memory, and to shared: no load there may pass it
   std::vector<RegisterState> registers;
-  std::deque<double> loading;  // when each register that this region loads is filled
+  std::vector<double> loading;  // when each load of this region is done
   unsigned iterations = 0;
 
   Groups copies, products;

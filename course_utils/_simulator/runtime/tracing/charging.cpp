@@ -1,6 +1,7 @@
 // Works out how often each block of machine code ran, and charges its instructions to ops that ran
 // about as often. So moves, spills and predicated-off instructions are paid for where they happen.
 #include <algorithm>
+#include <utility>
 
 #include "timing/calibration.h"
 #include "tracing/op.h"
@@ -12,6 +13,7 @@ namespace {
 using namespace sass;
 using Member = MachineBlock::Member;
 
+constexpr float kShareOfReadsFelt = 0.5;     // the next instruction may need only the other bank
 constexpr float kIssuesOfLongDivision = 85;  // in the subroutine for 64-bit integers
 
 void charge_pipe(const MachineInstruction& in, Op& op, float times) {
@@ -32,6 +34,45 @@ void charge_pipe(const MachineInstruction& in, Op& op, float times) {
   if (is(in, {kF2f64, kF2i64, kI2f64, kFrnd64})) add(Pipe::kSpecial, "double_convert_cycles");
 }
 
+// The registers lie in an even and an odd bank, and each gives one operand a cycle.
+int extra_reads(const MachineInstruction& in, const MachineInstruction* before) {
+  const bool is_wide = is(in, {kDmul, kDadd, kDfma, kDsetp});
+  const bool has_three =
+      is(in, {kFfma, kHfma2, kImad, kImadWide, kImadHigh, kIadd3, kLop3, kShf, kPrmt, kDfma});
+  const bool has_two =
+      is(in, {kFmul, kFadd, kFsetp, kIsetp, kSel, kFsel, kFmnmx, kLea, kVimnmx, kHadd2, kHmul2});
+  int reads[2] = {};
+  for (int place = 0; place < (has_three ? 3 : has_two || is_wide ? 2 : 0); place++) {
+    const uint8_t source = in.sources[place];
+    const bool is_kept = before && before->reused >> place & 1 && before->sources[place] == source;
+    if (source == 255 || is_kept || std::count(in.sources, in.sources + place, source)) continue;
+    reads[source % 2]++;
+    reads[1 - source % 2] += is_wide || (place == 2 && is(in, {kImadWide, kImadHigh}));
+  }
+  return std::max({reads[0], reads[1], 1}) - 1;
+}
+
+void find_loads_in_flight(const MachineBlock& block, Ops& ops) {
+  std::vector<uint8_t> flying;  // each load's scoreboard
+  size_t most = 0, all = 0;
+  for (const Member& member : block.members) {
+    std::erase_if(flying, [&](uint8_t sets) { return sets & member.in->awaits; });
+    if (!is(*member.in, {kLdg})) continue;
+    flying.push_back(member.in->sets);
+    most = std::max(most, flying.size());
+    all++;
+  }
+  for (const Member& member : block.members) {
+    if (!is(*member.in, {kLdg}) || most == all || !member.copies) continue;
+    const auto is_of_same_op = [&](const Member& other) {
+      return other.op == member.op && is(*other.in, {kLdg});
+    };
+    const float each =
+        std::max(std::ranges::count_if(block.members, is_of_same_op) / member.copies, 1.f);
+    ops.all[member.op].loads_in_flight = std::clamp(most / each + 0.5f, 1.f, 255.f);
+  }
+}
+
 void charge_block(const MachineBlock& block, const std::vector<double>& runs, Ops& ops) {
   const auto runs_of = [&](const Member& member) { return runs[member.op] / member.copies; };
   std::vector<Member> witnesses;
@@ -47,6 +88,8 @@ void charge_block(const MachineBlock& block, const std::vector<double>& runs, Op
   const double block_runs = runs_of(typical);
   if (block_runs == 0) return;
 
+  find_loads_in_flight(block, ops);
+  const MachineInstruction* before = nullptr;
   for (const Member& member : block.members) {
     const Op& origin = ops.all[member.op];
     const double own_runs = member.copies ? runs_of(member) : runs[member.op];
@@ -54,7 +97,8 @@ void charge_block(const MachineBlock& block, const std::vector<double>& runs, Op
     const uint32_t payer = is_at_home ? member.op : typical.op;
     Op& op = ops.all[payer];
     const float times = block_runs / runs[payer];
-    op.issues += times;
+    op.issues +=
+        times * (1 + kShareOfReadsFelt * extra_reads(*member.in, std::exchange(before, member.in)));
     charge_pipe(*member.in, op, times);
     if (is(*member.in, {kCall}) && origin.is_division) op.issues += times * kIssuesOfLongDivision;
 

@@ -54,11 +54,14 @@ void follow_branch(size_t place, std::span<Op> ops) {
   }
 }
 
-const Location* own_line(const Location* place) {
-  while (place && place->inlined_at && place->file->find("/include/") != std::string::npos) {
-    place = place->inlined_at;
+// The learner's own, or failing that the course's.
+const Location* own_line(const Location* innermost) {
+  const Location* of_course = nullptr;
+  for (const Location* place = innermost; place; place = place->inlined_at) {
+    if (place->file->find("/include/") == std::string::npos) return place;
+    if (!of_course && place->file->find("/course/") != std::string::npos) of_course = place;
   }
-  return place;
+  return of_course ? of_course : innermost;
 }
 
 }  // namespace

@@ -54,6 +54,9 @@ struct Op {
   float share_made = 1;  // of its accesses
   uint8_t width = 0;
 
+  uint8_t loads_in_flight =
+      0;  // the most that its machine code has, if it has to wait between them
+
   float multiplications = 0;  // of a product, in mma instructions of 16 by 8 by 16
   bool is_double = false, is_division = false, is_floating = false;
   bool is_read_only = false;  // so that it may pass a store

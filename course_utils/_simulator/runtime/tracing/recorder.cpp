@@ -13,7 +13,7 @@ Sample* sample;
 
 namespace {
 
-constexpr size_t kMostEvents = 4 << 20, kMostLines = 8 << 20;  // of a block
+constexpr size_t kMostEvents = 2'500'000, kMostLines = 6'000'000;  // of a block
 constexpr size_t kMostArrays = 1 << 12;
 constexpr uint32_t kNoGate = UINT32_MAX;
 
@@ -40,7 +40,8 @@ Request* request_of(const Warp& warp) {
   WarpTrace* trace = trace_of(warp);
   if (!trace || trace->length > trace->events.size()) return nullptr;
   TraceEvent& event = trace->events.back();
-  if (event.op <= kAwaitOp) return nullptr;
+  const Kind kind = sample->ops.all[event.op].kind;
+  if (kind < Kind::kLoad || kind > Kind::kBulkStore) return nullptr;  // a parameter, say
   if (!event.detail) {
     event.detail = traced->requests.size();
     traced->requests.push_back({uint32_t(traced->lines.size())});
@@ -154,6 +155,10 @@ void trace_request(const Site& site, const Warp& warp, Lanes lanes, const Offset
     add_lines(*request, array_of(site), addresses, count, width);
     if (op.kind == Kind::kAsyncCopy) return;  // its passes are those of its shared store
   }
+  const size_t first = offsets[first_lane(lanes)];
+  if (site.space == Space::kShared && first == offsets[31 - __builtin_clz(lanes)]) {
+    request->only_word = ((site.array.begin & kSharedOffset) + first) / 4;
+  }
   width = std::max<size_t>(width, op.width);
   const bool is_paired = width > 4 && op.kind == Kind::kLoad && load_in_pairs(offsets);
   const Passes passes = op.kind == Kind::kAtomic ? passes_of_atomic(lanes, offsets)
@@ -165,7 +170,7 @@ void trace_request(const Site& site, const Warp& warp, Lanes lanes, const Offset
 // A warp's lanes have their copies of each word side by side, in a line.
 void trace_local_request(const Warp& warp, Lanes lanes, const uint64_t* addresses, size_t width) {
   Request* request = request_of(warp);
-  if (!request || last_op_of(warp).kind == Kind::kArithmetic) return;
+  if (!request) return;
   request->space = Space::kLocal;
   for (size_t word = 0; 4 * word < width; word++) {
     uint64_t places[32];

@@ -20,6 +20,7 @@ struct Line {
 
 struct Request {
   uint32_t first_line = 0, lines = 0;
+  int32_t only_word = -1;                 // of shared memory, if all its lanes go to one
   uint32_t bytes = 0;                     // that its lanes ask for, each address once
   uint16_t passes = 0, ideal_passes = 0;  // through the banks of L1 and shared memory
   Space space = Space::kShared;
@@ -59,6 +60,8 @@ struct Sample {
   std::vector<BlockTrace> blocks;
   bool is_whole = false;  // every block has run, in order, though few may have been traced
   bool has_skipped_waits = false;
+  const char* ticket_counter = nullptr;
+  uint64_t first_ticket = 0;
 };
 
 }  // namespace sim

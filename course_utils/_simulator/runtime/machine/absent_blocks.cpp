@@ -1,4 +1,6 @@
-#include "machine/sampled_waits.h"
+#include "machine/absent_blocks.h"
+
+#include <string.h>
 
 #include <map>
 
@@ -37,6 +39,16 @@ bool skip_waits(bool needs_own_signal) {
 }
 
 }  // namespace
+
+// It is a ticket if one thread takes it before the block has touched anything else.
+void take_earlier_tickets(const Step& step, char* counter, size_t bytes) {
+  if (sample->is_whole || sample->blocks.back().lines.size() != 1) return;
+  if (count_lanes(step.lanes) != 1 || step.warp->block->rank != 0) return;
+  if (!sample->ticket_counter)
+    memcpy(&sample->first_ticket, sample->ticket_counter = counter, bytes);
+  const uint64_t ticket = sample->first_ticket + step.warp->block->number;
+  if (counter == sample->ticket_counter) memcpy(counter, &ticket, bytes);
+}
 
 void note_own_signal(const Site& site, Thread thread, size_t offset) {
   if (site.space != Space::kGlobal || running.frame->routine->waits.empty()) return;
