@@ -53,6 +53,9 @@ CASES = [
     case("full size", (256, 4608), torch.rand),
 ]
 
+# In short rows, adding up the threads' sums is most of the work.
+BENCHMARKS = [CASES[-1], case("short rows", (16384, 256), torch.rand)]
+
 MISTAKES = [
     Mistake(
         "first value",

@@ -1,7 +1,7 @@
 """What a check finds."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,6 +65,10 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return self.failure is None
+
+    def failing(self, outcome: Outcome) -> "Verdict":
+        """With one more outcome, which is a failure."""
+        return replace(self, outcomes=(*self.outcomes, outcome), failure=outcome.failure)
 
     def _ipython_display_(self) -> None:
         """check has already said it in words."""

@@ -21,6 +21,8 @@ from course_utils._course.grading.setting import setting_of
 from course_utils._course.grading.supervisor import UNJUDGED, Supervisor
 from course_utils._host.errors import CourseError
 
+_ONLY_AS_RELEASED = "It passes the checks in its own, older, notebook. Today's would say:"
+
 
 def run(options: Namespace) -> None:
     grade(options.dir, options.output, Supervisor(options.seconds, options.memory))
@@ -58,28 +60,35 @@ def _marked(entries: Sequence[Entry], supervisor: Supervisor) -> Generator[Entry
     # An answer keeps about two cores busy, and all that run at once must fit in memory.
     fitting = int(psutil.virtual_memory().available / (supervisor.gigabytes * 1e9))
     pool = ThreadPoolExecutor(max(1, min(len(os.sched_getaffinity(0)) // 2, fitting)))
-    tried: dict[tuple[Exercise, str], Future[str | None]] = {}
+    tried: dict[tuple[Exercise, str, bool], Future[str | None]] = {}
 
-    def failure_of(exercise: Exercise, answer: str) -> Future[str | None]:
-        if (exercise, answer) not in tried:
-            tried[exercise, answer] = pool.submit(supervisor.failure_of, exercise, answer)
-        return tried[exercise, answer]
+    def failure_of(
+        exercise: Exercise, answer: str, as_released: bool = False
+    ) -> Future[str | None]:
+        if (key := (exercise, answer, as_released)) not in tried:
+            tried[key] = pool.submit(supervisor.failure_of, *key)
+        return tried[key]
+
+    def marked(entry: Entry, exercise: Exercise, answer: str) -> Entry:
+        remarks = ["It has the solution's markers."] * (SOLUTION_MARKER in answer)
+        failure, as_released = failure_of(exercise, answer).result(), entry.has_earlier_checks
+        if failure and as_released:
+            remarks.append(f"{_ONLY_AS_RELEASED} {failure}")
+            failure = failure_of(exercise, answer, as_released).result()
+        if failure is None:
+            return replace(entry, mark=1, reason=" ".join(remarks))
+        # A missing compiler, or too tight a limit, is no fault of the learner's.
+        if fault := failure_of(exercise, setting_of(exercise).solution, as_released).result():
+            return replace(entry, reason=f"The course's own solution fails here too: {fault}")
+        return _failed(entry, failure)
 
     try:
         for entry in entries:
             if entry.exercise and entry.answer:
                 failure_of(entry.exercise, entry.answer)
         for entry in entries:
-            if not (entry.exercise and entry.answer):
-                yield entry
-            elif (failure := failure_of(entry.exercise, entry.answer).result()) is None:
-                remark = "It has the solution's markers." * (SOLUTION_MARKER in entry.answer)
-                yield replace(entry, mark=1, reason=remark)
-            # A missing compiler, or too tight a limit, is no fault of the learner's.
-            elif fault := failure_of(entry.exercise, setting_of(entry.exercise).solution).result():
-                yield replace(entry, reason=f"The course's own solution fails here too: {fault}")
-            else:
-                yield _failed(entry, failure)
+            exercise, answer = entry.exercise, entry.answer
+            yield marked(entry, exercise, answer) if exercise and answer else entry
     finally:
         supervisor.cancelled.set()
         pool.shutdown(cancel_futures=True)

@@ -3,6 +3,7 @@
 import functools
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from course_utils._course.cells import Cell, read_cells
@@ -20,6 +21,14 @@ class Exercise:
     cell_id: str  # of the cell that the learner completes
     blank: str  # that cell's text, as it is handed out
     check_id: str  # of the first cell that judges it
+    stricter: tuple[Cell, ...] = ()  # its checks that demand more than when they were released
+
+    def is_stricter_check(self, cell: Cell) -> bool:
+        """Whether a learner's cell is one as it is now. An editor may have dropped its metadata."""
+        return any(
+            cell.source == check.source or (cell.earlier and cell.id == check.id)
+            for check in self.stricter
+        )
 
 
 @dataclass(frozen=True)
@@ -70,8 +79,10 @@ def _read(path: Path) -> Lesson:
     for place, cell in enumerate(code):
         if cell.is_exercise:
             check = next(later for later in code[place:] if CHECK_CALL.search(later.source))
+            following = takewhile(lambda later: not later.is_exercise, code[place + 1 :])
+            stricter = tuple(later for later in following if later.earlier)
             exercises.append(
-                Exercise(path.stem, len(exercises) + 1, cell.id, cell.source, check.id)
+                Exercise(path.stem, len(exercises) + 1, cell.id, cell.source, check.id, stricter)
             )
     return Lesson(
         path,

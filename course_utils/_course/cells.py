@@ -17,6 +17,7 @@ class Cell:
     is_code: bool
     is_exercise: bool
     has_run_cleanly: bool
+    earlier: str = ""  # of a check that has become stricter, its text as it was released
 
 
 def read_cells(path: Path) -> list[Cell]:
@@ -44,6 +45,7 @@ def parse_cells(content: bytes) -> list[Cell]:
                 is_code=cell["cell_type"] == "code",
                 is_exercise="exercise" in (cell.get("metadata", {}).get("tags") or []),
                 has_run_cleanly=_has_run_cleanly(cell),
+                earlier=_earlier(cell),
             )
             for cell in notebook["cells"]
         ]
@@ -55,6 +57,11 @@ def _has_run_cleanly(cell: dict[str, Any]) -> bool:
     outputs = (output for output in cell.get("outputs") or [] if isinstance(output, dict))
     has_raised = any(output.get("output_type") == "error" for output in outputs)
     return cell.get("execution_count") is not None and not has_raised
+
+
+def _earlier(cell: dict[str, Any]) -> str:
+    ours = cell.get("metadata", {}).get("fused_course")
+    return str(ours.get("earlier", "")) if isinstance(ours, dict) else ""
 
 
 def _tidy(source: str) -> str:

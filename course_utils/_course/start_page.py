@@ -104,7 +104,10 @@ def _progress(lesson: Lesson, folder: Path) -> tuple[int, str]:
 
 def _is_solved(exercise: Exercise, cells: dict[str, Cell]) -> bool:
     answer, check = cells.get(exercise.cell_id), cells.get(exercise.check_id)
-    return bool(answer and answer.source != exercise.blank and check and check.has_run_cleanly)
+    if not (answer and answer.source != exercise.blank and check and check.has_run_cleanly):
+        return False
+    saved = (cells[one.id] for one in exercise.stricter if one.id in cells)
+    return all(cell.has_run_cleanly for cell in saved if exercise.is_stricter_check(cell))
 
 
 def _saved_cells(path: Path) -> list[Cell] | None:

@@ -9,6 +9,7 @@ from course_utils._display import verdicts
 from course_utils._host.errors import CheckFailed
 from course_utils._measure.counting.budget import Budget, held_to
 from course_utils._notebook.history import history, take_step
+from course_utils._notebook.speed_budget import held_to_speed
 from course_utils._problem.definition import Problem, require_problem
 from course_utils._problem.precision import precision_of
 
@@ -27,12 +28,13 @@ def check(
     precision: "fp32", "tf32", "fp16" or "bf16"; by default, the problem's.
     may_refuse: lets the step turn inputs down with `course::require`.
     fails_with: for a step that is broken on purpose, the reason for which it must fail.
-    budget: limits on its counts, which it must also keep.
+    budget: limits on its counts and its estimated time, which it must also keep.
     """
     taken = take_step(step)
     verdict = judge(require_problem(problem), taken, precision, may_refuse)
     history().note_verdict(problem, taken, precision_of(problem, precision), verdict)
     if budget:
+        verdict = held_to_speed(budget, verdict, problem, taken)
         verdict = held_to(budget, verdict, problem, taken)
     if verdict.failure is None:
         if fails_with is not None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from course_utils._check.verdict import Verdict
+from course_utils._course.solutions import step_called
 from course_utils._course.steps import steps_of
 from course_utils._display.verdicts import wrapped
 from course_utils._host.errors import Reason
@@ -37,18 +38,19 @@ class History:
     def note_verdict(self, problem: Problem, step: Step, precision: str, verdict: Verdict) -> None:
         """So that compare need not judge it again. That lets a step refuse, and check may not."""
         if verdict.failure is None or verdict.failure.reason != Reason.REFUSED:
-            self._version(problem, step).verdicts[precision] = verdict
+            self.version(problem, step).verdicts[precision] = verdict
 
     def enter(self, problem: Problem, steps: Sequence[Step]) -> list[Entrant]:
         """Each step, with its last run and its solution."""
-        versions = [self._version(problem, step) for step in steps]
+        versions = [self.version(problem, step) for step in steps]
         others = [version for version in self.compared if version not in versions]
         self.compared = others + versions
         last = {v.step.name: v for v in others if v.problem == problem and v.has_had_a_time}
-        solutions = {step.name: step for step in steps_of(problem)}
-        return [Entrant(v, last.get(v.step.name), solutions.get(v.step.name)) for v in versions]
+        return [
+            Entrant(v, last.get(v.step.name), step_called(v.step.name, problem)) for v in versions
+        ]
 
-    def _version(self, problem: Problem, step: Step) -> Version:
+    def version(self, problem: Problem, step: Step) -> Version:
         key = fingerprint(step)
         if (problem, key) not in self.versions:
             self.versions[problem, key] = Version(problem, FrozenStep(step), key)

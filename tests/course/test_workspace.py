@@ -77,13 +77,25 @@ def test_a_solution_comes_with_its_figures_and_keeps_the_learners_notes(folder):
 
 def test_every_lesson_says_how_long_it_takes():
     assert [lesson.title for lesson in all_lessons() if not lesson.minutes] == []
-    assert (find_lesson("00").minutes, WELFORD.minutes) == (45, 60)
+    assert (find_lesson("00").minutes, WELFORD.minutes) == (50, 60)
 
 
 def test_the_solutions_finish_the_course_and_clean_lessons_do_not_begin_it(folder):
     assert "You have finished" in repr(course_map(lessons.SOLUTIONS))
     assert repr(course_map(folder)).startswith("**0 of ")
     assert "●" not in repr(course_map(folder))
+
+
+def test_a_later_check_of_speed_counts_unless_the_notebook_is_from_before_it(folder):
+    lesson = find_lesson("13")
+    notebook, (timed,) = lessons.read(lesson.solution), lesson.exercises[1].stricter
+    cell = next(cell for cell in notebook.cells if cell.id == timed.id)
+    cell.outputs = [nbformat.v4.new_output("error", ename="CheckFailed", evalue="", traceback=[])]
+    nbformat.write(notebook, folder / lesson.path.name)
+    assert "●○●● 3 of 4" in row(folder, lesson)
+    cell.source = cell.metadata.pop("fused_course")["earlier"]
+    nbformat.write(notebook, folder / lesson.path.name)
+    assert "●●●● 4 of 4" in row(folder, lesson)
 
 
 def test_an_exercise_counts_only_if_it_was_attempted_and_its_check_passed(folder):

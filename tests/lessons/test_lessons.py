@@ -92,9 +92,9 @@ def test_each_unsolved_exercise_compiles_and_fails_its_check(path):
         """nbval has run whatever only shows, times or checks another step."""
         if re.search(r"^(check|compare)\(", source, re.MULTILINE):
             return False
-        is_for_show = re.match(r"(count|profile|sanitize|show\.\w+)\(", source) and not defined_by(
-            source
-        )
+        is_for_show = re.match(
+            r"(count|estimate|profile|sanitize|show\.\w+)\(", source
+        ) and not defined_by(source)
         return not is_for_show or unsolved & set(re.findall(r"\w+", source))
 
     needed = [

@@ -66,6 +66,25 @@ def test_a_solved_lesson_runs_keeps_its_progress_and_gets_full_marks(release, nu
     assert marks == [("1", "")] * len(answers)
 
 
+def test_a_slow_answer_keeps_its_mark_only_in_a_notebook_from_before_speed_was_judged(release):
+    name, folder = "00_first_kernel.ipynb", release / "handed-in"
+    slow = "%%cuda\n" + (ROOT / "tests/lessons/answers/00_1_slow_in_double.cu").read_text()
+    folder.mkdir()
+    for learner, source in [("old", release / "solutions"), ("new", ROOT / "notebooks")]:
+        notebook = nbformat.read(source / name, as_version=4)
+        first, second = (c for c in notebook.cells if "exercise" in c.metadata.get("tags", []))
+        first.source, second.source = slow, ""
+        for cell in notebook.cells:  # taking the budgets out is no way round them
+            cell.source = re.sub(r", budget=Budget\(.*slowdown.*?\)", "", cell.source)
+        nbformat.write(notebook, folder / f"{learner}.ipynb")
+
+    run(release, "course_utils", "grade", folder, "--seconds=900")
+    with open(release / "grades.csv", encoding="utf-8-sig") as file:
+        rows = {row["learner"]: row for row in csv.DictReader(file) if row["exercise"] == "1"}
+    assert (rows["old"]["mark"], rows["new"]["mark"]) == ("1", "0")
+    assert all("computes in double" in row["reason"] for row in rows.values())
+
+
 @pytest.mark.parametrize("name", all_and_in_ci(PROBLEMS, in_ci="row_sum"))
 def test_a_problem_file_accepts_its_own_model_and_not_a_wrong_one(release, name):
     path = release / "problems" / f"{name}.py"

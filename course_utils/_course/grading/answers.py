@@ -38,6 +38,7 @@ class Entry:
     reason: str = ""
     rivals: tuple[str, ...] = ()  # files that were not graded, and may hold the real answer
     helpers: frozenset[str] = frozenset()  # the names that the learner's other cells define
+    has_earlier_checks: bool = False  # its notebook is from before they became stricter
 
     def failed(self, reason: str) -> "Entry":
         """A zero, unless the real answer may be elsewhere."""
@@ -96,7 +97,18 @@ def _entry(hand_in: HandIn, exercise: Exercise) -> Entry:
     entry = replace(entry, file=file, rivals=rivals)
     if len(answer) > MOST_CHARACTERS:
         return entry.failed(f"The answer is over {MOST_CHARACTERS:,} characters long.")
-    return replace(entry, answer=answer, helpers=_helpers(exercise, notebooks[file], answer))
+    return replace(
+        entry,
+        answer=answer,
+        helpers=_helpers(exercise, notebooks[file], answer),
+        has_earlier_checks=bool(exercise.stricter) and _is_as_released(exercise, notebooks[file]),
+    )
+
+
+def _is_as_released(exercise: Exercise, cells: Sequence[Cell]) -> bool:
+    """Any of the lesson's stricter checks shows otherwise, so editing one changes nothing."""
+    exercises = find_lesson(exercise.lesson).exercises
+    return not any(one.is_stricter_check(cell) for one in exercises for cell in cells)
 
 
 def _rivals(hand_in: HandIn, exercise: Exercise) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from course_utils._course.grading.setting import defined_by
 from course_utils._course.grading.supervisor import REQUEST, RESULT, STARTED, UNJUDGED
 from course_utils._host.errors import INCONCLUSIVE, CourseError, KernelError
 
-_ONLY_FOR_SHOW = {"compare", "count", "profile", "sanitize", "show", "plt"}
+_ONLY_FOR_SHOW = {"compare", "count", "estimate", "profile", "sanitize", "show", "plt"}
 # How a check and a build say that the simulator has reached its limits.
 _NO_VERDICT = re.compile(r"could\s+not\s+be\s+judged|^This needs a GPU")
 

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import PurePath
 
@@ -22,8 +22,10 @@ class Setting:
 
 
 @functools.cache
-def setting_of(exercise: Exercise) -> Setting:
+def setting_of(exercise: Exercise, as_released: bool = False) -> Setting:
     code = [cell for cell in read_cells(find_lesson(exercise.lesson).solution) if cell.is_code]
+    if as_released:
+        code = [replace(cell, source=cell.earlier or cell.source) for cell in code]
     place = [cell.id for cell in code].index(exercise.cell_id)
     following = list(takewhile(lambda cell: not cell.is_exercise, code[place + 1 :]))
     return Setting(

@@ -31,11 +31,12 @@ class Supervisor:
     gigabytes: float
     cancelled: threading.Event = field(default_factory=threading.Event)
 
-    def failure_of(self, exercise: Exercise, answer: str) -> str | None:
+    def failure_of(self, exercise: Exercise, answer: str, as_released: bool = False) -> str | None:
         """None if the answer passes every check."""
         with tempfile.TemporaryDirectory(prefix="grade-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
-            request = {**asdict(setting_of(exercise)), "blank": exercise.blank, "answer": answer}
+            setting = setting_of(exercise, as_released)
+            request = {**asdict(setting), "blank": exercise.blank, "answer": answer}
             (folder / REQUEST).write_text(json.dumps(request))
             process = _start(folder, self.seconds)
             family: set[psutil.Process] = set()

@@ -1,12 +1,14 @@
 """What an exercise may demand of a step, besides the right answer."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from course_utils._check.verdict import Failure, Outcome, Verdict
 from course_utils._host.errors import CourseError, Reason
 from course_utils._measure.counting.counter import count_step
+from course_utils._measure.counting.doubles import lines_in_double
 from course_utils._measure.counting.results import Counts, Line
 from course_utils._problem.definition import Problem
 from course_utils._run.step import Step
@@ -16,32 +18,62 @@ _MOST_LINES = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """Upper limits on a step's counts.
+    """Upper limits on a step's counts, and on its estimated time.
 
     reads: how many times over each of the problem's tensors may be loaded, such as {"x": 1}.
     excess: sectors over the ideal, for the loads and for the stores.
     bank_conflicts: in all.
     barriers: for each block.
+    doubles: whether it may compute in double.
+    slowdown: how many times as long it may take as the course's solution of the same name.
+    shape: the benchmark shape for `slowdown`; by default, the first.
+    against: a step for `slowdown` to go by, in place of the solution.
     """
 
     reads: Mapping[str, float] = field(default_factory=dict)
     excess: float | None = None
     bank_conflicts: int | None = None
     barriers: float | None = None
+    doubles: bool = True
+    slowdown: float | None = None
+    shape: Sequence[int] | None = None
+    against: Callable[..., Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.slowdown is None and (self.shape or self.against):
+            raise CourseError("A budget's shape and against are for its slowdown. Give one too.")
+        if self.slowdown is not None and not self.slowdown > 0:
+            raise CourseError(f"slowdown is a factor, such as 1.25, and not {self.slowdown!r}.")
+
+    @property
+    def needs_counts(self) -> bool:
+        limits = (self.excess, self.bank_conflicts, self.barriers)
+        return bool(self.reads) or any(limit is not None for limit in limits)
 
 
 def held_to(budget: Budget, verdict: Verdict, problem: Problem, step: Step) -> Verdict:
-    """The verdict on a step that must keep the budget too."""
-    if verdict.failure:
+    """The verdict on a step that must keep the budget's counts too."""
+    if verdict.failure or (budget.doubles and not budget.needs_counts):
         return verdict
     if verdict.notes:  # the simulator could not run it
         return dataclasses.replace(verdict, notes=(*verdict.notes, "Nor was the budget."))
-    counts = count_step(problem, step)
-    if excess := overspending(budget, counts):
-        failure = Failure(Reason.BUDGET, excess)
-        outcomes = (*verdict.outcomes, Outcome(counts.case, failure=failure))
-        return dataclasses.replace(verdict, outcomes=outcomes, failure=failure)
-    return verdict
+    case = verdict.outcomes[-1].case
+    excess = "" if budget.doubles else _in_double(step)
+    if budget.needs_counts and not excess:
+        counts = count_step(problem, step)
+        case, excess = counts.case, overspending(budget, counts)
+    if not excess:
+        return verdict
+    return verdict.failing(Outcome(case, failure=Failure(Reason.BUDGET, excess)))
+
+
+def _in_double(step: Step) -> str:
+    lines = [f"    {line}" for line in lines_in_double(step)[:_MOST_LINES]]
+    words = (
+        "It computes in double, at which most cards are dozens of times slower than at float. "
+        "Keep values in floats, write constants as 1.0f, and call expf and not exp."
+    )
+    return "\n".join([words, *lines]) if lines else ""
 
 
 def overspending(budget: Budget, counts: Counts) -> str:

@@ -47,7 +47,7 @@ class Entrant:
     def is_the_solution(self) -> bool:
         if self.solution is None:
             return False
-        # Loading builds all of a lesson's steps, so the text is looked at first.
+        # Loading builds the solution, so the text is looked at first.
         texts = [built.recipe.cuda.strip() for built in self.now.step.builds()]
         if not all(any(text in cell for cell in self.solution.cells) for text in texts):
             return False
