@@ -11,7 +11,7 @@ from course_utils._measure.timing.with_gpu import WithGpu
 from course_utils._measure.timing.without_gpu import WithoutGpu
 from course_utils._notebook.history import history, take_step
 from course_utils._notebook.presenting import present
-from course_utils._problem.cases import timed_cases
+from course_utils._problem.cases import timed_place
 from course_utils._problem.definition import Problem, require_problem
 from course_utils._problem.precision import precision_of
 
@@ -33,12 +33,8 @@ def compare(
     if view not in VIEWS:
         raise CourseError(f"view is {view!r}; it must be one of {', '.join(VIEWS)}.")
     precision = precision_of(require_problem(problem), precision)
-    shapes = [tuple(case.shape) for case in timed_cases(problem)]
-    if shape is not None and tuple(shape) not in shapes:
-        raise CourseError(
-            f"{problem.name} is timed at {', '.join(map(str, shapes))}, not at {shape}."
-        )
+    place = timed_place(problem, shape)
     entrants = history().enter(problem, [take_step(step) for step in steps])
     earlier = history().steps_before(problem, [entrant.name for entrant in entrants])
     source = (WithGpu if backend().is_gpu else WithoutGpu)(problem, entrants, earlier, precision)
-    return present(source, shapes.index(tuple(shape)) if shape else 0, view)
+    return present(source, place, view)

@@ -47,8 +47,18 @@ def _of_step(launches: Sequence[Launch], moved: float, needed: float) -> Iterato
             f"It moves {_megabytes(moved)} to and from main memory, though its inputs and outputs "
             f"hold only {_megabytes(needed)}. Keep what is used again on the chip."
         )
-        bound = sum(each.microseconds for each in launches if each.limit == Limit.DRAM)
-        yield _Saving("traffic", text, bound * (1 - needed / moved))
+        saved = sum(
+            each.microseconds * (1 - max(needed / moved, _share_left_without(each, Limit.DRAM)))
+            for each in launches
+            if each.limit == Limit.DRAM
+        )
+        yield _Saving("traffic", text, saved)
+
+
+def _share_left_without(launch: Launch, limit: Limit) -> float:
+    """Of its time, once the next busiest unit is the limit."""
+    others = max(share for unit, share in launch.busy.items() if unit != limit)
+    return min(others / _USUAL_BUSY, 1)
 
 
 def _of_launch(launch: Launch, names_it: bool) -> Iterator[_Saving]:
@@ -77,8 +87,8 @@ def _of_launch(launch: Launch, names_it: bool) -> Iterator[_Saving]:
             f"Starting {launch.blocks:,} blocks{kernel} takes longer than their work. Give each "
             "block more threads, or each thread more to do."
         )
-        others = max(share for unit, share in launch.busy.items() if unit != Limit.BLOCKS)
-        yield _Saving("blocks", text, time - max(time * others / _USUAL_BUSY, floor))
+        left = _share_left_without(launch, Limit.BLOCKS)
+        yield _Saving("blocks", text, time - max(time * left, floor))
     text = f"The longest block{kernel} goes on long after the others have ended. Even out the work."
     yield _Saving("uneven", text, time - max(time / launch.unevenness, floor))
     for cause in launch.causes:

@@ -1,0 +1,242 @@
+"""estimate: what it takes and gives, and where a sample of blocks might mislead it."""
+
+import pytest
+import torch
+
+from course_utils import CourseError, KernelError, estimate, problem
+
+pytestmark = pytest.mark.slow
+
+N = 1 << 22
+
+SOURCE = r"""
+__global__ void scale_kernel(const float* x, float* out, int n) {
+  const int i = blockIdx.x * 256 + threadIdx.x;
+  if (i < n) out[i] = 2 * x[i];
+}
+void scale(const float* x, float* out, int n) { scale_kernel<<<(n + 255) / 256, 256>>>(x, out, n); }
+void overrun(const float* x, float* out, int n) {
+  scale_kernel<<<n / 256 + 1, 256>>>(x, out, n + 1);
+}
+void nothing(const float* x, float* out, int n) {}
+void cleared_first(const float* x, float* out, int n) {
+  cudaMemsetAsync(out, 0, n * sizeof(float));
+  scale(x, out, n);
+}
+
+__device__ float work(float v, int rounds) {
+#pragma unroll 1
+  for (int k = 0; k < rounds; k++) v = fmaf(v, 0.999f, 0.5f);
+  return v;
+}
+
+// Blocks from `first` up to `last` go round `rounds` times, and the rest once.
+__global__ void some_kernel(float* out, int first, int last, int rounds) {
+  const bool is_long = first <= blockIdx.x && blockIdx.x < last;
+  out[blockIdx.x * 128 + threadIdx.x] = work(threadIdx.x, is_long ? rounds : 1);
+}
+void some(float* out, int blocks, int first, int last, int rounds) {
+  some_kernel<<<blocks, 128>>>(out, first, last, rounds);
+}
+
+__global__ void triangle_kernel(float* out, int most) {
+  out[blockIdx.x * 128 + threadIdx.x] = work(threadIdx.x, most * blockIdx.x / gridDim.x);
+}
+void triangle(float* out, int blocks, int most) { triangle_kernel<<<blocks, 128>>>(out, most); }
+
+__global__ void rounds_kernel(const int* rounds, float* out) {
+  out[blockIdx.x * 128 + threadIdx.x] = work(threadIdx.x, rounds[blockIdx.x]);
+}
+void by_rounds(const int* rounds, float* out, int blocks) {
+  rounds_kernel<<<blocks, 128>>>(rounds, out);
+}
+
+__global__ void shuffle_kernel(int* index, int n, int delay) {
+  const unsigned i = blockIdx.x * 256 + threadIdx.x;
+  index[i] = (i * 2654435761u >> 7) % n + (work(i, delay) < 0);
+}
+void shuffle(int* index, int count, int n, int delay) {
+  shuffle_kernel<<<count / 256, 256>>>(index, n, delay);
+}
+__global__ void gather_kernel(const float* x, const int* index, float* out) {
+  const int i = blockIdx.x * 256 + threadIdx.x;
+  out[i] = x[index[i]];
+}
+void gather(const float* x, const int* index, float* out, int count) {
+  gather_kernel<<<count / 256, 256>>>(x, index, out);
+}
+
+__global__ void queue_kernel(const float* x, float* out, int* next, int tiles) {
+  __shared__ int taken;
+  while (true) {
+    if (threadIdx.x == 0) taken = atomicAdd(next, 1);
+    __syncthreads();
+    const int tile = taken;
+    __syncthreads();
+    if (tile >= tiles) return;
+    out[tile * 256 + threadIdx.x] = 2 * x[tile * 256 + threadIdx.x];
+  }
+}
+void queue(const float* x, float* out, int* next, int n) {
+  queue_kernel<<<528, 256>>>(x, out, next, n / 256);
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def kernels(cuda):
+    return cuda(SOURCE)
+
+
+@pytest.fixture
+def x():
+    return torch.linspace(-1, 1, N)
+
+
+def time_of(step, *arguments):
+    return estimate(step, *arguments).microseconds
+
+
+def test_it_changes_no_tensor_and_says_that_it_is_an_estimate(kernels, x, capsys):
+    before, out = x.clone(), torch.zeros(N)
+
+    def in_place(x, out):
+        kernels.scale(x, out, N)
+        x.add_(out)
+
+    result = estimate(in_place, x, out=out)
+    assert torch.equal(x, before) and not out.any()
+    low, high = result.likely_range
+    assert low < result.microseconds < high
+    assert "Estimated for an H100, and not measured" in capsys.readouterr().out
+
+
+def test_it_goes_by_the_code_and_not_by_its_name(cuda, kernels, x):
+    renamed = cuda(SOURCE.replace("scale", "naive"))
+    assert time_of(renamed.naive, x, x.clone(), N) == time_of(kernels.scale, x, x.clone(), N)
+
+
+def test_a_tensor_ten_times_as_large_takes_about_ten_times_as_long(kernels, x):
+    large = x.repeat(10)
+    ratio = time_of(kernels.scale, large, large.clone(), 10 * N) / time_of(
+        kernels.scale, x, x.clone(), N
+    )
+    assert 8 < ratio < 10
+
+
+def test_each_launch_has_its_share(kernels, x):
+    def two(x):
+        half = torch.empty_like(x)
+        kernels.scale(x, half, N)
+        kernels.scale(half, torch.empty_like(x), 256)
+
+    result = estimate(two, x)
+    large, small = result.launches
+    assert (large.name, large.detail) == ("scale_kernel", "16,384 blocks of 256 threads")
+    assert large.microseconds + small.microseconds == pytest.approx(result.microseconds)
+    assert large.share + small.share == pytest.approx(1) and large.share > 0.8
+    assert (result.limit, small.limit) == (large.limit, "launch overhead")
+
+
+def test_a_problem_supplies_the_arguments(kernels):
+    shape = (16, 320, 64, 64)
+    x = torch.randn(shape)
+    by_hand = time_of(kernels.scale, x, x.clone(), x.numel())
+    result = estimate(problem("silu"), kernels.scale, shape=shape)
+    assert result.microseconds == pytest.approx(by_hand, rel=0.02)
+
+
+@pytest.mark.parametrize("block", [0, 1999], ids=["first", "last"])
+def test_one_long_block_at_an_end_sets_the_time(kernels, block):
+    out = torch.zeros(2000 * 128)
+    alone = time_of(kernels.some, out, 1, 0, 1, 5000)
+    assert time_of(kernels.some, out, 2000, 0, 0, 5000) < alone / 5
+    assert 0.9 < time_of(kernels.some, out, 2000, block, block + 1, 5000) / alone < 1.3
+
+
+def test_uneven_work_counts_by_its_mean(kernels):
+    blocks, out = 40_000, torch.zeros(40_000 * 128)
+    even = time_of(kernels.some, out, blocks, 0, blocks, 200)
+    assert time_of(kernels.triangle, out, blocks, 400) == pytest.approx(even, rel=0.2)
+    assert time_of(kernels.some, out, blocks, 0, blocks // 4, 800) == pytest.approx(even, rel=0.25)
+
+
+def test_work_that_goes_by_the_data_follows_the_data(kernels):
+    out = torch.zeros(10_000 * 128)
+    few, many = (torch.full([10_000], rounds, dtype=torch.int32) for rounds in (200, 800))
+    ratio = time_of(kernels.by_rounds, many, out, 10_000) / time_of(
+        kernels.by_rounds, few, out, 10_000
+    )
+    assert 3 < ratio < 4
+
+
+def gathered(kernels, count, delay):
+    def step(x):
+        index = torch.zeros(count, dtype=torch.int32, device=x.device)
+        kernels.shuffle(index, count, len(x), delay)
+        kernels.gather(x, index, x.new_empty(count), count)
+
+    return step
+
+
+def test_an_earlier_launch_runs_whole_if_addresses_come_from_it(kernels, x):
+    count = 1 << 20
+    index = ((torch.arange(count) * 2654435761 % 2**32 >> 7) % N).int()
+    given = time_of(kernels.gather, x, index, torch.zeros(count), count)
+    assert given > 2 * time_of(kernels.gather, x, 0 * index, torch.zeros(count), count)
+    result = estimate(gathered(kernels, count, 0), x)
+    assert result.launches[-1].microseconds == pytest.approx(given, rel=0.2)
+    assert not any("cannot be trusted" in doubt for doubt in result.doubts)
+
+
+def test_it_says_so_if_that_launch_is_too_large(kernels, x):
+    result = estimate(gathered(kernels, 1 << 20, 2000), x)
+    assert any("gather_kernel" in doubt and "cannot be trusted" in doubt for doubt in result.doubts)
+
+
+def test_the_first_block_is_not_taken_to_empty_a_queue_alone(kernels, x):
+    result = estimate(kernels.queue, x, x.clone(), torch.zeros(1, dtype=torch.int32), N)
+    assert 1 < result.microseconds / time_of(kernels.scale, x, x.clone(), N) < 5
+    assert any("take work from a counter" in doubt for doubt in result.doubts)
+
+
+def test_pytorchs_operators_are_priced_and_named(x):
+    square = torch.zeros(4096, 4096)
+    product, relu = estimate(lambda a: (a @ a.T).relu(), square).launches
+    assert (product.name, product.detail) == ("mm", "priced by its bytes and FLOPs")
+    assert 2 * 4096**3 / product.microseconds == pytest.approx(67e6, rel=0.03)  # its data sheet's
+    assert (relu.name, relu.limit) == ("relu", "memory bandwidth")
+    assert "PyTorch's operators" in estimate(torch.relu, x).doubts[0]
+
+
+def test_a_memset_takes_time(kernels, x):
+    memset, _ = estimate(kernels.cleared_first, x, x.clone(), N).launches
+    assert "Memset" in memset.name and memset.microseconds > x.nbytes / 3.35e6
+
+
+def test_an_empty_step_gets_no_time(kernels, x):
+    with pytest.raises(CourseError, match="nothing launches nothing"):
+        estimate(kernels.nothing, x, x.clone(), N)
+
+
+def test_an_overrun_in_the_last_block_gets_no_time(kernels, x):
+    with pytest.raises(KernelError) as raised:
+        estimate(kernels.overrun, x, x.clone(), N)
+    assert raised.value.reason == "out of bounds"
+
+
+def test_bad_input_is_named(kernels, x):
+    with pytest.raises(CourseError, match="launcher"):
+        estimate(x)
+    with pytest.raises(CourseError, match="float32"):
+        estimate(kernels.scale, x.double(), x, N)
+    with pytest.raises(CourseError, match="out"):
+        estimate(kernels.scale, x)
+    with pytest.raises(CourseError, match=r"estimate\(problem, step"):
+        estimate(problem("silu"), kernels.scale, x)
+    with pytest.raises(CourseError, match="not at"):
+        estimate(problem("silu"), kernels.scale, shape=(3,))
+    with pytest.raises(CourseError, match="ZeroDivisionError"):
+        estimate(lambda x: 1 / 0, x)
+    with pytest.raises(KernelError, match="at most 536,870,912"):
+        estimate(torch.relu, x[:1].expand(2**30))
