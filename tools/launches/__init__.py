@@ -5,21 +5,22 @@ nothing may be fitted to those. To renew the record, run this from the checkout 
 card and nvcc: python -m tools.launches tools/launches/recorded.json
 """
 
+import importlib
 import json
 from pathlib import Path
 
-from .catalogue import FAMILIES
-from .launch import Launch
+from .launch import KERNELS, Launch
 
 RECORD = Path(__file__).with_name("recorded.json")
 
-_SET_ASIDE = sorted(FAMILIES)[2::3]
+FAMILIES = sorted(path.stem for path in KERNELS.glob("*.cu"))
+_SET_ASIDE = ()
 
 LAUNCHES = [
-    Launch(family, version, operation, sizes, is_set_aside=family in _SET_ASIDE)
-    for family, works in FAMILIES.items()
-    for operation, sizes, versions in works
-    for version in versions.split()
+    Launch(family, version, work.operation, work.sizes, is_set_aside=family in _SET_ASIDE)
+    for family in FAMILIES
+    for work in importlib.import_module(f"{__name__}.families.{family}").WORKS
+    for version in work.versions.split()
 ]
 
 

@@ -12,8 +12,7 @@ from course_utils._host import toolchain
 from course_utils._host.safe_write import replace
 from course_utils._measure.timing import stopwatch
 
-from . import LAUNCHES
-from .catalogue import FAMILIES
+from . import FAMILIES, LAUNCHES
 from .launch import built
 from .timing import measure
 

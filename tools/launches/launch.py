@@ -1,7 +1,6 @@
 """One launch: a launcher of a family's file, and the work that it is given."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,18 +11,9 @@ from torch import Tensor
 from course_utils import load_inline
 from course_utils._run.launcher import Launcher
 
-KERNELS = Path(__file__).with_name("kernels")
+from .work import Argument, Operation, Task
 
-Argument = Tensor | int
-
-
-@dataclass(frozen=True)
-class Task:
-    arguments: list[Argument]  # the output comes first, and holds zeros
-    reference: Callable[..., Tensor]  # of the other tensors, as float64 or int64
-
-
-Operation = Callable[..., Task]  # of the sizes
+KERNELS = Path(__file__).with_name("families")
 
 
 @functools.cache

@@ -8,10 +8,11 @@ from torch import Tensor
 
 from course_utils._measure.timing import stopwatch
 
-from .launch import Argument, Launch
+from .launch import Launch
+from .work import Argument
 
-# The largest error, as a share of the largest expected value.
-_TOLERANCES = {torch.int32: 0.0, torch.float32: 1e-4, torch.bfloat16: 1e-2}
+# The largest error, as a share of the largest expected value. Integers must be exact.
+_TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-4, torch.float16: 2e-3, torch.bfloat16: 1e-2}
 
 
 def check(launch: Launch, device: str) -> None:
@@ -20,7 +21,7 @@ def check(launch: Launch, device: str) -> None:
     launch.launcher()(out, *others)
     expected = launch.expected(device)
     error = float((out.double() - expected).abs().max() / expected.abs().max())
-    if not error <= _TOLERANCES[out.dtype]:
+    if not error <= _TOLERANCES.get(out.dtype, 0):
         raise ValueError(f"The output is off by {error:.2g} of the largest value.")
 
 
