@@ -8,7 +8,7 @@ from course_utils._measure.estimating.calibration import constants
 from course_utils._measure.estimating.results import Limit
 from course_utils._simulator.places import own_places
 
-_SATURATED = 0.7
+_SATURATED, _UNEVEN = 0.7, 1.4
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Launch:
     dram_bytes: float
     unevenness: float
     instructions: float  # of all its warps
+    share_unsearched: float  # of its blocks, if some are far longer than the rest
     skips_waits: bool
     takes_work_from_counter: bool
     doubt: Line | None  # where it goes by data that were not computed
@@ -75,4 +76,6 @@ class Launch:
         is_shared_by_all = busiest in (Limit.DRAM, Limit.ATOMICS)
         if self.share_of_sms <= 0.5 and not (is_shared_by_all and self.busy[busiest] > _SATURATED):
             return Limit.IDLE_SMS
-        return busiest if self.busy[busiest] > _SATURATED else Limit.LATENCY
+        if self.busy[busiest] > _SATURATED:
+            return busiest
+        return Limit.UNEVEN if self.unevenness > _UNEVEN else Limit.LATENCY

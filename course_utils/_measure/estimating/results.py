@@ -14,6 +14,7 @@ class Limit(StrEnum):
 
     LAUNCH = "launch overhead"
     IDLE_SMS = "idle SMs"
+    UNEVEN = "uneven work"
     LATENCY = "latency"
     DRAM = "memory bandwidth"
     L2 = "L2 bandwidth"

@@ -143,5 +143,10 @@ def _doubts(taken: _Pass, in_operators: float) -> Iterator[str]:
             )
         elif part.takes_work_from_counter:
             yield f"{part.name}'s blocks take work from a counter, and are taken to share it."
+        elif part.share_unsearched > _NOTABLE_SHARE:
+            yield (
+                f"Some of {part.name}'s blocks are far longer than the rest, and "
+                f"{part.share_unsearched:.0%} were not run. A longer one would make it slower."
+            )
         elif part.skips_waits:
             yield f"{part.name}'s blocks wait for each other, and are taken to keep pace."

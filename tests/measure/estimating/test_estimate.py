@@ -170,6 +170,26 @@ def test_work_that_goes_by_the_data_follows_the_data(kernels):
     assert 3 < ratio < 4
 
 
+def test_one_long_row_among_many_is_found_and_ends_later_if_it_starts_later(kernels):
+    def with_long_row(place, blocks=20_000):
+        rounds = torch.full([blocks], 4, dtype=torch.int32)
+        rounds[place] = 2000
+        return estimate(kernels.by_rounds, rounds, torch.zeros(blocks * 128), blocks)
+
+    alone, early, late = with_long_row(0, 1), with_long_row(777), with_long_row(19_123)
+    assert early.microseconds == pytest.approx(alone.microseconds, rel=0.1)
+    assert late.microseconds > 1.2 * early.microseconds
+    assert "Even out the work" in late.findings[0].text
+    assert late.limit == "uneven work" and not late.doubts
+
+
+def test_it_says_so_if_there_are_too_many_rows_to_search(kernels):
+    rounds = torch.full([200_000], 20, dtype=torch.int32)
+    rounds[::50] = 2000
+    result = estimate(kernels.by_rounds, rounds, torch.zeros(200_000 * 128), 200_000)
+    assert "were not run" in result.doubts[0]
+
+
 def gathered(kernels, count, delay):
     def step(x):
         index = torch.zeros(count, dtype=torch.int32, device=x.device)

@@ -58,9 +58,9 @@ KERNEL(sines, n / 256, 256) {
 
 KERNEL(local_array, n / 256, 256) {
   float v[64];
-  const float first = x[THREAD];
-  for (int k = 0; k < 64; k++) v[k] = first * k;  // local_array
-  out[THREAD] = v[__float_as_int(first) & 63];
+  const int first = __float_as_int(x[THREAD]);
+  for (int k = 0; k < 64; k++) v[(k + first) & 63] = k;  // local_array
+  out[THREAD] = v[first >> 6 & 63];
 }
 
 KERNEL(one_address, n / 256, 256) {

@@ -13,7 +13,13 @@ constexpr size_t kMostFollowed = 1 << 18;  // events of a block
 
 // Floats that were never computed may change which way a short branch goes, but seldom how much
 // work there is. So a branch is in doubt only if it comes from them by integers alone.
-enum Mark : uint8_t { kLoaded = 1, kUnfinished = 2, kUnfinishedInteger = 4, kCounted = 8 };
+enum Mark : uint8_t {
+  kLoaded = 1,
+  kUnfinished = 2,
+  kUnfinishedInteger = 4,
+  kCounted = 8,
+  kLoadedInteger = 16
+};
 
 std::vector<Array> unfinished;
 
@@ -22,7 +28,8 @@ class Follower {
   Follower(const Sample& sample, const BlockTrace& block) : sample_(sample), block_(block) {
     for (const Array& array : sample.arrays) {
       const bool is_stale = is_unfinished(array.begin, array.bytes);
-      of_arrays_.push_back(is_stale ? kLoaded | kUnfinished | kUnfinishedInteger : kLoaded);
+      of_arrays_.push_back(kLoaded | kLoadedInteger |
+                           (is_stale ? kUnfinished | kUnfinishedInteger : 0));
     }
   }
 
@@ -37,7 +44,8 @@ class Follower {
       for (const uint32_t source : op.sources) mark |= marks[source];
       if (op.kind == Kind::kBranch && mark & kUnfinishedInteger) found.doubt = op.in;
       if (event.detail) mark = access(op, block_.requests[event.detail], mark, marks);
-      if (op.is_floating) mark &= ~(kUnfinishedInteger | kCounted);
+      if (op.is_floating) mark &= ~(kUnfinishedInteger | kCounted | kLoadedInteger);
+      found.loops_by_data |= op.bounds_loop && mark & kLoadedInteger && !op.in->wait;
       counts += op.kind == Kind::kAtomic && mark & kCounted;
       leaves_loop_by_count_ |= op.kind == Kind::kBranch && op.is_in_loop && mark & kCounted;
       for (const uint32_t result : op.results) marks[result] = mark;

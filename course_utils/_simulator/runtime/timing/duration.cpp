@@ -6,13 +6,14 @@
 
 #include "machine/card.h"
 #include "timing/calibration.h"
+#include "timing/sampling.h"
 
 namespace sim {
 namespace {
 
 constexpr size_t kL1AndSharedBytes = 256 << 10;
 constexpr size_t kCarveouts[] = {8, 16, 32, 64, 100, 132, 164, 196, 228};  // KiB
-constexpr double kEnoughWaves = 24, kUneven = 1.3;
+constexpr double kEnoughWaves = 24, kUneven = 1.3, kRare = 8;
 constexpr unsigned kFewestWarps = 8;
 
 size_t l1_bytes(const Occupancy& occupancy) {
@@ -21,11 +22,15 @@ size_t l1_bytes(const Occupancy& occupancy) {
   return kL1AndSharedBytes - 1024 * *std::min(carveout, std::end(kCarveouts) - 1);
 }
 
+// Without any rare long one, which would stand for too many.
 std::vector<const BlockTrace*> typical_blocks(const Sample& sample) {
+  const double deepest = kRare * mean_size(sample).depth;
   std::vector<const BlockTrace*> typical;
   for (const BlockTrace& block : sample.blocks) {
     if (block.is_typical) typical.push_back(&block);
   }
+  const auto is_rare = [=](const BlockTrace* block) { return block->depth() > deepest; };
+  if (!std::ranges::all_of(typical, is_rare)) std::erase_if(typical, is_rare);
   std::ranges::sort(typical, {}, &BlockTrace::number);
   return typical;
 }
@@ -69,12 +74,30 @@ Duration of_busiest_sm(const Workload& workload, double effort, Relief relief) {
   // A last wave that is not full is shorter only as far as some unit was the limit.
   const double busiest = std::min(std::ranges::max(duration.outcome.busy), 1.0);
   const double all_waves = std::lerp(ceil(own / resident), own / resident, busiest);
-  const double bias =
-      mean_of(typical, &BlockTrace::length) / mean_of(schedule.blocks, &BlockTrace::length);
+  const double bias = mean_size(sample).length / mean_of(schedule.blocks, &BlockTrace::length);
   duration.microseconds =
       microseconds_of(duration.outcome) * (is_all ? 1 : all_waves / (count / together));
   if (own > 1) duration.microseconds *= bias;
   return duration;
+}
+
+// When the last of the long blocks ends, given that the others take `evenly`.
+double end_of_long_blocks(const Workload& workload, double evenly, Relief relief) {
+  const auto& [sample, traffic, occupancy, takes_work_from_counter] = workload;
+  const BlockTrace& deepest = *std::ranges::max_element(sample.blocks, {}, &BlockTrace::depth);
+  const BlockSize mean = mean_size(sample);
+  if (deepest.depth() <= kUneven * mean.depth) return evenly;
+  const double sms = std::min<double>(measured("multiprocessors"), occupancy.blocks);
+  const double share = std::min(std::max(deepest.length() / mean.length, 1.0) / sms, 1.0);
+  const Schedule alone = {{&deepest}, 1, 1, share, l1_bytes(occupancy)};
+  const double each = microseconds_of(replay(sample, traffic, alone, relief)) / deepest.depth();
+  double end = evenly;
+  for (const BlockSize& block : sample.sizes) {
+    if (block.depth <= kUneven * mean.depth) continue;
+    const double ahead = std::max(block.number - sms * occupancy.resident, 0.0);
+    end = std::max(end, evenly * ahead / occupancy.blocks + each * block.depth);
+  }
+  return end;
 }
 
 }  // namespace
@@ -93,20 +116,18 @@ Duration duration_of(const Workload& workload, double effort, Relief relief) {
   }
   duration = of_busiest_sm(workload, effort, relief);
 
-  const double lead = longest.length() / mean_of(typical_blocks(sample), &BlockTrace::length);
-  const double waves = occupancy.blocks / sms / occupancy.resident;
-  if (lead > kUneven * std::max(waves, 1.0)) {
-    const Schedule alone = {{&longest}, 1, 1, std::min(lead / sms, 1.0), l1_bytes(occupancy)};
-    const double microseconds = microseconds_of(replay(sample, traffic, alone, relief));
-    duration.unevenness = std::max(microseconds / duration.microseconds, 1.0);
-    duration.microseconds *= duration.unevenness;
-  }
+  const auto prolong = [&](double microseconds) {
+    for (double& share : duration.outcome.busy) share *= duration.microseconds / microseconds;
+    duration.microseconds = microseconds;
+  };
+  const double evenly = duration.microseconds;
+  prolong(end_of_long_blocks(workload, evenly, relief));
+  duration.unevenness = duration.microseconds / evenly;
 
   const double queued = relief.cause == Cause::kAtomics ? 0 : traffic.hottest_atomic_ns / 1e3;
   if (queued > duration.microseconds) {
-    for (double& share : duration.outcome.busy) share *= duration.microseconds / queued;
+    prolong(queued);
     duration.outcome.busy[int(Unit::kAtomics)] = 1;
-    duration.microseconds = queued;
   }
   return duration;
 }

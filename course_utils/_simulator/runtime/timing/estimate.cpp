@@ -56,8 +56,9 @@ void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sa
   for (size_t array = 0; !sample.is_whole && array < sample.arrays.size(); array++) {
     if (traffic.stores[array].footprint) mark_unfinished(sample.arrays[array]);
   }
-  double length = 0;
-  for (const BlockTrace& block : sample.blocks) length += block.length();
+  const BlockSize mean = mean_size(sample);
+  const double share_run = sample.sizes.size() * launch.cluster.volume() / double(occupancy.blocks);
+  const bool has_outlier = longest.length() > kOutlying * mean.length;
   const std::pair<const char*, double> figures[] = {
       {"microseconds", duration.microseconds},
       {"overhead", measured(launch.starts_early ? "dependent_launch_us" : "launch_us")},
@@ -69,7 +70,8 @@ void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sa
       {"footprint", traffic.footprint},
       {"dram_bytes", duration.outcome.dram_bytes_per_block * occupancy.blocks},
       {"unevenness", duration.unevenness},
-      {"instructions", length / sample.blocks.size() * occupancy.blocks},
+      {"instructions", mean.length * occupancy.blocks},
+      {"share_unsearched", sample.is_searched && has_outlier ? 1 - share_run : 0},
       {"skips_waits", sample.has_skipped_waits},
       {"takes_work_from_counter", is_counted_out},
   };

@@ -4,16 +4,19 @@
 
 #include <algorithm>
 #include <numbers>
+#include <numeric>
 #include <set>
 
+#include "timing/dependence.h"
 #include "tracing/recorder.h"
 
 namespace sim {
 namespace {
 
 constexpr size_t kFewestBlocks = 3, kEnoughAlike = 24, kMostBlocks = 256;
-constexpr uint64_t kTracingEffort = 400'000,
-                   kTracingEffortIfUneven = 3'000'000;  // see BlockTrace::size
+// In the units of BlockTrace::size.
+constexpr uint64_t kTracingEffort = 400'000, kTracingEffortIfUneven = 3'000'000;
+constexpr uint64_t kSearchingEffort = 25'000'000;
 constexpr double kAlike = 1.05;
 
 bool are_alike(const std::vector<BlockTrace>& blocks) {
@@ -31,6 +34,31 @@ bool has_enough(const Sample& sample, uint64_t spent) {
          blocks.size() >= kMostBlocks;
 }
 
+// Work that goes by the data may lie in a few blocks, which a sample would miss.
+bool may_hide_long_blocks(const Sample& sample) {
+  const BlockTrace& deepest = *std::ranges::max_element(sample.blocks, {}, &BlockTrace::depth);
+  const Dependence dependence = dependence_of(sample, deepest);
+  if (dependence.takes_ticket || dependence.doubt) return false;
+  return dependence.loops_by_data || deepest.depth() > kOutlying * mean_size(sample).depth;
+}
+
+// Runs as many of the other blocks as it can afford, and keeps the trace of the deepest.
+void search(Sample& sample, uint64_t clusters, const std::set<uint64_t>& done, uint64_t& spent,
+            const std::function<void(uint64_t, bool)>& trace) {
+  sample.is_searched = true;
+  const size_t kept = sample.blocks.size();
+  uint64_t stride = clusters / std::numbers::phi + 1;
+  while (std::gcd(stride, clusters) > 1) stride++;
+  for (uint64_t step = 0; step < clusters && spent < kSearchingEffort; step++) {
+    if (done.contains(step * stride % clusters)) continue;
+    trace(step * stride % clusters, false);
+    if (sample.blocks.size() == kept + 1) continue;
+    BlockTrace &best = sample.blocks[kept], &last = sample.blocks.back();
+    if (last.depth() > best.depth()) std::swap(best, last);
+    sample.blocks.pop_back();
+  }
+}
+
 void take_blocks(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_wave,
                  const std::function<void(uint64_t)>& run) {
   const uint64_t clusters = blocks / together;
@@ -39,7 +67,9 @@ void take_blocks(Sample& sample, uint64_t blocks, uint64_t together, bool is_one
     begin_trace(cluster * together, is_typical);
     run(cluster * together);
     end_trace();
-    spent += sample.blocks.back().size() * together / share_of_effort();
+    const BlockTrace& block = sample.blocks.back();
+    sample.sizes.push_back({block.number, double(block.length()), double(block.depth())});
+    spent += block.size() * together / share_of_effort();
   };
   if (sample.is_whole) {
     const uint64_t stride = clusters / kEnoughAlike | 1;
@@ -60,9 +90,21 @@ void take_blocks(Sample& sample, uint64_t blocks, uint64_t together, bool is_one
   for (const uint64_t end : {uint64_t(0), clusters - 1}) {
     if (done.insert(end).second) trace(end, false);
   }
+  if (done.size() < clusters && may_hide_long_blocks(sample)) {
+    search(sample, clusters, done, spent, trace);
+  }
 }
 
 }  // namespace
+
+BlockSize mean_size(const Sample& sample) {
+  double count = 0, length = 0, depth = 0;
+  for (size_t place = 0; place < sample.sizes.size(); place++) {
+    if (!sample.is_searched && !sample.blocks[place].is_typical) continue;
+    count++, length += sample.sizes[place].length, depth += sample.sizes[place].depth;
+  }
+  return {0, length / count, depth / count};
+}
 
 void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_wave,
                 const std::function<void(uint64_t)>& run) {

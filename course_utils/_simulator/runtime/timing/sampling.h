@@ -8,9 +8,13 @@
 
 namespace sim {
 
+constexpr double kOutlying = 3;  // times as long as the mean
+
 // `run(first)` runs the `together` blocks from that one on.
 void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_wave,
                 const std::function<void(uint64_t)>& run);
+
+BlockSize mean_size(const Sample& sample);
 
 // estimate.cpp
 bool is_estimating();

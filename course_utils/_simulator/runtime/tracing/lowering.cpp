@@ -48,6 +48,11 @@ void follow_branch(size_t place, std::span<Op> ops) {
   if (branch.in->targets.size() != 1) return;
   const size_t target = branch.in->targets[0];
   for (size_t each = target; each <= place; each++) ops[each].is_in_loop = true;
+  const auto goes_back = [&](const Op& op) {
+    return op.in->targets.size() == 1 && &ops[op.in->targets[0]] <= &op;
+  };
+  const size_t skipped = target > place ? target - place : 1;
+  ops[place].bounds_loop = std::ranges::any_of(ops.subspan(place, skipped), goes_back);
   if (branch.ends_region || branch.guard < 0) return;
   for (size_t each = place + 1; each < target; each++) {
     if (ops[each].kind != Kind::kArithmetic && ops[each].guard < 0) ops[each].guard = branch.guard;
@@ -61,12 +66,12 @@ const Location* own_line(const Location* innermost) {
     if (place->file->find("/include/") == std::string::npos) return place;
     if (!of_course && place->file->find("/course/") != std::string::npos) of_course = place;
   }
-  return of_course ? of_course : innermost;
+  return of_course;
 }
 
 }  // namespace
 
-void lower(const Routine& routine, Ops& ops) {
+void lower(const Routine& routine, Ops& ops, uint32_t call) {
   const size_t first = ops.all.size();
   const OpsByLine by_line = add_ops(routine, ops);
   const std::span<Op> added = std::span(ops.all).subspan(first);
@@ -80,6 +85,11 @@ void lower(const Routine& routine, Ops& ops) {
   std::map<std::pair<const std::string*, unsigned>, uint32_t> numbers;
   for (Op& op : added) {
     const Location* line = own_line(op.in->location);
+    if (!line && !routine.function->is_entry) {
+      op.line = ops.all[call].line;
+      continue;
+    }
+    line = line ? line : op.in->location;
     const auto [found, is_new] =
         numbers.try_emplace({line ? line->file : nullptr, line ? line->line : 0}, ops.lines.size());
     if (is_new) ops.lines.push_back(line);

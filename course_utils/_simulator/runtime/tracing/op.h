@@ -62,7 +62,8 @@ struct Op {
   bool is_read_only = false;  // so that it may pass a store
   bool skips_l1 = false;
   bool is_in_loop = false;
-  int pending_groups = 0;  // that a wait leaves
+  bool bounds_loop = false;  // a branch back to its start, or past all of it
+  int pending_groups = 0;    // that a wait leaves
 
   std::vector<uint32_t> sources, results;  // slots, numbered through all of a kernel's routines
   int address = -1, guard = -1;            // likewise
@@ -100,8 +101,9 @@ struct Spelling {
 // kinds.cpp
 Op op_of(const Instruction& in);
 
-// lowering.cpp. Adds an Op for each of its instructions, in order.
-void lower(const Routine& routine, Ops& ops);
+// lowering.cpp. Adds an Op for each of its instructions, in order. Those of a library's function,
+// such as pow, get the line of the op that first calls it.
+void lower(const Routine& routine, Ops& ops, uint32_t call);
 
 // matching.cpp. For the routine whose ops start at `first`, and whose PTX lines hold those.
 using OpsByLine = std::multimap<unsigned, uint32_t>;

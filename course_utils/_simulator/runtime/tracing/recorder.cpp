@@ -109,6 +109,10 @@ uint64_t BlockTrace::length() const {
   return total;
 }
 
+uint64_t BlockTrace::depth() const {
+  return std::ranges::max_element(warps, {}, &WarpTrace::length)->length;
+}
+
 uint64_t BlockTrace::size() const {
   uint64_t total = 2 * (requests.size() + lines.size());
   for (const WarpTrace& warp : warps) total += warp.events.size();
@@ -131,7 +135,8 @@ void forget_routines() {
 PathRecorder::PathRecorder(const Warp& warp, const Routine& routine) : trace_(trace_of(warp)) {
   if (!trace_) return;
   const auto [found, is_new] = first_ops.try_emplace(&routine, sample->ops.all.size());
-  if (is_new) lower(routine, sample->ops);
+  const std::vector<TraceEvent>& before = trace_->events;
+  if (is_new) lower(routine, sample->ops, before.empty() ? kArriveOp : before.back().op);
   first_op_ = found->second;
   limit_ = most_events_of(*trace_);
 }

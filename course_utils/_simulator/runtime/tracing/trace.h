@@ -51,14 +51,22 @@ struct BlockTrace {
   std::vector<Gate> gates;
 
   uint64_t length() const;
-  uint64_t size() const;  // what it costs to make or to replay
+  uint64_t depth() const;  // the length of its longest warp
+  uint64_t size() const;   // what it costs to make or to replay
+};
+
+struct BlockSize {
+  uint64_t number;
+  double length, depth;
 };
 
 struct Sample {
   Ops ops;
   std::vector<Array> arrays;
   std::vector<BlockTrace> blocks;
-  bool is_whole = false;  // every block has run, in order, though few may have been traced
+  std::vector<BlockSize> sizes;  // of all that were traced, kept or not
+  bool is_searched = false;      // for long blocks
+  bool is_whole = false;         // every block has run, in order, though few may have been traced
   bool has_skipped_waits = false;
   const char* ticket_counter = nullptr;
   uint64_t first_ticket = 0;
