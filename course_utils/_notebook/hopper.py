@@ -13,5 +13,7 @@ def needs_hopper() -> None:
     if backend().is_hopper:
         where = "This GPU is a Hopper, so the kernels run on it."
     else:
-        where = f"{backend().why_simulated} The kernels run on the simulator, and are not timed."
+        where = (
+            f"{backend().why_simulated} The kernels run on the simulator, and times are estimated."
+        )
     show_text("[where the kernels run]", where)

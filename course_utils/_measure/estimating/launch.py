@@ -41,7 +41,7 @@ class Launch:
     dram_bytes: float
     unevenness: float
     instructions: float  # of all its warps
-    share_unsearched: float  # of its blocks, if some are far longer than the rest
+    share_unsearched: float  # of its blocks, if their work may be uneven
     skips_waits: bool
     takes_work_from_counter: bool
     doubt: Line | None  # where it goes by data that were not computed

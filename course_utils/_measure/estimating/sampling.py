@@ -145,8 +145,8 @@ def _doubts(taken: _Pass, in_operators: float) -> Iterator[str]:
             yield f"{part.name}'s blocks take work from a counter, and are taken to share it."
         elif part.share_unsearched > _NOTABLE_SHARE:
             yield (
-                f"Some of {part.name}'s blocks are far longer than the rest, and "
-                f"{part.share_unsearched:.0%} were not run. A longer one would make it slower."
+                f"{part.name}'s blocks may differ in their work, and {part.share_unsearched:.0%} "
+                "of them were not run. One very long block would make it far slower."
             )
         elif part.skips_waits:
             yield f"{part.name}'s blocks wait for each other, and are taken to keep pace."

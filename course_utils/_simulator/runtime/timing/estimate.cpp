@@ -58,7 +58,6 @@ void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sa
   }
   const BlockSize mean = mean_size(sample);
   const double share_run = sample.sizes.size() * launch.cluster.volume() / double(occupancy.blocks);
-  const bool has_outlier = longest.length() > kOutlying * mean.length;
   const std::pair<const char*, double> figures[] = {
       {"microseconds", duration.microseconds},
       {"overhead", measured(launch.starts_early ? "dependent_launch_us" : "launch_us")},
@@ -71,7 +70,7 @@ void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sa
       {"dram_bytes", duration.outcome.dram_bytes_per_block * occupancy.blocks},
       {"unevenness", duration.unevenness},
       {"instructions", mean.length * occupancy.blocks},
-      {"share_unsearched", sample.is_searched && has_outlier ? 1 - share_run : 0},
+      {"share_unsearched", sample.is_searched ? 1 - share_run : 0},
       {"skips_waits", sample.has_skipped_waits},
       {"takes_work_from_counter", is_counted_out},
   };

@@ -17,7 +17,7 @@ constexpr size_t kFewestBlocks = 3, kEnoughAlike = 24, kMostBlocks = 256;
 // In the units of BlockTrace::size.
 constexpr uint64_t kTracingEffort = 400'000, kTracingEffortIfUneven = 3'000'000;
 constexpr uint64_t kSearchingEffort = 25'000'000;
-constexpr double kAlike = 1.05;
+constexpr double kAlike = 1.05, kOutlying = 3;
 
 bool are_alike(const std::vector<BlockTrace>& blocks) {
   const auto [least, most] = std::ranges::minmax_element(blocks, {}, &BlockTrace::length);

@@ -8,8 +8,6 @@
 
 namespace sim {
 
-constexpr double kOutlying = 3;  // times as long as the mean
-
 // `run(first)` runs the `together` blocks from that one on.
 void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_wave,
                 const std::function<void(uint64_t)>& run);
