@@ -66,6 +66,15 @@ void gather(const float* x, const int* index, float* out, int count) {
   gather_kernel<<<count / 256, 256>>>(x, index, out);
 }
 
+__global__ void count_kernel(const float* x, int* count) {
+  if (x[blockIdx.x * 256 + threadIdx.x] > 0) atomicAdd(count, 1);
+}
+void count(const float* x, int* counts, int n) { count_kernel<<<n / 256, 256>>>(x, counts); }
+__global__ void bins_kernel(const int* bins, int* counts) {
+  atomicAdd(counts + bins[blockIdx.x * 256 + threadIdx.x], 1);
+}
+void bins(const int* bins, int* counts, int n) { bins_kernel<<<n / 256, 256>>>(bins, counts); }
+
 __global__ void queue_kernel(const float* x, float* out, int* next, int tiles) {
   __shared__ int taken;
   while (true) {
@@ -218,6 +227,13 @@ def test_the_first_block_is_not_taken_to_empty_a_queue_alone(kernels, x):
     result = estimate(kernels.queue, x, x.clone(), torch.zeros(1, dtype=torch.int32), N)
     assert 1 < result.microseconds / time_of(kernels.scale, x, x.clone(), N) < 5
     assert any("take work from a counter" in doubt for doubt in result.doubts)
+
+
+def test_a_warp_counts_once_only_where_ptxas_sees_that_its_address_is_one(kernels):
+    counts, half = torch.zeros(1, dtype=torch.int32), torch.tensor([1.0, 0.0]).repeat(N // 2)
+    combined = time_of(kernels.count, half, counts, N)
+    by_lane = time_of(kernels.bins, torch.zeros(N, dtype=torch.int32), counts, N)
+    assert by_lane / combined == pytest.approx(32, rel=0.05)
 
 
 def test_pytorchs_operators_are_priced_and_named(x):

@@ -9,9 +9,26 @@ void contended(float* x) {
   };
   report("atomic_same_address_ns", 32 / accesses_per_ns(1 << 23, one_lane));
   auto all_lanes = [=] __device__(unsigned i) { atomicAdd(x, float(i)); };
-  report("atomic_same_address_lane_ns", 1 / accesses_per_ns(1 << 20, all_lanes));
-  auto one_line = [=] __device__(unsigned i) { atomicAdd(x + i % 32, float(i)); };
-  report("atomic_same_line_ns", 32 / accesses_per_ns(1 << 23, one_line));
+  note("all lanes on one address, ns a lane", 1 / accesses_per_ns(1 << 20, all_lanes));
+  auto integer = [=] __device__(unsigned i) {
+    if (i % 32 == 0) atomicAdd(reinterpret_cast<unsigned*>(x), i);
+  };
+  report("atomic_packet_ns", 32 / accesses_per_ns(1 << 22, integer));
+}
+
+// Two lines that lie in one slice of L2 take as long as one.
+void slices(float* x) {
+  const auto ns_per_warp = [=](unsigned lines, unsigned apart) {
+    auto add = [=] __device__(unsigned i) {
+      atomicAdd(x + i / 32 % lines * apart * 32 + i % 32, float(i));
+    };
+    return 32 / accesses_per_ns(1 << 22, add);
+  };
+  report("atomic_same_line_ns", ns_per_warp(1, 1));
+  report("atomic_slices", ns_per_warp(1, 1) / ns_per_warp(1024, 1));
+  for (unsigned apart : {1, 2, 3, 4, 5, 6, 7, 8}) {
+    printf("two lines %u apart, ns a warp: %.3f\n", apart, ns_per_warp(2, apart));
+  }
 }
 
 void spread(float* x) {
@@ -37,6 +54,7 @@ int main() {
   settle();
   float* x = random_buffer(4 * kWords);
   contended(x);
+  slices(x);
   spread(x);
   integers_and_histograms(x);
 }

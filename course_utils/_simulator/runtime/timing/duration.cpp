@@ -124,7 +124,7 @@ Duration duration_of(const Workload& workload, double effort, Relief relief) {
   prolong(end_of_long_blocks(workload, evenly, relief));
   duration.unevenness = duration.microseconds / evenly;
 
-  const double queued = relief.cause == Cause::kAtomics ? 0 : traffic.hottest_atomic_ns / 1e3;
+  const double queued = relief.cause == Cause::kAtomics ? 0 : traffic.atomics_ns / 1e3;
   if (queued > duration.microseconds) {
     prolong(queued);
     duration.outcome.busy[int(Unit::kAtomics)] = 1;

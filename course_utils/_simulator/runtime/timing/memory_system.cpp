@@ -223,12 +223,11 @@ double MemorySystem::store_line(const Visit& visit) {
 double MemorySystem::update_line(const Visit& visit) {
   const auto& [op, line, key, time] = visit;
   if (relief_.cause == Cause::kAtomics) return time;
-  const int rounds = !op.is_floating && line.rivals == 32 ? 1 : line.rivals;
-  const double cycles = l2_atomic_.of(line.sectors) * rounds;
+  const double cycles = std::max(l2_atomic_.of(line.sectors), l2_atomic_.least * line.packets());
   atomic_busy_ += cycles * crowding_;
   Blame& atomics = blame(Cause::kAtomics, op);
-  atomics = {atomics.cycles + cycles, atomics.amount + line.rivals, atomics.count + 1};
-  const double sent = port_out_.book(time, port_store_.of(line.sectors) * rounds);
+  atomics = {atomics.cycles + cycles, atomics.amount + line.rounds(), atomics.count + 1};
+  const double sent = port_out_.book(time, port_store_.of(line.sectors) * line.rounds());
   double done = std::max({l2_.book(time, cycles), sent});
   if (!traffic_.loads[line.array].is_common)
     done = std::max(done, fetch(visit, line.sectors, time) - l2_latency_);

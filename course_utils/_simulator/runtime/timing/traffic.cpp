@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
 
 #include "memory/banks.h"
+#include "timing/atomics.h"
 #include "timing/calibration.h"
 
 namespace sim {
@@ -27,27 +27,6 @@ struct Touches {
   std::map<uint64_t, uint64_t> starts;  // each block's first line
 };
 
-template <class Visitor>
-void for_each_line(const Sample& sample, const BlockTrace& block, Visitor visit) {
-  for (const WarpTrace& warp : block.warps) {
-    for (const TraceEvent& event : warp.events) {
-      if (event.op <= kAwaitOp || !event.detail) continue;
-      const Request& request = block.requests[event.detail];
-      for (uint32_t each = 0; request.space == Space::kGlobal && each < request.lines; each++) {
-        visit(sample.ops.all[event.op], block.lines[request.first_line + each]);
-      }
-    }
-  }
-}
-
-// One that was cut short stands for its whole length.
-double weight_of(const Sample& sample, const BlockTrace& block) {
-  double events = 0;
-  for (const WarpTrace& warp : block.warps) events += warp.events.size();
-  const auto typical = std::ranges::count_if(sample.blocks, &BlockTrace::is_typical);
-  return block.is_typical ? block.length() / events / typical : 0;
-}
-
 // Two for each array: its loads, and then its stores.
 std::vector<Touches> touches_of(const Sample& sample) {
   std::vector<Touches> all(2 * sample.arrays.size());
@@ -58,13 +37,13 @@ std::vector<Touches> touches_of(const Sample& sample) {
       const uint64_t key = (uint64_t(2 * line.array + is_store) << 41 | line.number) << 4 | sectors;
       if (keys.empty() || keys.back() != key) keys.push_back(key);
     };
-    for_each_line(sample, block, [&](const Op& op, Line line) {
+    sample.for_each_line(block, [&](const Op& op, Line line) {
       const bool is_store = op.kind == Kind::kStore || op.kind == Kind::kBulkStore;
       if (!is_store) add(line, false, in_pairs(line.sectors));
       if (is_store || op.kind == Kind::kAtomic) add(line, true, line.sectors);
     });
     std::ranges::sort(keys);
-    const double weight = weight_of(sample, block);
+    const double weight = sample.weight_of(block);
     for (size_t place = 0; place < keys.size();) {
       const uint64_t line = keys[place] >> 4, number = line & ((1ull << 41) - 1);
       unsigned sectors = 0;
@@ -101,45 +80,6 @@ double share_left_in_l2(const Array& array, double footprint) {
   if (found == visits.end()) return 0;
   const double since = (bytes_so_far - found->second.at) / measured("l2_effective_bytes");
   return std::clamp(1.5 - since, 0.0, 1.0) * std::min(found->second.bytes / footprint, 1.0);
-}
-
-// Sampling alone makes some lines look hotter than the rest, so a count is taken less its noise.
-void find_hottest_atomic(const Sample& sample, uint64_t blocks, ArrayTraffic& traffic) {
-  struct Heat {
-    double nanoseconds, visitors;
-    const BlockTrace* last;
-    const Op* op;
-  };
-  const double least = measured("atomic_same_address_ns");
-  const double per_lane = measured("atomic_same_address_lane_ns");
-  const double per_sector = measured("atomic_same_line_ns") / 4;
-  std::unordered_map<uint64_t, Heat> lines;
-  double typical = 0;
-  for (const BlockTrace& block : sample.blocks) {
-    if (!block.is_typical) continue;
-    typical++;
-    const double weight = weight_of(sample, block);
-    for_each_line(sample, block, [&](const Op& op, Line line) {
-      if (op.kind != Kind::kAtomic) return;
-      // ptxas adds up a warp's integers first, if they all go to one address.
-      const bool is_combined = !op.is_floating && line.rivals == 32;
-      const double rounds = is_combined ? 1 : line.rivals;
-      Heat& heat = lines[line.number];
-      heat.nanoseconds +=
-          weight * std::max({least, rounds * per_lane, count_lanes(line.sectors) * per_sector});
-      heat.visitors += std::exchange(heat.last, &block) != &block;
-      heat.op = &op;
-    });
-  }
-  for (const auto& [number, heat] : lines) {
-    const double noise = 3 * sqrt(heat.visitors * (1 - heat.visitors / typical));
-    const bool is_private = heat.visitors == 1 && (typical > 1 || lines.size() > 64);
-    const double sure = is_private ? 0 : std::max(1 - noise / heat.visitors, 0.0);
-    const double nanoseconds = heat.nanoseconds * blocks * sure;
-    if (nanoseconds <= traffic.hottest_atomic_ns) continue;
-    traffic.hottest_atomic_ns = nanoseconds;
-    traffic.hottest_atomic = heat.op;
-  }
 }
 
 }  // namespace
@@ -181,7 +121,7 @@ ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint
     traffic.stored_share += is_store * stream.footprint;
   }
   traffic.stored_share /= std::max(traffic.footprint, 1.0);
-  find_hottest_atomic(sample, blocks, traffic);
+  traffic.atomics_ns = queueing_of_atomics(sample, blocks);
   return traffic;
 }
 

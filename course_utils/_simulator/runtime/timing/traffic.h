@@ -23,8 +23,7 @@ struct Stream {
 struct ArrayTraffic {
   std::vector<Stream> loads, stores;  // by array
   double footprint = 0, stored_share = 0;
-  double hottest_atomic_ns = 0;  // all the updates of one line, which go one after another
-  const Op* hottest_atomic = nullptr;
+  double atomics_ns = 0;  // for those that must go one after another
 };
 
 ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint64_t blocks,

@@ -94,7 +94,8 @@ class Matching {
     for (size_t place = 0; place < made_from_.size(); place++) {
       if (made_from_[place] == kNoOp) continue;
       const MachineInstruction& made = code_[place];
-      const Op& op = ops_.all[made_from_[place]];
+      Op& op = ops_.all[made_from_[place]];
+      op.is_combined |= op.kind == Kind::kAtomic && is(made, {kVoteu});
       Tally& tally = tallies_[made_from_[place] - first_][loop_of_[place]];
       tally.all++;
       tally.itself += is_itself(op, made);

@@ -61,6 +61,7 @@ struct Op {
   bool is_double = false, is_division = false, is_floating = false;
   bool is_read_only = false;  // so that it may pass a store
   bool skips_l1 = false;
+  bool is_combined = false;  // an atomic that ptxas makes once for the warp, as its address is one
   bool is_in_loop = false;
   bool bounds_loop = false;  // a branch back to its start, or past all of it
   int pending_groups = 0;    // that a wait leaves

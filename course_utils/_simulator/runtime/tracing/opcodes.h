@@ -44,6 +44,7 @@ enum Opcode : uint16_t {
   kI2fp = 0x045,
   kViaddmnmx = 0x046,
   kVimnmx = 0x048,
+  kVoteu = 0x086,
   kFlo = 0x100,
   kBrev = 0x101,
   kF2f = 0x104,

@@ -14,7 +14,7 @@ Sample* sample;
 namespace {
 
 constexpr size_t kMostEvents = 2'500'000, kMostLines = 6'000'000;  // of a block
-constexpr size_t kMostArrays = 1 << 12;
+constexpr size_t kMostArrays = 1 << 8;
 constexpr uint32_t kNoGate = UINT32_MAX;
 
 struct Gates {
@@ -67,13 +67,16 @@ void add_lines(Request& request, uint32_t array, uint64_t* addresses, size_t cou
   for (size_t place = 0; place < count;) {
     Line line = {addresses[place] / kLineBytes, array};
     const uint64_t end = addresses[place] | (kLineBytes - 1);
-    unsigned bytes = 0, same = 0;
+    unsigned bytes = 0, same = 0, repeats[4] = {};
     for (; place < count && addresses[place] <= end; place++) {
       same = same && addresses[place] == addresses[place - 1] ? same + 1 : 1;
       bytes += same == 1 ? width : 0;
-      line.rivals = std::max<unsigned>(line.rivals, same);
-      line.sectors |= 1 << addresses[place] % kLineBytes / kSectorBytes;
+      const unsigned sector = addresses[place] % kLineBytes / kSectorBytes;
+      repeats[sector] = std::max(repeats[sector], same - 1);
+      line.sectors |= 1 << sector;
     }
+    line.most_repeats = std::ranges::max(repeats);
+    line.all_repeats = repeats[0] + repeats[1] + repeats[2] + repeats[3];
     line.is_partial = bytes < count_lanes(line.sectors) * kSectorBytes;
     traced->lines.push_back(line);
     request.lines++;
@@ -119,6 +122,14 @@ uint64_t BlockTrace::size() const {
   return total;
 }
 
+// One that was cut short stands for its whole length.
+double Sample::weight_of(const BlockTrace& block) const {
+  double events = 0;
+  for (const WarpTrace& warp : block.warps) events += warp.events.size();
+  const auto typical = std::ranges::count_if(blocks, &BlockTrace::is_typical);
+  return block.is_typical ? block.length() / events / typical : 0;
+}
+
 void begin_trace(uint64_t block, bool is_typical) {
   traced = &sample->blocks.emplace_back(BlockTrace{block, is_typical});
   traced->warps.resize(grid.warps_per_block);
@@ -146,6 +157,7 @@ void trace_request(const Site& site, const Warp& warp, Lanes lanes, const Offset
   Request* request = lanes ? request_of(warp) : nullptr;
   if (!request) return;
   const Op& op = last_op_of(warp);
+  if (op.is_combined) lanes &= -lanes;
   if (site.space == Space::kGlobal || site.space == Space::kConstant) {
     uint64_t addresses[32];
     size_t count = 0;

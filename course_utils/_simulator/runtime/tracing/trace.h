@@ -1,6 +1,8 @@
 // What the warps of a sampled block did, in the order that each did it.
 #pragma once
 
+#include <bit>
+
 #include "memory/array.h"
 #include "tracing/op.h"
 
@@ -12,10 +14,14 @@ constexpr uint32_t kArriveOp = 0, kAwaitOp = 1, kLocalArray = 0;
 // 128 bytes of global or local memory, as one request touches them.
 struct Line {
   uint64_t number : 41;
-  uint64_t array : 12;   // its place in Sample::arrays
+  uint64_t array : 8;    // its place in Sample::arrays
   uint64_t sectors : 4;  // a bit for each
   uint64_t is_partial : 1;
-  uint64_t rivals : 6;  // of an atomic: the most lanes on one address
+  // An atomic goes to a sector again and again, until the lanes that share an address are served.
+  uint64_t most_repeats : 5, all_repeats : 5;  // for one sector, and for all four
+
+  int rounds() const { return 1 + most_repeats; }
+  int packets() const { return std::popcount(unsigned(sectors)) + all_repeats; }
 };
 
 struct Request {
@@ -70,6 +76,22 @@ struct Sample {
   bool has_skipped_waits = false;
   const char* ticket_counter = nullptr;
   uint64_t first_ticket = 0;
+
+  double weight_of(const BlockTrace& block) const;  // in the mean over the grid
+
+  // Calls visit(op, line) for those of global memory.
+  template <class Visitor>
+  void for_each_line(const BlockTrace& block, Visitor visit) const {
+    for (const WarpTrace& warp : block.warps) {
+      for (const TraceEvent& event : warp.events) {
+        if (event.op <= kAwaitOp || !event.detail) continue;
+        const Request& request = block.requests[event.detail];
+        for (uint32_t each = 0; request.space == Space::kGlobal && each < request.lines; each++) {
+          visit(ops.all[event.op], block.lines[request.first_line + each]);
+        }
+      }
+    }
+  }
 };
 
 }  // namespace sim
