@@ -140,6 +140,11 @@ def _words(cause: Cause) -> str:
             )
         case "bank conflicts":
             return f"{subject} has {ratio:.2g}-way bank conflicts. Pad the rows, or swizzle them."
+        case "many values":
+            return (
+                f"{subject} serves a warp's {ratio:.0f} different values one at a time. Constant "
+                "memory and __match_any_sync are quick only where the lanes agree."
+            )
         case "local memory":
             return (
                 f"An array lives in local memory, and not in registers ({place}). Index it only "

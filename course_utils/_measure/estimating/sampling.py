@@ -141,6 +141,11 @@ def _doubts(taken: _Pass, in_operators: float) -> Iterator[str]:
                 f"In {part.name}, {part.doubt.place or 'an address or a branch'} goes by earlier "
                 "results that were too many to compute. This estimate cannot be trusted."
             )
+        elif part.retries:
+            yield (
+                f"In {part.name}, {part.retries.place or 'an atomic'} tries again whenever another "
+                "thread gets there first. That is not counted, and can make it many times slower."
+            )
         elif part.takes_work_from_counter:
             yield f"{part.name}'s blocks take work from a counter, and are taken to share it."
         elif part.share_unsearched > _NOTABLE_SHARE:

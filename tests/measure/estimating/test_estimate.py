@@ -75,6 +75,27 @@ __global__ void bins_kernel(const int* bins, int* counts) {
 }
 void bins(const int* bins, int* counts, int n) { bins_kernel<<<n / 256, 256>>>(bins, counts); }
 
+__global__ void swap_kernel(int* product) {
+  for (int old = *product, seen = ~old; seen != old;) {
+    seen = old;
+    old = atomicCAS(product, seen, 3 * seen);
+  }
+}
+void swaps(int* product) { swap_kernel<<<1000, 1>>>(product); }
+
+__global__ void every_kernel(float* out, int stride) {
+  out[(blockIdx.x * 256 + threadIdx.x) * stride] = 1;
+}
+void every(float* out, int n, int stride) { every_kernel<<<n / stride / 256, 256>>>(out, stride); }
+
+// nvcc and ptxas unroll it differently, and only its products show by how much.
+__global__ void hash_kernel(unsigned long long* x, int rounds) {
+  unsigned long long v = x[blockIdx.x * 256 + threadIdx.x];
+  for (int k = 0; k < rounds; k++) v = (v ^ v >> 29) * 0xd1342543de82ef95;
+  x[blockIdx.x * 256 + threadIdx.x] = v;
+}
+void hash(void* x, int n) { hash_kernel<<<n / 256, 256>>>((unsigned long long*)x, 256); }
+
 __global__ void queue_kernel(const float* x, float* out, int* next, int tiles) {
   __shared__ int taken;
   while (true) {
@@ -234,6 +255,21 @@ def test_a_warp_counts_once_only_where_ptxas_sees_that_its_address_is_one(kernel
     combined = time_of(kernels.count, half, counts, N)
     by_lane = time_of(kernels.bins, torch.zeros(N, dtype=torch.int32), counts, N)
     assert by_lane / combined == pytest.approx(32, rel=0.05)
+
+
+def test_it_says_that_retries_are_not_counted(kernels):
+    assert "tries again" in estimate(kernels.swaps, torch.ones(1, dtype=torch.int32)).doubts[0]
+
+
+def test_a_sector_that_is_stored_in_part_is_read_too(kernels):
+    out = torch.zeros(4 * N)
+    assert time_of(kernels.every, out, 4 * N, 8) > 2 * out.nbytes / 3.35e6
+
+
+def test_a_loop_that_ptxas_unrolls_again_is_not_charged_twice(kernels):
+    """A round has four instructions for each of two pipes, which take two cycles each."""
+    cycles = time_of(kernels.hash, torch.ones(N, dtype=torch.int64), N) * 1980
+    assert 8 < cycles / (256 * N / 32 / 528) < 15
 
 
 def test_pytorchs_operators_are_priced_and_named(x):

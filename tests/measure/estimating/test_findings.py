@@ -68,6 +68,12 @@ KERNEL(one_address, n / 256, 256) {
   atomicAdd(out, v);  // one_address
 }
 
+__constant__ float table[256];
+KERNEL(constants, n / 256, 256) {
+  const float v = x[THREAD];
+  out[THREAD] = v * table[threadIdx.x];  // constants
+}
+
 template <int ROW>
 __device__ void sum_columns(const float* x, float* out) {
   __shared__ float tile[32 * ROW];
@@ -116,6 +122,7 @@ SLOW = {
     "sines": ("takes the most arithmetic", True, "copy"),
     "local_array": ("lives in local memory", True, "copy"),
     "one_address": ("atomics of line .* queue up", True, "copy"),
+    "constants": ("32 different values one at a time", True, "copy"),
     "conflicts": ("32-way bank conflicts", True, "padded"),
     "unoverlapped": ("copy is waited for before anything overlaps it", True, "overlapped"),
 }

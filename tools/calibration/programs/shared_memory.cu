@@ -67,6 +67,13 @@ void constants() {
     return *reinterpret_cast<unsigned*>(reinterpret_cast<char*>(table) + x);
   };
   report("constant_latency", latency(Any<unsigned>{}, load));
+  auto load_own = [] __device__(unsigned x, unsigned) {
+    return *reinterpret_cast<unsigned*>(reinterpret_cast<char*>(table) + x + threadIdx.x % 32 * 4);
+  };
+  report("constant_address_cycles", sm_cycles(Any<unsigned>{}, load_own) / 32);
+  auto match = [] __device__(unsigned x, unsigned) { return __match_any_sync(~0u, x); };
+  auto own_bit = [] __device__(int, int) { return 1u << threadIdx.x % 32; };
+  note("match of 32 values, cycles a value", sm_cycles(own_bit, match) / 32);
 }
 
 // A chain's value is the word that it adds to. Were that visibly the same in all lanes, the
@@ -89,7 +96,7 @@ void atomics() {
     return word;
   };
   report("shared_atomic_cycles", sm_cycles(own_word, add_integer));
-  report("shared_atomic_conflict_cycles", sm_cycles(one_word, add_integer) / 32);
+  note("integer atomics on one word, cycles a lane", sm_cycles(one_word, add_integer) / 32);
   report("shared_float_atomic_cycles", sm_cycles(own_word, add_float));
   for (int warps : {1, 2, 4, 8, 16, 32}) {
     Shape shape = {.threads = 32 * warps, .rounds = 4};

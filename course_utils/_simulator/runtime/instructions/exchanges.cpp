@@ -8,6 +8,7 @@
 #include "machine/numbering.h"
 #include "machine/paths.h"
 #include "machine/undefined.h"
+#include "tracing/recorder.h"
 
 namespace sim {
 namespace {
@@ -84,6 +85,11 @@ Lanes matching_lanes(const Step& step, const Operand& operand, int lane) {
 void match_any(const Instruction& in, Step& step) {
   alignas(64) uint32_t results[32];
   for (int lane : EachLane{step.lanes}) results[lane] = matching_lanes(step, in.operands[2], lane);
+  if (sample) {
+    Lanes firsts = 0;
+    for (int lane : EachLane{step.lanes}) firsts |= results[lane] & -results[lane];
+    trace_values(*step.warp, count_lanes(firsts));
+  }
   step.write(in.operands[0], results);
   mark_undefined(step, in.operands[0], 0);
 }

@@ -12,7 +12,7 @@
 namespace sim {
 namespace {
 
-constexpr size_t kSmallTable = 1 << 20;  // bytes. A larger one is spread over all the slices.
+constexpr size_t kSmallTable = 1 << 17;  // bytes. A larger one is spread evenly over the slices.
 constexpr size_t kFewPlaces = 64;
 
 // The time that the mean block takes of each place, where it must take turns with all the others.
@@ -63,7 +63,7 @@ double queueing_of_atomics(const Sample& sample, uint64_t blocks) {
     if (!block.is_typical) continue;
     sampled++;
     const double weight = sample.weight_of(block);
-    sample.for_each_line(block, [&](const Op& op, Line line) {
+    sample.for_each_line(block, [&](const Op& op, const Request&, Line line) {
       if (op.kind != Kind::kAtomic) return;
       const double time = weight * line.packets() * (line.is_partial ? of_packet : of_full_sector);
       slices.add(part_of_slice(sample, line), block, time);

@@ -67,6 +67,7 @@ class Follower {
       return of_words_.contains(request.only_word) ? of_words_[request.only_word] : on_chip_;
     }
     const uint32_t array = block_.lines[request.first_line].array;
+    if (op.swaps || (op.is_in_loop && Spelling{op.in->name}.has({"cas"}))) found.retries = op.in;
     if (of_address & kLoaded) found.gathered.insert(array);
     found.takes_ticket |= op.kind == Kind::kLoad && of_address & kCounted;
     if (op.kind == Kind::kAsyncCopy || op.kind == Kind::kBulkLoad) on_chip_ |= of_arrays_[array];

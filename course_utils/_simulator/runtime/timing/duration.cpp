@@ -42,11 +42,19 @@ double mean_of(const std::vector<const BlockTrace*>& blocks,
   return sum / blocks.size();
 }
 
+// A replay fills every gap in a busy unit, and a card does not. These shares of time are lost when
+// the unit is saturated. They are fitted to the launches that are not set aside.
+constexpr std::pair<Unit, double> kLosses[] = {
+    {Unit::kIssue, 0.12}, {Unit::kL1, 0.07}, {Unit::kDram, 0.08}};
+
 // The card slows its clock when the tensor cores draw much power.
 double microseconds_of(const Outcome& outcome) {
+  double lost = 0;
+  for (const auto [unit, loss] : kLosses)
+    lost += loss * pow(std::min(outcome.busy[int(unit)], 1.0), 2);
   const double gigahertz = std::lerp(measured("gigahertz"), measured("tensor_gigahertz"),
                                      std::min(outcome.busy[int(Unit::kTensor)], 1.0));
-  return outcome.cycles / gigahertz / 1e3;
+  return (1 + lost) * outcome.cycles / gigahertz / 1e3;
 }
 
 // The busiest SM gets blocks from all along the grid.
@@ -125,10 +133,12 @@ Duration duration_of(const Workload& workload, double effort, Relief relief) {
   duration.unevenness = duration.microseconds / evenly;
 
   const double queued = relief.cause == Cause::kAtomics ? 0 : traffic.atomics_ns / 1e3;
-  if (queued > duration.microseconds) {
-    prolong(queued);
-    duration.outcome.busy[int(Unit::kAtomics)] = 1;
-  }
+  // The last wave's atomics come as its blocks end, too late for more than half to be hidden.
+  const double waves = ceil(occupancy.blocks / sms / occupancy.resident);
+  const auto [shorter, longer] = std::minmax({queued, duration.microseconds});
+  prolong(longer + shorter / waves / 2);
+  double& atomics = duration.outcome.busy[int(Unit::kAtomics)];
+  atomics = std::max(atomics, queued / duration.microseconds);
   return duration;
 }
 

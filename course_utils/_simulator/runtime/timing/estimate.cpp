@@ -25,6 +25,8 @@ std::string estimated_launches;
 // A step may launch one kernel many times, and each would be found to have the same faults.
 std::map<std::pair<const Kernel*, uint64_t>, std::string> known_causes;
 
+std::string json_line_of(const Instruction* in) { return in ? json_places(*in) : "null"; }
+
 std::string json_busy(const Outcome& outcome) {
   std::string units;
   for (int unit = 0; unit < kUnits; unit++) {
@@ -76,7 +78,8 @@ void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sa
   };
   std::string items = R"("name": )" + json_string(kernel.name);
   for (const auto& [name, value] : figures) append_item(items, text(R"("%s": %.12g)", name, value));
-  append_item(items, R"("doubt": )" + (dependence.doubt ? json_places(*dependence.doubt) : "null"));
+  append_item(items, R"("doubt": )" + json_line_of(dependence.doubt));
+  append_item(items, R"("retries": )" + json_line_of(dependence.retries));
   append_item(items, R"("busy": )" + json_busy(duration.outcome));
   estimated_launches += "{" + items + R"(, "causes": )" + causes + "}\n";
   launches_so_far++;

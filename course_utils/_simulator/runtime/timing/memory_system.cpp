@@ -90,14 +90,13 @@ double MemorySystem::delay_in(Queue& queue, double time) {
 }
 
 double MemorySystem::cycles_in_l1(const Op& op, const Request& request) {
-  if (op.kind == Kind::kAtomic && request.space == Space::kShared) {
-    const double alone = atomic_cycles_[op.is_floating];
-    const double cycles = std::max(alone, request.passes * conflict_cycles_[op.is_floating]);
-    Blame& atomics = blame(Cause::kAtomics, op);
-    atomics = {atomics.cycles + cycles, atomics.amount + request.passes, atomics.count + 1};
-    return relief_.cause == Cause::kAtomics ? 1 : cycles;
-  }
   const double ideal = request.ideal_passes * op.share_made;
+  if (request.space == Space::kConstant) {
+    const double cycles = (request.passes - 1) * value_cycles_;  // the first is an instruction's
+    Blame& waste = blame(Cause::kManyValues, op);
+    waste = {waste.cycles + cycles, waste.amount + request.passes, waste.count + 1};
+    return relieves(Cause::kManyValues, op) ? 0 : cycles;
+  }
   const double in_banks = op.kind == Kind::kAtomic ? 0 : request.passes;
   const bool is_sent = op.kind == Kind::kStore || op.kind == Kind::kAtomic;
   const double in_lines = request.lines * (is_sent ? port_store_.least : line_cycles_);
@@ -116,11 +115,34 @@ double MemorySystem::cycles_in_l1(const Op& op, const Request& request) {
   return relieves(cause, op) ? std::min(ideal, cycles) : cycles;
 }
 
+// Shared memory adds only 32-bit integers. A loop swaps other sums in, for one lane of a bank at a time.
+MemorySystem::Served MemorySystem::update_shared(const Op& op, const Request& request,
+                                                 unsigned instance, double time) {
+  const int passes = relief_.cause == Cause::kAtomics ? 1 : request.passes;
+  const double cycles = passes * atomic_cycles_[op.swaps];
+  const double passed = l1_.book(time, cycles) + cycles - 1;
+  const double looping = op.swaps ? passes * swap_latency_ : 0;
+  Blame& atomics = blame(Cause::kAtomics, op);
+  atomics = {atomics.cycles + std::max(cycles, looping), atomics.amount + passes,
+             atomics.count + 1};
+  shared_atomic_busy_ += cycles * crowding_;
+  if (!op.swaps) return {passed - kL1Backlog, passed + shared_latency_};
+  double done = std::max(passed, time + looping);
+  if (request.only_word >= 0 && relief_.cause != Cause::kAtomics) {
+    double& free = words_free_[{instance, request.only_word}];
+    free = done = std::max(done, free + looping);
+  }
+  return {done, done};
+}
+
 MemorySystem::Served MemorySystem::serve(const Op& op, const BlockTrace& block,
-                                         const Request& request, unsigned instance, double time) {
+                                         const Request& request, Instance instance, double time) {
   if (op.share_made == 0)
     return {time, request.space == Space::kLocal ? time : time + shared_latency_};
   if (request.space == Space::kLocal && relief_.cause == Cause::kLocalMemory) return {time, time};
+  if (request.space == Space::kShared && op.kind == Kind::kAtomic) {
+    return update_shared(op, request, instance.number, time);
+  }
   const double cycles = cycles_in_l1(op, request);
   const double passed = l1_.book(time, cycles) + cycles - 1;
   const bool is_bulk = op.kind == Kind::kBulkLoad || op.kind == Kind::kBulkStore;
@@ -140,7 +162,8 @@ MemorySystem::Served MemorySystem::serve(const Op& op, const BlockTrace& block,
     Line line = block.lines[request.first_line + each];
     if (is_mended) line = {line.number, line.array, 0b1111};
     const Stream& stream = (is_store ? traffic_.stores : traffic_.loads)[line.array];
-    const uint64_t key = line.number | uint64_t(stream.is_common ? 0 : instance % 0x7fff + 1) << 41;
+    const uint64_t owner = stream.is_common ? 0 : instance.number % 0x7fff + 1;
+    const uint64_t key = stream.line_for_repeat(line.number, instance.repeat) | owner << 41;
     const Visit visit = {op, line, key, is_bulk ? time : passed};
     if (is_store) {
       served.accepted = std::max(served.accepted, store_line(visit) - kStoreBacklog);
@@ -197,11 +220,14 @@ double MemorySystem::write_back(const Visit& visit, double time) {
   entry.dirty |= fresh;
   entry.valid |= fresh;
   if (!fresh || stream.dram_share == 0) return time;
-  const bool is_scattered = stream.is_gathered && visit.line.is_partial;
-  const double cycles = (is_scattered ? dram_scatter_ : dram_).of(fresh) * stream.dram_share;
+  // A sector that nobody completes has to be read first, with its neighbour.
+  const unsigned read = stream.leaves_gaps ? in_pairs(fresh) : 0;
+  const bool is_alone = visit.line.is_partial && stream.is_sparse;
+  const double cycles =
+      (is_alone ? dram_scatter_.of(fresh) : dram_.of(fresh) + dram_.of(read)) * stream.dram_share;
   const double written = dram_units_.book(time, cycles);
   dram_queue_.load.add(written, cycles * crowding_);
-  dram_bytes_ += count_lanes(fresh) * kSectorBytes * stream.dram_share;
+  dram_bytes_ += (count_lanes(fresh) + count_lanes(read)) * kSectorBytes * stream.dram_share;
   return written;
 }
 
@@ -245,13 +271,10 @@ double MemorySystem::spill(const Op& op, double time) {
 }
 
 void MemorySystem::add_busy_cycles(std::array<double, kUnits>& busy) const {
-  busy[int(Unit::kL1)] = l1_.busy();
+  busy[int(Unit::kL1)] = l1_.busy() - shared_atomic_busy_;
   busy[int(Unit::kL2)] = std::max({l2_.busy() - atomic_busy_, port_in_.busy(), port_out_.busy()});
   busy[int(Unit::kDram)] = dram_units_.busy();
-  double in_shared = 0;
-  for (const auto& line : blames_) in_shared += line[int(Cause::kAtomics)].cycles * crowding_;
-  busy[int(Unit::kAtomics)] = std::max(atomic_busy_, in_shared - atomic_busy_);
-  busy[int(Unit::kL1)] -= std::max(in_shared - atomic_busy_, 0.0);
+  busy[int(Unit::kAtomics)] = std::max(atomic_busy_, shared_atomic_busy_);
 }
 
 }  // namespace sim

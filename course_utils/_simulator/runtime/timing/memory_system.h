@@ -1,12 +1,19 @@
 // The way from one SM through L1 and L2 to main memory, for a replay.
 #pragma once
 
+#include <map>
+
 #include "timing/cache.h"
 #include "timing/calendar.h"
 #include "timing/calibration.h"
 #include "timing/replay.h"
 
 namespace sim {
+
+// Tells apart the blocks that are played from one trace.
+struct Instance {
+  unsigned number, repeat;  // how many came before it: in all, and from its trace
+};
 
 class MemorySystem {
  public:
@@ -18,8 +25,7 @@ class MemorySystem {
   MemorySystem(const ArrayTraffic& traffic, const Schedule& schedule, Relief relief,
                Blames& blames);
 
-  // `instance` tells apart the blocks that are played from one trace.
-  Served serve(const Op& op, const BlockTrace& block, const Request& request, unsigned instance,
+  Served serve(const Op& op, const BlockTrace& block, const Request& request, Instance instance,
                double time);
   double pass_through_l1(double time, double cycles) { return l1_.book(time, cycles); }
 
@@ -50,6 +56,7 @@ class MemorySystem {
     double time;
   };
 
+  Served update_shared(const Op& op, const Request& request, unsigned instance, double time);
   double load_line(const Visit& visit);
   double fetch(const Visit& visit, unsigned sectors, double time);
   double store_line(const Visit& visit);
@@ -70,6 +77,7 @@ class MemorySystem {
   const double l1_latency_ = measured("l1_latency"), l2_latency_ = measured("l2_latency");
   const double shared_latency_ = measured("shared_latency");
   const double constant_latency_ = measured("constant_latency");
+  const double value_cycles_ = measured("constant_address_cycles");
   const double dram_latency_ = measured("dram_latency");
   // The slowest of n lines takes as long as it does if their latencies have an exponential tail.
   const double dram_tail_ = (measured("dram_latency_of_32_lines") - dram_latency_ - 32) /
@@ -78,8 +86,7 @@ class MemorySystem {
   const double line_cycles_ = measured("l1_line_cycles");
   const double atomic_cycles_[2] = {measured("shared_atomic_cycles"),
                                     measured("shared_float_atomic_cycles")};
-  const double conflict_cycles_[2] = {measured("shared_atomic_conflict_cycles"),
-                                      measured("shared_float_atomic_conflict_cycles")};
+  const double swap_latency_ = measured("shared_float_atomic_conflict_cycles");
   Rate port_load_, port_store_, l2_load_, l2_store_, l2_atomic_;
   Rate dram_, dram_gather_, dram_scatter_;
 
@@ -87,7 +94,8 @@ class MemorySystem {
   Queue l2_queue_ = {measured("l2_queue_half"), measured("l2_queue_four_fifths")};
   Queue dram_queue_;
   Cache in_l1_, in_own_l2_, in_common_l2_;
-  double drained_ = 0, atomic_busy_ = 0, dram_bytes_ = 0;
+  std::map<std::pair<unsigned, int32_t>, double> words_free_;  // when, in each block
+  double drained_ = 0, atomic_busy_ = 0, shared_atomic_busy_ = 0, dram_bytes_ = 0;
   uint64_t draws_ = 1;
 };
 

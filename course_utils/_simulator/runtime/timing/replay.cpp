@@ -8,7 +8,7 @@
 namespace sim {
 namespace {
 
-constexpr unsigned kSchedulers = 4, kFewLanes = 4;
+constexpr unsigned kSchedulers = 4, kFewLanes = 4, kFewLines = 4;
 constexpr size_t kLongestTurn = 512;  // events
 
 class Replay {
@@ -39,7 +39,7 @@ class Replay {
     time = std::max(time, next_start_);
     next_start_ = time + start_interval_;
     block.trace = &trace;
-    block.instance = started_++;
+    block.instance = {unsigned(started_++), repeats_[&trace]++};
     block.unfinished = trace.warps.size();
     block.end = time;
     block.gates.assign(trace.gates.size(), {});
@@ -89,6 +89,8 @@ class Replay {
         if (!is_first) return enqueue(warp);
       } else if (warp.next >= last) {
         return ready_.push({warp.last_issue, turns_++, &warp});
+      } else if (event.detail && !ready_.empty() && held_until_ > std::get<double>(ready_.top())) {
+        return ready_.push({held_until_, turns_++, &warp});  // warps take turns at a busy unit
       }
     }
     finish_warp(warp);
@@ -250,6 +252,9 @@ class Replay {
     time = issue(warp, op, event, time);
     const auto [accepted, done] =
         memory_.serve(op, *warp.block->trace, request, warp.block->instance, time);
+    // Older warps go first in part, which keeps fewer lines in use than strict turns would.
+    const bool gives_way = request.lines <= kFewLines || warp.accesses++ % 2 == 0;
+    held_until_ = gives_way && accepted > time ? accepted : 0;
     result = {done, request.space == Space::kGlobal ? &op : nullptr};
     if (is_batched) warp.loading.push_back(done);
     if (op.kind == Kind::kStore || op.kind == Kind::kAtomic) last_store = time;
@@ -268,8 +273,8 @@ class Replay {
       busy[int(unit)] = std::max(busy[int(unit)], calendar.busy());
     };
     for (const Calendar& scheduler : issue_) raise(Unit::kIssue, scheduler);
-    constexpr Unit kUnitsOfPipes[] = {Unit::kIssue, Unit::kIssue, Unit::kDouble, Unit::kSpecial,
-                                      Unit::kTensor};
+    constexpr Unit kUnitsOfPipes[] = {Unit::kIssue,   Unit::kIssue, Unit::kDouble,
+                                      Unit::kSpecial, Unit::kIssue, Unit::kTensor};
     for (size_t each = 0; each < pipes_.size(); each++)
       raise(kUnitsOfPipes[each % kPipes], pipes_[each]);
     busy[int(Unit::kBlocks)] = (started_ - 1) * start_interval_;
@@ -298,7 +303,9 @@ class Replay {
   std::vector<Calendar> issue_, pipes_;
   std::vector<BlockState> slots_;
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> ready_;
+  std::map<const BlockTrace*, unsigned> repeats_;
   uint64_t turns_ = 0, started_ = 0, played_ = 0;
+  double held_until_ = 0;  // by the last access, if it had to queue
   double next_start_ = 0, end_ = 0, warps_ = 0;
 
   const double start_interval_ =

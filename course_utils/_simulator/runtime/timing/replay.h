@@ -24,6 +24,7 @@ enum class Cause : uint8_t {
   kArithmetic,
   kFewLanes,
   kBarriers,
+  kManyValues,
   kNone,
 };
 constexpr int kCauses = int(Cause::kNone);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 #include "memory/banks.h"
 #include "timing/atomics.h"
@@ -22,28 +23,31 @@ double bytes_so_far;
 
 // What the sampled blocks touch of one array, by loads or by stores.
 struct Touches {
-  double bytes = 0;  // in a typical block
+  double bytes = 0;  // in a typical block, by whole sectors
+  double used = 0;   // of those, by its lanes
   uint64_t lowest = UINT64_MAX, highest = 0;
-  std::map<uint64_t, uint64_t> starts;  // each block's first line
+  std::map<uint64_t, uint64_t> starts;            // each block's first line
+  std::unordered_map<uint64_t, size_t> visitors;  // of each line, if it is gathered from
 };
 
 // Two for each array: its loads, and then its stores.
-std::vector<Touches> touches_of(const Sample& sample) {
+std::vector<Touches> touches_of(const Sample& sample, const Dependence& dependence) {
   std::vector<Touches> all(2 * sample.arrays.size());
   std::vector<uint64_t> keys;
   for (const BlockTrace& block : sample.blocks) {
     keys.clear();
+    const double weight = sample.weight_of(block);
     const auto add = [&](Line line, bool is_store, unsigned sectors) {
       const uint64_t key = (uint64_t(2 * line.array + is_store) << 41 | line.number) << 4 | sectors;
       if (keys.empty() || keys.back() != key) keys.push_back(key);
     };
-    sample.for_each_line(block, [&](const Op& op, Line line) {
+    sample.for_each_line(block, [&](const Op& op, const Request& request, Line line) {
       const bool is_store = op.kind == Kind::kStore || op.kind == Kind::kBulkStore;
+      all[2 * line.array + is_store].used += weight * request.bytes / request.lines;
       if (!is_store) add(line, false, in_pairs(line.sectors));
       if (is_store || op.kind == Kind::kAtomic) add(line, true, line.sectors);
     });
     std::ranges::sort(keys);
-    const double weight = sample.weight_of(block);
     for (size_t place = 0; place < keys.size();) {
       const uint64_t line = keys[place] >> 4, number = line & ((1ull << 41) - 1);
       unsigned sectors = 0;
@@ -53,6 +57,7 @@ std::vector<Touches> touches_of(const Sample& sample) {
       touches.lowest = std::min(touches.lowest, number);
       touches.highest = std::max(touches.highest, number);
       touches.starts.try_emplace(block.number, number);
+      if (dependence.gathered.contains(line >> 42)) touches.visitors[number]++;
     }
   }
   return all;
@@ -75,6 +80,14 @@ bool is_scattered(const Touches& touches) {
   return 4 * std::ranges::count_if(touches.starts, starts_late) <= ssize(touches.starts);
 }
 
+void find_popular_lines(const Touches& touches, Stream& stream) {
+  stream.first_line = touches.lowest;
+  stream.lines = touches.highest - touches.lowest + 1;
+  for (const auto& [line, visitors] : touches.visitors) {
+    if (2 * visitors > touches.starts.size()) stream.popular.insert(line);
+  }
+}
+
 double share_left_in_l2(const Array& array, double footprint) {
   const auto found = visits.find(array.begin);
   if (found == visits.end()) return 0;
@@ -86,7 +99,7 @@ double share_left_in_l2(const Array& array, double footprint) {
 
 ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint64_t blocks,
                         uint64_t blocks_at_once) {
-  const std::vector<Touches> all = touches_of(sample);
+  const std::vector<Touches> all = touches_of(sample, dependence);
   const bool has_ends =
       !dependence.takes_ticket && !std::ranges::all_of(sample.blocks, &BlockTrace::is_typical);
   const double l2_bytes = measured("l2_effective_bytes");
@@ -104,11 +117,17 @@ ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint
     if (has_ends) extent = std::min(extent, (touches.highest - touches.lowest + 1.0) * kLineBytes);
     stream.is_gathered = dependence.gathered.contains(place / 2);
     stream.footprint = std::min(asked, extent);
-    const bool is_anywhere = stream.is_gathered && is_scattered(touches) && asked > 2 * extent;
+    const bool is_random = stream.is_gathered && is_scattered(touches);
+    const bool is_read_too = all[place & ~1].bytes > 0;
+    stream.leaves_gaps = is_store && !is_read_too && touches.used * blocks < 0.6 * stream.footprint;
+    stream.is_sparse = (stream.leaves_gaps && 3 * stream.footprint < extent) ||
+                       (is_random && 3 * touches.used < touches.bytes);
+    const bool is_anywhere = is_random && asked > 2 * extent;
     stream.is_common = is_anywhere || (touches.bytes >= stream.footprint / 2 && blocks > 2);
+    if (is_anywhere) find_popular_lines(touches, stream);
     stream.own_share = stream.footprint / asked;
     double moved = stream.footprint;
-    if (stream.is_gathered && extent > l2_bytes && is_scattered(touches)) {
+    if (is_random && extent > l2_bytes) {
       // Each half of L2 keeps its own copy of what its SMs read.
       moved = std::max(moved, asked * (1 - l2_bytes / 2 / extent));
     } else if (!is_store && extent > l2_bytes) {

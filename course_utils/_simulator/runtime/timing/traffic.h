@@ -1,6 +1,8 @@
 // What the whole grid asks of L2 and main memory, worked out from the sampled blocks.
 #pragma once
 
+#include <unordered_set>
+
 #include "timing/dependence.h"
 
 namespace sim {
@@ -12,12 +14,24 @@ inline unsigned in_pairs(unsigned sectors) {
 
 // The loads, or the stores, of one array.
 struct Stream {
-  double footprint = 0;    // bytes, each once
-  double dram_share = 0;   // of what a block touches, the part that it must itself fetch or write
-  double wait_chance = 0;  // that it finds a line still in main memory, or on its way from there
-  bool is_common = false;  // every block touches much the same lines
-  bool is_gathered = false;
-  double own_share = 1;  // of the lines that a block touches, those that take up its part of L2
+  double footprint = 0;      // bytes, each once
+  double dram_share = 0;     // of what a block touches, the part that it must itself fetch or write
+  double wait_chance = 0;    // that it finds a line still in main memory, or on its way from there
+  bool is_common = false;    // every block touches much the same lines
+  bool is_gathered = false;  // by addresses that come from data
+  bool leaves_gaps = false;  // in the sectors that it stores
+  bool is_sparse = false;    // so that each of those goes to main memory alone
+  double own_share = 1;      // of the lines that a block touches, those that take up its part of L2
+
+  // Of a table that blocks look up at random. A trace that is played again must look elsewhere,
+  // except in the lines that are popular with all.
+  uint64_t first_line = 0, lines = 0;
+  std::unordered_set<uint64_t> popular;
+
+  uint64_t line_for_repeat(uint64_t line, unsigned repeat) const {
+    if (!lines || !repeat || popular.contains(line)) return line;
+    return first_line + (line - first_line + repeat * 0x9e3779b1ull) % lines;
+  }
 };
 
 struct ArrayTraffic {

@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "tracing/trace.h"
+#include "timing/memory_system.h"
 
 namespace sim {
 
@@ -45,7 +45,7 @@ struct WarpState {
   double last_store[2] = {};  // to global memory, and to shared: no load there may pass it
   std::vector<RegisterState> registers;
   std::vector<double> loading;  // when each load of this region is done
-  unsigned iterations = 0;
+  unsigned iterations = 0, accesses = 0;
 
   Groups copies, products;
   double last_bulk_copy = 0;
@@ -61,7 +61,8 @@ struct GateState {
 
 struct BlockState {
   const BlockTrace* trace;
-  unsigned instance, unfinished;
+  Instance instance;
+  unsigned unfinished;
   double end;
   std::vector<WarpState> warps;
   std::vector<GateState> gates;

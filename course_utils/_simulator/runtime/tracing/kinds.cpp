@@ -109,6 +109,8 @@ Op any_op(const Instruction& in, Spelling spelling) {
     return access_op(in, spelling);
   }
   if (spelling.is({"cp"})) return copy_op(in, spelling);
+  if (spelling.is({"match"}) && spelling.has({"any"}))
+    return of_kind(Kind::kLoad);  // see trace_values
   if (spelling.is({"shfl", "redux", "match", "movmatrix"})) return of_kind(Kind::kShuffle);
   if (spelling.is({"wgmma"})) {
     if (spelling.has({"commit_group"})) return of_kind(Kind::kCommitProducts);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "code/analysis.h"
 #include "instructions/operands.h"
@@ -25,8 +26,13 @@ bool is_itself(const Op& op, const MachineInstruction& made) {
   const Spelling spelling = {op.in->name};
   if (op.multiplications) return is(made, {kHmma, kHgmma});
   if (spelling.is({"ld", "st"})) return is(made, {kLdg, kStg});
+  if (spelling.is({"mul", "mad"}) && spelling.has({"s64", "u64"})) return is(made, {kImadWide});
   if (spelling.is({"fma", "mul", "add", "sub"})) {
-    return is(made, {kFfma, kFmul, kFadd, kDfma, kDmul, kDadd}) && op.is_floating;
+    return is(made, {kFfma, kFmul, kFadd, kDfma, kDmul, kDadd, kHadd2, kHfma2, kHmul2}) &&
+           op.is_floating;
+  }
+  if (spelling.is({"min", "max", "popc", "dp4a"})) {
+    return is(made, {kFmnmx, kHmnmx2, kIdp}) || (is(made, {kPopc}) && !spelling.has({"b64"}));
   }
   if (spelling.is({"xor", "shr"}))
     return is(made, {kLop3, kShf}) && !spelling.has({"pred", "b64", "s64", "u64"});
@@ -46,6 +52,11 @@ bool is_on_chip_access(const Op& op) {
 struct Tally {
   int all = 0, itself = 0, jumps = 0, accesses = 0, bytes = 0, widest = 0;
 };
+
+int64_t winner_of(const std::map<int64_t, int>& votes) {
+  const auto most = std::ranges::max_element(votes, {}, [](auto each) { return each.second; });
+  return most == votes.end() ? 0 : most->first;
+}
 
 class Matching {
  public:
@@ -73,7 +84,7 @@ class Matching {
     }
     find_loops();
     tally();
-    for (const BasicBlock& block : basic_blocks(routine_.code)) settle(block);
+    for (const auto& [loop, blocks] : blocks_by_loop()) settle_loop(blocks, loop);
     add_machine_blocks();
   }
 
@@ -95,6 +106,8 @@ class Matching {
       if (made_from_[place] == kNoOp) continue;
       const MachineInstruction& made = code_[place];
       Op& op = ops_.all[made_from_[place]];
+      const bool goes_back = is(made, {kBra}) && made.target >= 0 && made.target < int64_t(place);
+      op.swaps |= op.kind == Kind::kAtomic && goes_back;
       op.is_combined |= op.kind == Kind::kAtomic && is(made, {kVoteu});
       Tally& tally = tallies_[made_from_[place] - first_][loop_of_[place]];
       tally.all++;
@@ -113,39 +126,70 @@ class Matching {
     return !spelling.is({"mov", "cvta"}) && !spelling.has({"param"});
   }
 
-  int64_t home_of(const BasicBlock& block) {
-    std::map<int64_t, int> votes;
-    for (size_t place = block.begin; place < block.end; place++) {
-      for (const auto& [loop, tally] : tallies_[place]) {
-        votes[loop] += 16 * (tally.itself + tally.accesses) + (is_anchored(place) ? tally.all : 0);
+  // By the innermost loop of the PTX that each is in, or 0.
+  std::map<size_t, std::vector<BasicBlock>> blocks_by_loop() const {
+    std::vector<size_t> loops(routine_.code.size());
+    for (size_t place = loops.size(); place-- > 0;) {
+      for (const size_t target : routine_.code[place].targets) {
+        if (target <= place) std::fill(&loops[target], &loops[place] + 1, target + 1);
       }
     }
-    const auto most =
-        std::ranges::max_element(votes, {}, [](const auto& each) { return each.second; });
-    return most == votes.end() ? 0 : most->first;
+    std::map<size_t, std::vector<BasicBlock>> blocks;
+    for (const BasicBlock& block : basic_blocks(routine_.code)) {
+      blocks[loops[block.begin]].push_back(block);
+    }
+    return blocks;
   }
 
-  float copies_of(const BasicBlock& block, int64_t home) {
+  // How much of these blocks each loop of the machine code holds.
+  std::map<int64_t, int> votes_for_home(std::span<const BasicBlock> blocks) {
+    std::map<int64_t, int> votes;
+    for (const BasicBlock& block : blocks) {
+      for (size_t place = block.begin; place < block.end; place++) {
+        for (const auto& [loop, tally] : tallies_[place]) {
+          votes[loop] += 16 * (tally.itself + tally.accesses) + is_anchored(place) * tally.all;
+        }
+      }
+    }
+    return votes;
+  }
+
+  // Or 0, if it has no instruction whose copies can be counted.
+  float copies_of(std::span<const BasicBlock> blocks, int64_t home) {
     std::vector<float> votes;
     float bytes_made = 0, bytes_asked = 0;
-    for (size_t place = block.begin; place < block.end; place++) {
-      const Op& op = ops_.all[first_ + place];
-      const Tally& tally = tallies_[place][home];
-      const float each = Spelling{op.in->name}.is({"wmma"}) ? std::max(op.multiplications, 1.f) : 1;
-      if (tally.itself) votes.push_back(tally.itself / each);
-      if (!is_on_chip_access(op)) continue;
-      const MemoryMode mode = memory_mode(*op.in);
-      bytes_asked += mode.elements * bytes_of(mode.type);
-      bytes_made += tally.bytes;
+    for (const BasicBlock& block : blocks) {
+      for (size_t place = block.begin; place < block.end; place++) {
+        const Op& op = ops_.all[first_ + place];
+        const Tally& tally = tallies_[place][home];
+        const bool is_wmma = Spelling{op.in->name}.is({"wmma"});
+        if (tally.itself)
+          votes.push_back(tally.itself / std::max(is_wmma * op.multiplications, 1.f));
+        if (!is_on_chip_access(op)) continue;
+        const MemoryMode mode = memory_mode(*op.in);
+        bytes_asked += mode.elements * bytes_of(mode.type);
+        bytes_made += tally.bytes;
+      }
     }
-    if (votes.empty()) return bytes_made ? std::max(floorf(bytes_made / bytes_asked), 1.f) : 1;
+    if (votes.empty()) return bytes_made ? std::max(floorf(bytes_made / bytes_asked), 1.f) : 0;
     std::ranges::sort(votes);
     return std::max(votes[(votes.size() - 1) / 2], 1.f);
   }
 
-  void settle(const BasicBlock& block) {
-    const int64_t home = home_of(block);
-    const float copies = copies_of(block, home);
+  // A loop is unrolled as a whole, so a block that says little of itself goes with the others.
+  void settle_loop(std::span<const BasicBlock> blocks, bool is_loop) {
+    const int64_t common = winner_of(votes_for_home(blocks));
+    const float usual = is_loop ? copies_of(blocks, common) : 0;
+    for (const BasicBlock& block : blocks) {
+      std::map<int64_t, int> votes = votes_for_home({&block, 1});
+      const int64_t own = winner_of(votes);
+      const int64_t home = is_loop && (votes[common] || !votes[own]) ? common : own;
+      const float copies = copies_of({&block, 1}, home);
+      settle(block, home, copies ? copies : std::max(usual * (home == common), 1.f));
+    }
+  }
+
+  void settle(const BasicBlock& block, int64_t home, float copies) {
     bool is_made = false;
     for (size_t place = block.begin; place < block.end; place++)
       is_made |= tallies_[place][home].all;

@@ -13,8 +13,8 @@
 
 namespace sim {
 
-// Each of an SM's four schedulers has one of each. Float arithmetic is bound by issue alone.
-enum class Pipe : uint8_t { kLogic, kMultiply, kDouble, kSpecial, kTensor };
+// Each of an SM's four schedulers has one of each, or a quarter of the constant cache. Float arithmetic is bound by issue alone.
+enum class Pipe : uint8_t { kLogic, kMultiply, kDouble, kSpecial, kConstant, kTensor };
 constexpr int kPipes = int(Pipe::kTensor) + 1;
 
 enum class Kind : uint8_t {
@@ -61,6 +61,7 @@ struct Op {
   bool is_double = false, is_division = false, is_floating = false;
   bool is_read_only = false;  // so that it may pass a store
   bool skips_l1 = false;
+  bool swaps = false;  // an atomic that ptxas makes of a loop, which tries until nobody interferes
   bool is_combined = false;  // an atomic that ptxas makes once for the warp, as its address is one
   bool is_in_loop = false;
   bool bounds_loop = false;  // a branch back to its start, or past all of it

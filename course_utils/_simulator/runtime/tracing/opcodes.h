@@ -65,6 +65,7 @@ enum Opcode : uint16_t {
   kExit = 0x14d,
   kRet = 0x150,
   kLdg = 0x181,
+  kLdc = 0x182,
   kLdl = 0x183,
   kLds = 0x184,
   kStg = 0x186,

@@ -218,6 +218,13 @@ void trace_bulk_request(const Site& site, const Warp& warp, size_t offset, size_
   }
 }
 
+void trace_values(const Warp& warp, unsigned values) {
+  Request* request = request_of(warp);
+  if (!request) return;
+  request->space = Space::kConstant;
+  request->passes = values;
+}
+
 void trace_arrival(const Warp& warp, const void* barrier, Gate::Sort sort) {
   if (!trace_of(warp)) return;
   uint32_t& gate = gates_of_barriers[barrier].filling;

@@ -29,11 +29,13 @@ class PathRecorder {
   size_t first_op_ = 0, limit_ = 0;
 };
 
-// These three belong to the instruction that the warp has last begun.
+// These four belong to the instruction that the warp has last begun.
 void trace_request(const Site& site, const Warp& warp, Lanes lanes, const Offsets& offsets,
                    size_t width);
 void trace_local_request(const Warp& warp, Lanes lanes, const uint64_t* addresses, size_t width);
 void trace_bulk_request(const Site& site, const Warp& warp, size_t offset, size_t bytes);
+// A match takes as long as a load of constants from so many addresses.
+void trace_values(const Warp& warp, unsigned values);
 
 // `barrier` is any address that tells it from the others. A wait is for its last opening.
 void trace_arrival(const Warp& warp, const void* barrier, Gate::Sort sort);

@@ -79,7 +79,7 @@ struct Sample {
 
   double weight_of(const BlockTrace& block) const;  // in the mean over the grid
 
-  // Calls visit(op, line) for those of global memory.
+  // Calls visit(op, request, line) for those of global memory.
   template <class Visitor>
   void for_each_line(const BlockTrace& block, Visitor visit) const {
     for (const WarpTrace& warp : block.warps) {
@@ -87,7 +87,7 @@ struct Sample {
         if (event.op <= kAwaitOp || !event.detail) continue;
         const Request& request = block.requests[event.detail];
         for (uint32_t each = 0; request.space == Space::kGlobal && each < request.lines; each++) {
-          visit(ops.all[event.op], block.lines[request.first_line + each]);
+          visit(ops.all[event.op], request, block.lines[request.first_line + each]);
         }
       }
     }
