@@ -76,7 +76,7 @@ def test_a_learner_fails_solves_times_saves_and_comes_back(page, tmp_path):
     run(cell_with(page, "import torch"))
     expect_cpp_only_under_the_magic(page)  # not a test of its own: starting up is the slow part
     exercise = cell_with(page, "one_per_thread_kernel")
-    check = cell_with(page, "check(silu, one_per_thread)")
+    check = cell_with(page, "check(silu, one_per_thread,")
     run(exercise)
     expect(run(check)).to_contain_text("one_per_thread fails on")
     spare = cell_with(page, "blocks = torch.zeros")
@@ -119,7 +119,7 @@ def test_a_learner_fails_solves_times_saves_and_comes_back(page, tmp_path):
     # The next day, the kernel and its widgets are gone.
     page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
     page.goto(f"{page.url.partition('/lab')[0]}/lab/tree/{LESSON}?reset")
-    expect(cell_with(page, "check(silu, one_per_thread)")).to_contain_text("✓ one_per_thread")
+    expect(cell_with(page, "check(silu, one_per_thread,")).to_contain_text("✓ one_per_thread")
     panel = cell_with(page, "compare(silu, one_per_thread)").locator(".jp-OutputArea")
     picture = panel.get_by_alt_text("eager PyTorch")
     expect(picture).to_be_visible()
