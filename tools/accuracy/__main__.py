@@ -46,9 +46,7 @@ def main() -> None:
         print(f"{name}: the longest estimate took {max(t.seconds for t in trials):.1f} s")
         for trial in sorted(trials, key=lambda trial: -trial.error)[:_WORST_SHOWN]:
             ratio = trial.estimated / trial.measured
-            print(
-                f"  {ratio:.2f} of {trial.measured:,.1f} µs: {trial.name}, {trial.work}", flush=True
-            )
+            print(f"  {ratio:.2f} of {trial.measured:,.1f} µs: {trial.name}, {trial.work}")
     table = markdown(_HEADING, *(row(name, trials) for name, trials in sets.items()))
     print(table)
     marked = re.compile(r"(?<=<!-- accuracy -->\n).*?(?=<!-- end -->)", re.DOTALL)
