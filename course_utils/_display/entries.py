@@ -49,6 +49,8 @@ def entries(snapshot: Snapshot) -> list[Entry]:
         if timing.estimated:
             return Entry("floor: bytes ÷ bandwidth", timing, COMPUTED)
         name = "floor: a copy" if timing.role == "floor" else timing.name
+        if timing.role == "step" and not snapshot.is_measured:
+            name = f"course's {name}"  # the learner may have written one of that name
         return Entry(name, timing, MEASURED if snapshot.is_measured else RECORDED)
 
     others = in_display_order(comparison)

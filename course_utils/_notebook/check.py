@@ -34,8 +34,8 @@ def check(
     verdict = judge(require_problem(problem), taken, precision, may_refuse)
     history().note_verdict(problem, taken, precision_of(problem, precision), verdict)
     if budget:
+        verdict = held_to(budget, verdict, problem, taken)  # first, as counts are exact
         verdict = held_to_speed(budget, verdict, problem, taken)
-        verdict = held_to(budget, verdict, problem, taken)
     if verdict.failure is None:
         if fails_with is not None:
             raise CheckFailed(

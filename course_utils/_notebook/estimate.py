@@ -24,6 +24,10 @@ def estimate(step: Callable[..., Any] | Problem, /, *arguments: Any, **named: An
         if len(arguments) != 1 or set(named) - {"shape"}:
             raise CourseError("With a problem, call estimate(problem, step, shape=None).")
         result = estimate_step(step, take_step(arguments[0]), timed_place(step, named.get("shape")))
+    elif step is None:
+        raise CourseError(
+            "Pass the launcher and then its arguments: estimate(launcher, x, out, n)."
+        )
     else:
         take_step(step)
         result = estimate_call(step, arguments, named)

@@ -20,7 +20,7 @@ SLOW = {
     "01_2_slow_one_thread_adds": ("only 1 of a warp's 32 lanes", "partial[0] += partial[i]"),
     "02_3_slow_unbatched": ("one load after another", "values[k] = x[i]"),
     "02_3_slow_plain_loop": ("one load after another", "use(i, x[i])"),
-    "04_1_slow_scalar_loads": ("not coalesced", "x[4 * i + k]"),
+    "04_1_slow_scalar_loads": ("loads touch 4 times the sectors", "x[4 * i + k]"),
     "04_1_slow_only_the_store_is_wide": ("loads touch 4 times the sectors", "course::silu(v[0])"),
     "08_1_slow_across_channels": ("times the (sectors|cache lines)", "window[c][column] ="),
     "09_3_slow_waits_for_every_copy": ("copy is waited for", "wait_for_copies<0>"),

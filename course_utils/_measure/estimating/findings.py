@@ -62,6 +62,8 @@ def _share_left_without(launch: Launch, limit: Limit) -> float:
 
 
 def _of_launch(launch: Launch, names_it: bool) -> Iterator[_Saving]:
+    if launch.limit == Limit.LAUNCH:  # so there is little to gain inside it
+        return
     time, kernel = launch.microseconds, f" in {launch.name}" * names_it
     floor = min(microseconds_to_move(launch.footprint), time)
     multiprocessors = round(constants()["multiprocessors"])
@@ -70,7 +72,7 @@ def _of_launch(launch: Launch, names_it: bool) -> Iterator[_Saving]:
         have = "has" if launch.blocks == 1 else "have"
         text = (
             f"Only {launch.blocks} of {multiprocessors} SMs {have} work{kernel}, since a block "
-            "runs on one SM. Split the work into more blocks."
+            f"runs on one SM. {_how_to_spread(launch)}"
         )
         yield _Saving("idle", text, time - max(time * launch.share_of_sms, floor))
     warps = math.ceil(launch.threads / 32)
@@ -96,9 +98,19 @@ def _of_launch(launch: Launch, names_it: bool) -> Iterator[_Saving]:
         yield _Saving(cause.name, _words(cause), saved, cause.line)
 
 
+def _how_to_spread(launch: Launch) -> str:
+    threads, room = (
+        launch.blocks * launch.threads,
+        constants()["multiprocessors"] * _WARPS_OF_SM * 32,
+    )
+    if 8 * threads > room:
+        return "Split the work into more blocks."
+    return f"Use more blocks, and more than {threads:,} threads: the card holds {room:,.0f}."
+
+
 def _why_so_few(launch: Launch, warps: int, at_once: int) -> str:
     if at_once < warps * launch.resident:
-        return "the grid has no more"
+        return "the grid has no more. Share the work among more threads"
     if launch.resident == _BLOCKS_OF_SM:
         return (
             f"it takes {_BLOCKS_OF_SM} blocks at most, and each has only {launch.threads} threads"
@@ -126,12 +138,14 @@ def _words(cause: Cause) -> str:
         case "serial loads":
             return (
                 f"Each thread has too few bytes in flight to keep memory busy ({place}). Let it "
-                "load several values, or a float4, before it uses any."
+                "load a float4, or several values that lie a block apart, before it uses any."
             )
-        case "uncoalesced":
+        case "uncoalesced loads" | "uncoalesced stores":
+            how = ": share a row among a warp, or transpose in shared memory" * (ratio > 8)
             return (
-                f"{subject} is not coalesced: a warp touches {ratio:.0f} times the cache lines "
-                "that it needs. Let neighbouring lanes use neighbouring addresses."
+                f"The {cause.name.split()[1]} of {place} are not coalesced: a warp touches "
+                f"{ratio:.0f} times the cache lines that it needs. Let neighbouring lanes use "
+                f"neighbouring addresses{how}."
             )
         case "many loads":
             return (
@@ -171,7 +185,7 @@ def _words(cause: Cause) -> str:
             )
         case "arithmetic":
             most = ", mostly in divisions" * (ratio > 0.5)
-            return f"{subject} takes the most arithmetic{most}. The gain is for half as much."
+            return f"{subject} takes the most arithmetic{most}. Halving it would gain this much."
         case "few lanes":
             return (
                 f"{subject} loops with only {ratio:.0f} of a warp's 32 lanes, while the rest wait. "

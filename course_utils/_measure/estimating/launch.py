@@ -42,6 +42,7 @@ class Launch:
     unevenness: float
     instructions: float  # of all its warps
     share_unsearched: float  # of its blocks, if their work may be uneven
+    writes: bool  # in any block that ran
     skips_waits: bool
     takes_work_from_counter: bool
     doubt: Line | None  # where it goes by data that were not computed
@@ -77,6 +78,6 @@ class Launch:
         is_shared_by_all = busiest in (Limit.DRAM, Limit.ATOMICS)
         if self.share_of_sms <= 0.5 and not (is_shared_by_all and self.busy[busiest] > _SATURATED):
             return Limit.IDLE_SMS
-        if self.busy[busiest] > _SATURATED:
-            return busiest
-        return Limit.UNEVEN if self.unevenness > _UNEVEN else Limit.LATENCY
+        if self.unevenness > _UNEVEN:
+            return Limit.UNEVEN
+        return busiest if self.busy[busiest] > _SATURATED else Limit.LATENCY

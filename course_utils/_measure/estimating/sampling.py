@@ -130,6 +130,8 @@ def _doubts(taken: _Pass, in_operators: float) -> Iterator[str]:
             f"{in_operators:.0%} of this is PyTorch's operators and copies, each priced as one "
             "perfect kernel. They may well take longer."
         )
+    if not any(isinstance(part, Operator) or part.writes for part in taken.parts):
+        yield "None of the blocks that ran wrote a result. Is it right? An estimate does not check."
     for name in sorted(taken.left_out):
         yield f"The time for {name} to reach the host's memory is left out."
     for part in taken.parts:

@@ -300,6 +300,8 @@ def test_an_overrun_in_the_last_block_gets_no_time(kernels, x):
 def test_bad_input_is_named(kernels, x):
     with pytest.raises(CourseError, match="launcher"):
         estimate(x)
+    with pytest.raises(CourseError, match="and then its arguments"):
+        estimate(kernels.nothing(x[:1], x[:1], 1))
     with pytest.raises(CourseError, match="float32"):
         estimate(kernels.scale, x.double(), x, N)
     with pytest.raises(CourseError, match="out"):

@@ -29,6 +29,19 @@ KERNEL(eight_blocks, 8, 1024) {
   for (int i = THREAD; i < n / 4; i += 8192) ((float4*)out)[i] = ((const float4*)x)[i];
 }
 
+KERNEL(first_block, 1024, 256) {
+  for (int i = threadIdx.x; i < n && blockIdx.x == 0; i += 256) out[i] = x[i];
+}
+
+KERNEL(own_four, n / 1024, 256) {
+  float v[4];
+  for (int k = 0; k < 4; k++) v[k] = x[4 * THREAD + k];
+  for (int k = 0; k < 4; k++) out[4 * THREAD + k] = v[k];  // own_four
+}
+
+KERNEL(empty, n / 256, 256) {}
+KERNEL(few_values, 4, 256) { out[THREAD] = x[THREAD]; }
+
 KERNEL(tiny_blocks, n / 32, 32) { out[THREAD] = x[THREAD]; }
 
 KERNEL(serial, 132, 256) {
@@ -115,9 +128,11 @@ KERNEL(overlapped, 256, 256) { stream<3>(x, out, n); }
 # What it is told, whether that names a line, and a kernel without the fault.
 SLOW = {
     "eight_blocks": ("Only 8 of 132 SMs have work", False, "copy"),
+    "first_block": ("longest block goes on long after the others", False, "copy"),
+    "own_four": ("stores of line .* not coalesced: a warp touches 4 times", True, "copy"),
     "tiny_blocks": ("Starting 131,072 blocks", False, "copy"),
     "serial": ("waits 12[45] times for memory, one load after another", True, "copy"),
-    "strided": ("not coalesced: a warp touches 32 times", True, "copy"),
+    "strided": ("stores of line .* not coalesced: a warp touches 32 times", True, "copy"),
     "in_double": ("computes in double", True, "copy"),
     "sines": ("takes the most arithmetic", True, "copy"),
     "local_array": ("lives in local memory", True, "copy"),
@@ -160,6 +175,7 @@ def test_the_gain_is_about_what_mending_it_gives(estimated, name):
         ("copy", "memory bandwidth"),
         ("eight_blocks", "idle SMs"),
         ("tiny_blocks", "starting blocks"),
+        ("first_block", "uneven work"),
         ("serial", "latency"),
         ("one_address", "atomics"),
         ("conflicts", "L1 and shared memory"),
@@ -169,5 +185,10 @@ def test_the_limit(estimated, name, limit):
     assert estimated(name).limit == limit
 
 
-def test_a_kernel_at_the_floor_has_nothing_to_mend(estimated):
-    assert estimated("copy").findings == ()
+@pytest.mark.parametrize("name", ["copy", "few_values"])
+def test_a_kernel_at_the_floor_has_nothing_to_mend(estimated, name):
+    assert estimated(name).findings == estimated(name).doubts == ()
+
+
+def test_a_kernel_that_writes_nothing_is_doubted(estimated):
+    assert "None of the blocks that ran wrote a result" in estimated("empty").doubts[0]

@@ -12,7 +12,7 @@ def _inputs(queries: int, keys: int) -> list[Tensor]:
 
 def one_head_attention(queries: int, keys: int) -> Task:
     def reference(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        return (q @ k.T / _WIDTH**0.5).softmax(1) @ v
+        return torch.softmax(q @ k.T / _WIDTH**0.5, 1) @ v
 
     return Task([zeros(queries, _WIDTH), *_inputs(queries, keys), queries, keys], reference)
 
@@ -20,7 +20,7 @@ def one_head_attention(queries: int, keys: int) -> Task:
 def one_head_causal_attention(n: int) -> Task:
     def reference(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         is_later = torch.ones(n, n, dtype=torch.bool, device=q.device).triu(1)
-        return (q @ k.T / _WIDTH**0.5).masked_fill(is_later, -torch.inf).softmax(1) @ v
+        return torch.softmax((q @ k.T / _WIDTH**0.5).masked_fill(is_later, -torch.inf), 1) @ v
 
     return Task([zeros(n, _WIDTH), *_inputs(n, n), n], reference)
 

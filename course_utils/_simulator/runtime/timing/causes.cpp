@@ -12,9 +12,11 @@ constexpr double kEffortOfRelief = 0.15e6, kEffortOfAllReliefs = 4e6;
 constexpr double kLeastSuspicion = 0.1;
 
 constexpr const char* kCauseNames[kCauses] = {
-    "serial loads", "uncoalesced", "many loads", "bank conflicts", "local memory",
-    "spills",       "atomics",     "copy wait",  "double",         "arithmetic",
-    "few lanes",    "barriers",    "many values"};
+    "serial loads", "uncoalesced loads", "uncoalesced stores",
+    "many loads",   "bank conflicts",    "local memory",
+    "spills",       "atomics",           "copy wait",
+    "double",       "arithmetic",        "few lanes",
+    "barriers",     "many values"};
 
 struct Suspect {
   Relief relief;

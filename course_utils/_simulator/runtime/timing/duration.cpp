@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kL1AndSharedBytes = 256 << 10;
 constexpr size_t kCarveouts[] = {8, 16, 32, 64, 100, 132, 164, 196, 228};  // KiB
-constexpr double kEnoughWaves = 24, kUneven = 1.3, kRare = 8;
+constexpr double kEnoughWaves = 24, kUneven = 1.3, kOneBlockDecides = 2, kRare = 8;
 constexpr unsigned kFewestWarps = 8;
 
 size_t l1_bytes(const Occupancy& occupancy) {
@@ -89,23 +89,32 @@ Duration of_busiest_sm(const Workload& workload, double effort, Relief relief) {
   return duration;
 }
 
-// When the last of the long blocks ends, given that the others take `evenly`.
-double end_of_long_blocks(const Workload& workload, double evenly, Relief relief) {
+void prolong(Duration& duration, double microseconds) {
+  for (double& share : duration.outcome.busy) share *= duration.microseconds / microseconds;
+  duration.microseconds = microseconds;
+}
+
+void wait_for_long_blocks(Duration& duration, const Workload& workload, Relief relief) {
   const auto& [sample, traffic, occupancy, takes_work_from_counter] = workload;
   const BlockTrace& deepest = *std::ranges::max_element(sample.blocks, {}, &BlockTrace::depth);
   const BlockSize mean = mean_size(sample);
-  if (deepest.depth() <= kUneven * mean.depth) return evenly;
+  if (deepest.depth() <= kUneven * mean.depth) return;
   const double sms = std::min<double>(measured("multiprocessors"), occupancy.blocks);
   const double share = std::min(std::max(deepest.length() / mean.length, 1.0) / sms, 1.0);
   const Schedule alone = {{&deepest}, 1, 1, share, l1_bytes(occupancy)};
-  const double each = microseconds_of(replay(sample, traffic, alone, relief)) / deepest.depth();
+  Outcome outcome = replay(sample, traffic, alone, relief);
+  const double each = microseconds_of(outcome) / deepest.depth(), evenly = duration.microseconds;
   double end = evenly;
   for (const BlockSize& block : sample.sizes) {
     if (block.depth <= kUneven * mean.depth) continue;
     const double ahead = std::max(block.number - sms * occupancy.resident, 0.0);
     end = std::max(end, evenly * ahead / occupancy.blocks + each * block.depth);
   }
-  return end;
+  prolong(duration, end);
+  duration.unevenness = end / evenly;
+  if (duration.unevenness < kOneBlockDecides) return;
+  outcome.dram_bytes_per_block = duration.outcome.dram_bytes_per_block;
+  duration.outcome = std::move(outcome);
 }
 
 }  // namespace
@@ -123,20 +132,13 @@ Duration duration_of(const Workload& workload, double effort, Relief relief) {
     return duration;
   }
   duration = of_busiest_sm(workload, effort, relief);
-
-  const auto prolong = [&](double microseconds) {
-    for (double& share : duration.outcome.busy) share *= duration.microseconds / microseconds;
-    duration.microseconds = microseconds;
-  };
-  const double evenly = duration.microseconds;
-  prolong(end_of_long_blocks(workload, evenly, relief));
-  duration.unevenness = duration.microseconds / evenly;
+  wait_for_long_blocks(duration, workload, relief);
 
   const double queued = relief.cause == Cause::kAtomics ? 0 : traffic.atomics_ns / 1e3;
   // The last wave's atomics come as its blocks end, too late for more than half to be hidden.
   const double waves = ceil(occupancy.blocks / sms / occupancy.resident);
   const auto [shorter, longer] = std::minmax({queued, duration.microseconds});
-  prolong(longer + shorter / waves / 2);
+  prolong(duration, longer + shorter / waves / 2);
   double& atomics = duration.outcome.busy[int(Unit::kAtomics)];
   atomics = std::max(atomics, queued / duration.microseconds);
   return duration;

@@ -25,6 +25,17 @@ std::string estimated_launches;
 // A step may launch one kernel many times, and each would be found to have the same faults.
 std::map<std::pair<const Kernel*, uint64_t>, std::string> known_causes;
 
+bool writes(const Sample& sample) {
+  bool found = false;
+  for (const BlockTrace& block : sample.blocks) {
+    sample.for_each_line(block, [&](const Op& op, const Request&, Line) {
+      found |= op.kind == Kind::kStore || op.kind == Kind::kAtomic || op.kind == Kind::kBulkStore;
+    });
+    if (found) break;
+  }
+  return found;
+}
+
 std::string json_line_of(const Instruction* in) { return in ? json_places(*in) : "null"; }
 
 std::string json_busy(const Outcome& outcome) {
@@ -73,6 +84,7 @@ void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sa
       {"unevenness", duration.unevenness},
       {"instructions", mean.length * occupancy.blocks},
       {"share_unsearched", sample.is_searched ? 1 - share_run : 0},
+      {"writes", writes(sample)},
       {"skips_waits", sample.has_skipped_waits},
       {"takes_work_from_counter", is_counted_out},
   };

@@ -12,6 +12,11 @@ constexpr double kL1Backlog = 32, kStoreBacklog = 1000;
 constexpr size_t kCommonLines = 1 << 15;
 constexpr double kLoadsInFlight = 4;  // that a mended kernel has, for each that this one has
 
+Cause uncoalesced(const Op& op) {
+  const bool stores = op.kind == Kind::kStore || op.kind == Kind::kBulkStore;
+  return stores ? Cause::kUncoalescedStores : Cause::kUncoalescedLoads;
+}
+
 // From 0 up to 1.
 double scrambled(uint64_t value) {
   for (int round = 0; round < 2; round++) value = (value ^ value >> 29) * 0xd1342543de82ef95;
@@ -70,7 +75,8 @@ MemorySystem::MemorySystem(const ArrayTraffic& traffic, const Schedule& schedule
 }
 
 bool MemorySystem::relieves(Cause cause, const Op& op) const {
-  return relief_.cause == cause && relief_.line == op.line;
+  const bool is_mended_everywhere = cause == uncoalesced(op);  // as lines share their indices
+  return relief_.cause == cause && (relief_.line == op.line || is_mended_everywhere);
 }
 
 // Other SMs make room for the rest of the lines that this one shares with them.
@@ -108,7 +114,7 @@ double MemorySystem::cycles_in_l1(const Op& op, const Request& request) {
   if (op.kind == Kind::kLoad) blame(Cause::kManyLoads, op).cycles += std::min(ideal, cycles);
   if (relieves(Cause::kManyLoads, op)) return cycles / kLoadsInFlight;
   const bool is_global = request.space == Space::kGlobal && op.kind != Kind::kAsyncCopy;
-  const Cause cause = is_global ? Cause::kUncoalesced : Cause::kBankConflicts;
+  const Cause cause = is_global ? uncoalesced(op) : Cause::kBankConflicts;
   Blame& waste = blame(cause, op);
   if (!is_global)
     waste = {waste.cycles + cycles - ideal, waste.amount + cycles, waste.count + ideal};
@@ -152,11 +158,11 @@ MemorySystem::Served MemorySystem::serve(const Op& op, const BlockTrace& block,
 
   const double needed = ceil(double(request.bytes) / kLineBytes);
   if (request.space == Space::kGlobal && op.kind != Kind::kAtomic) {
-    Blame& waste = blame(Cause::kUncoalesced, op);
+    Blame& waste = blame(uncoalesced(op), op);
     const double excess = std::max(request.lines - 2 * needed, 0.0);
     waste = {waste.cycles + excess, waste.amount + request.lines, waste.count + needed};
   }
-  const bool is_mended = relieves(Cause::kUncoalesced, op) && request.space == Space::kGlobal;
+  const bool is_mended = relieves(uncoalesced(op), op) && request.space == Space::kGlobal;
   const bool is_store = op.kind == Kind::kStore || op.kind == Kind::kBulkStore;
   for (uint32_t each = 0; each < (is_mended ? needed : request.lines); each++) {
     Line line = block.lines[request.first_line + each];

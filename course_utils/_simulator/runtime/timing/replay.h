@@ -13,7 +13,8 @@ namespace sim {
 // What may cost a launch time. A replay can leave one out, to see what mending it would gain.
 enum class Cause : uint8_t {
   kSerialLoads,
-  kUncoalesced,
+  kUncoalescedLoads,
+  kUncoalescedStores,
   kManyLoads,
   kBankConflicts,
   kLocalMemory,

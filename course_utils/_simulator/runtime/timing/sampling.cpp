@@ -27,8 +27,11 @@ bool are_alike(const std::vector<BlockTrace>& blocks) {
 bool has_enough(const Sample& sample, uint64_t spent) {
   const std::vector<BlockTrace>& blocks = sample.blocks;
   if (sample.has_skipped_waits) return true;  // the next would find this one's signals
-  if (blocks.empty()) return false;
-  if (!are_alike(blocks)) return spent > kTracingEffortIfUneven || blocks.size() >= kMostBlocks;
+  if (blocks.empty() || blocks.back().number == 0) return false;  // which may work alone
+  if (!are_alike(blocks)) {
+    const uint64_t on_first = blocks[0].size() / share_of_effort();
+    return spent > kTracingEffortIfUneven + on_first || blocks.size() >= kMostBlocks;
+  }
   if (blocks.size() < kFewestBlocks) return spent > 2 * kTracingEffort;
   return spent > kTracingEffort || (blocks.size() >= kEnoughAlike && spent > kTracingEffort / 4) ||
          blocks.size() >= kMostBlocks;
