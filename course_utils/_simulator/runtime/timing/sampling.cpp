@@ -17,6 +17,7 @@ constexpr size_t kFewestBlocks = 3, kEnoughAlike = 24, kMostBlocks = 256;
 // In the units of BlockTrace::size.
 constexpr uint64_t kTracingEffort = 400'000, kTracingEffortIfUneven = 3'000'000;
 constexpr uint64_t kSearchingEffort = 25'000'000;
+constexpr size_t kMostEvents = 2'500'000, kMostEventsLater = 150'000;
 constexpr double kAlike = 1.05, kOutlying = 3;
 
 bool are_alike(const std::vector<BlockTrace>& blocks) {
@@ -111,6 +112,7 @@ BlockSize mean_size(const Sample& sample) {
 
 void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_wave,
                 const std::function<void(uint64_t)>& run) {
+  sample.most_events = share_of_effort() < 1 ? kMostEventsLater : kMostEvents;
   take_blocks(sample, blocks, together, is_one_wave, run);
   std::vector<double> runs(sample.ops.all.size());
   for (const BlockTrace& block : sample.blocks) {

@@ -13,7 +13,7 @@ Sample* sample;
 
 namespace {
 
-constexpr size_t kMostEvents = 2'500'000, kMostLines = 6'000'000;  // of a block
+constexpr size_t kMostLines = 6'000'000;  // of a block
 constexpr size_t kMostArrays = 1 << 8;
 constexpr uint32_t kNoGate = UINT32_MAX;
 
@@ -32,7 +32,7 @@ WarpTrace* trace_of(const Warp& warp) {
 
 size_t most_events_of(const WarpTrace& trace) {
   const bool is_cut = trace.length > trace.events.size() || traced->lines.size() > kMostLines;
-  return is_cut ? 0 : kMostEvents / traced->warps.size();
+  return is_cut ? 0 : sample->most_events / traced->warps.size();
 }
 
 // Null if the warp is not being traced.

@@ -72,6 +72,7 @@ struct Sample {
   std::vector<BlockTrace> blocks;
   std::vector<BlockSize> sizes;  // of all that were traced, kept or not
   bool is_searched = false;      // for long blocks
+  size_t most_events = 0;        // that a block's trace keeps
   bool is_whole = false;         // every block has run, in order, though few may have been traced
   bool has_skipped_waits = false;
   const char* ticket_counter = nullptr;
