@@ -1,10 +1,11 @@
-"""Lets the tests and the lessons share the cores, and tells nbval what is a picture."""
+"""Lets the tests and the lessons share the cores, and tells nbval what to ignore."""
 
 import os
 
 import pytest
 
 from course_utils._display.saving import PAGE, SVG
+from tools.recording import without_waits
 
 # Before PyTorch loads. Its idle threads would otherwise spin on the other workers' cores.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -14,6 +15,11 @@ def pytest_collectstart(collector):
     """nbval ignores PNG pictures, and should ignore the panels' SVG too."""
     if hasattr(collector, "skip_compare"):
         collector.skip_compare += (SVG, PAGE)
+
+
+def pytest_itemcollected(item):
+    if compare := getattr(item, "compare_outputs", None):
+        item.compare_outputs = lambda ran, stored: compare(without_waits(ran), stored)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -51,17 +51,17 @@ def _record(path: Path) -> None:
     if warnings := disturbances(lesson):
         raise Disturbed(" ".join(warnings))
     lesson.metadata = metadata
-    _drop_waits(lesson)
+    for cell in (cell for cell in lesson.cells if cell.cell_type == "code"):
+        cell.outputs = without_waits(cell.outputs)
     keep_pictures_only(lesson)
     safe_write.replace(path, nbformat.writes(lesson) + "\n")
 
 
-def _drop_waits(lesson: NotebookNode) -> None:
-    """For the other lessons that are being recorded."""
-    for cell in (cell for cell in lesson.cells if cell.cell_type == "code"):
-        for output in (output for output in cell.outputs if "text" in output):
-            output.text = output.text.replace(f"{WAITING}\n", "")
-        cell.outputs = [output for output in cell.outputs if output.get("text", True)]
+def without_waits(outputs: list[NotebookNode]) -> list[NotebookNode]:
+    """Lessons that run side by side wait for each other's timings, and say so."""
+    for output in (output for output in outputs if "text" in output):
+        output.text = output.text.replace(f"{WAITING}\n", "")
+    return [output for output in outputs if output.get("text", True)]
 
 
 def alt_texts(lesson: NotebookNode) -> list[str]:

@@ -1,6 +1,8 @@
 """tools.lessons record, on small notebooks in real kernels."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 
@@ -8,6 +10,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
+from course_utils._run.gpu_lock import WAITING
 from tools import ROOT, lessons, recording
 
 # Each waits for the other, so one after the other would fail.
@@ -78,3 +81,16 @@ def test_stored_panels_were_measured_and_their_alt_text_has_their_words(path):
     texts = recording.alt_texts(lessons.read(path))
     panels = [text for text in texts if "timing panel for" in text]
     assert panels and all("\nMeasured on " in panel for panel in panels)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("words", "passes"), [(WAITING, True), ("Something else.", False)])
+def test_nbval_ignores_a_wait_for_the_gpu_and_no_other_warning(tmp_path, words, passes):
+    cell = new_code_cell(f"import sys; print({words!r}, file=sys.stderr)")
+    cell.execution_count = 1
+    nbformat.write(new_notebook(cells=[cell]), tmp_path / "lesson.ipynb")
+    shutil.copy(ROOT / "conftest.py", tmp_path)
+    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "lesson.ipynb"]
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert ("1 passed" if passes else "1 failed") in result.stdout

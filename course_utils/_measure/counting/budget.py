@@ -8,7 +8,7 @@ from typing import Any
 from course_utils._check.verdict import Failure, Outcome, Verdict
 from course_utils._host.errors import CourseError, Reason
 from course_utils._measure.counting.counter import count_step
-from course_utils._measure.counting.doubles import lines_in_double
+from course_utils._measure.counting.ptx_lines import lines_in_double, lines_that_wait
 from course_utils._measure.counting.results import Counts, Line
 from course_utils._problem.definition import Problem
 from course_utils._run.step import Step
@@ -25,6 +25,7 @@ class Budget:
     bank_conflicts: in all.
     barriers: for each block.
     doubles: whether it may compute in double.
+    pending_copies: the groups of asynchronous copies that each wait must leave in flight.
     slowdown: how many times as long it may take as the course's solution of the same name.
     shape: the benchmark shape for `slowdown`; by default, the first.
     against: a step for `slowdown` to go by, in place of the solution.
@@ -35,6 +36,7 @@ class Budget:
     bank_conflicts: int | None = None
     barriers: float | None = None
     doubles: bool = True
+    pending_copies: int = 0
     slowdown: float | None = None
     shape: Sequence[int] | None = None
     against: Callable[..., Any] | None = None
@@ -53,12 +55,16 @@ class Budget:
 
 def held_to(budget: Budget, verdict: Verdict, problem: Problem, step: Step) -> Verdict:
     """The verdict on a step that must keep the budget's counts too."""
-    if verdict.failure or (budget.doubles and not budget.needs_counts):
+    if verdict.failure or (
+        budget.doubles and not budget.pending_copies and not budget.needs_counts
+    ):
         return verdict
     if verdict.notes:  # the simulator could not run it
         return dataclasses.replace(verdict, notes=(*verdict.notes, "Nor was the budget."))
     case = verdict.outcomes[-1].case
     excess = "" if budget.doubles else _in_double(step)
+    if budget.pending_copies and not excess:
+        excess = _waits_too_soon(step, budget.pending_copies)
     if budget.needs_counts and not excess:
         counts = count_step(problem, step)
         case, excess = counts.case, overspending(budget, counts)
@@ -68,12 +74,23 @@ def held_to(budget: Budget, verdict: Verdict, problem: Problem, step: Step) -> V
 
 
 def _in_double(step: Step) -> str:
-    lines = [f"    {line}" for line in lines_in_double(step)[:_MOST_LINES]]
     words = (
         "It computes in double, at which most cards are dozens of times slower than at float. "
         "Keep values in floats, write constants as 1.0f, and call expf and not exp."
     )
-    return "\n".join([words, *lines]) if lines else ""
+    return _quoting(words, lines_in_double(step))
+
+
+def _waits_too_soon(step: Step, pending: int) -> str:
+    words = (
+        "A copy is waited for before it is needed, so less overlaps it than could. Wait only for "
+        f"the oldest group, and leave {pending} pending."
+    )
+    return _quoting(words, lines_that_wait(step, pending))
+
+
+def _quoting(words: str, lines: Sequence[str]) -> str:
+    return "\n    ".join([words, *lines[:_MOST_LINES]]) if lines else ""
 
 
 def overspending(budget: Budget, counts: Counts) -> str:

@@ -70,7 +70,8 @@ void constants() {
   auto load_own = [] __device__(unsigned x, unsigned) {
     return *reinterpret_cast<unsigned*>(reinterpret_cast<char*>(table) + x + threadIdx.x % 32 * 4);
   };
-  report("constant_address_cycles", sm_cycles(Any<unsigned>{}, load_own) / 32);
+  auto zero = [] __device__(int chain, int zero) { return unsigned(zero * (chain + 1)); };
+  note("constants at 32 addresses, cycles an address", sm_cycles(zero, load_own) / 32);
   auto match = [] __device__(unsigned x, unsigned) { return __match_any_sync(~0u, x); };
   auto own_bit = [] __device__(int, int) { return 1u << threadIdx.x % 32; };
   note("match of 32 values, cycles a value", sm_cycles(own_bit, match) / 32);

@@ -98,7 +98,7 @@ double MemorySystem::delay_in(Queue& queue, double time) {
 double MemorySystem::cycles_in_l1(const Op& op, const Request& request) {
   const double ideal = request.ideal_passes * op.share_made;
   if (request.space == Space::kConstant) {
-    const double cycles = (request.passes - 1) * value_cycles_;  // the first is an instruction's
+    const double cycles = (request.passes - 1) * kCyclesOfValue;  // the first is an instruction's
     Blame& waste = blame(Cause::kManyValues, op);
     waste = {waste.cycles + cycles, waste.amount + request.passes, waste.count + 1};
     return relieves(Cause::kManyValues, op) ? 0 : cycles;

@@ -77,7 +77,6 @@ class MemorySystem {
   const double l1_latency_ = measured("l1_latency"), l2_latency_ = measured("l2_latency");
   const double shared_latency_ = measured("shared_latency");
   const double constant_latency_ = measured("constant_latency");
-  const double value_cycles_ = measured("constant_address_cycles");
   const double dram_latency_ = measured("dram_latency");
   // The slowest of n lines takes as long as it does if their latencies have an exponential tail.
   const double dram_tail_ = (measured("dram_latency_of_32_lines") - dram_latency_ - 32) /

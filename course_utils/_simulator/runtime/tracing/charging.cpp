@@ -24,8 +24,7 @@ void charge_pipe(const MachineInstruction& in, Op& op, float times) {
               kShf, kPlop3, kHmnmx2, kI2fp, kViaddmnmx, kVimnmx})) {
     add(Pipe::kLogic, "integer_cycles");
   }
-  if (is(in, {kLdc}))
-    op.busy[int(Pipe::kConstant)] += 4 * times * measured("constant_address_cycles");
+  if (is(in, {kLdc})) op.busy[int(Pipe::kConstant)] += 4 * times * kCyclesOfValue;
   if (is(in, {kF2fp})) add(Pipe::kLogic, "pack_cycles");
   if (is(in, {kImad, kIdp})) add(Pipe::kMultiply, "multiply_cycles");
   if (is(in, {kImadWide, kImadHigh})) add(Pipe::kMultiply, "wide_multiply_cycles");

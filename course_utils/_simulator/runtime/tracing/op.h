@@ -17,6 +17,10 @@ namespace sim {
 enum class Pipe : uint8_t { kLogic, kMultiply, kDouble, kSpecial, kConstant, kTensor };
 constexpr int kPipes = int(Pipe::kTensor) + 1;
 
+// That the SM takes for each address of a constant load, and for each value of a match. It is read
+// from whole kernels' times. tools/calibration prints it too.
+constexpr double kCyclesOfValue = 2;
+
 enum class Kind : uint8_t {
   kArithmetic,
   kBranch,

@@ -1,4 +1,4 @@
-"""Finds the lines of a step that compute in double, from the PTX of its builds."""
+"""Finds the lines of a step that a budget may forbid, from the PTX of its builds."""
 
 import re
 from collections.abc import Iterator
@@ -18,24 +18,32 @@ _WIDENS = re.compile(r"\bcvt(?:\.ftz)?\.f64\.f32\b")
 
 
 def lines_in_double(step: Step) -> list[str]:
+    return worker.call(_lines, step, _IN_DOUBLE, _WIDENS, simulated=True)
+
+
+def lines_that_wait(step: Step, pending: int) -> list[str]:
+    """For cp.async, and leave fewer groups pending than that."""
+    fewer = "|".join(map(str, range(pending)))
+    waits = re.compile(rf".*\bcp\.async\.wait_(?:all|group\s+(?:{fewer})\s*;)")
+    return worker.call(_lines, step, waits, re.compile("cp.async"), simulated=True)
+
+
+def _lines(step: Step, wanted: re.Pattern[str], only_with: re.Pattern[str]) -> list[str]:
     """Each with its place. They come from the simulator's build, so that all cards agree."""
-    return worker.call(_lines_in_double, step, simulated=True)
-
-
-def _lines_in_double(step: Step) -> list[str]:
     builds = [for_this_backend(built) for built in step.builds() if built.recipe.cuda]
-    return list(dict.fromkeys(line for built in builds for line in _lines_of(built)))
+    lines = (line for built in builds for line in _lines_of(built, wanted, only_with))
+    return list(dict.fromkeys(lines))
 
 
-def _lines_of(built: Build) -> Iterator[str]:
+def _lines_of(built: Build, wanted: re.Pattern[str], only_with: re.Pattern[str]) -> Iterator[str]:
     ptx = built.library.with_name(PTX).read_text(encoding="utf-8", errors="replace")
-    if not _WIDENS.search(ptx):
+    if not only_with.search(ptx):
         return
     files = dict(_FILE.findall(ptx))
     places: list[tuple[str, int]] = []
     for line in ptx.split("\n"):
         if found := _PLACE.findall(line):
             places = own_places(((files[file], int(at)) for file, at in found), built) or places
-        elif places and _IN_DOUBLE.match(line):
+        elif places and wanted.match(line):
             name, number = places[0]
             yield built.sources[name].quote(number)
