@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from course_utils import CourseError, KernelError, estimate, problem
+from course_utils._run import worker
 
 pytestmark = pytest.mark.slow
 
@@ -144,6 +145,12 @@ def test_it_changes_no_tensor_and_says_that_it_is_an_estimate(kernels, x, capsys
 def test_it_goes_by_the_code_and_not_by_its_name(cuda, kernels, x):
     renamed = cuda(SOURCE.replace("scale", "naive"))
     assert time_of(renamed.naive, x, x.clone(), N) == time_of(kernels.scale, x, x.clone(), N)
+
+
+def test_it_is_the_same_wherever_the_tensors_lie(kernels, x):
+    first = time_of(kernels.scale, x, x.clone(), N)
+    worker.stop()
+    assert time_of(kernels.scale, x, x.clone(), N) == first
 
 
 def test_a_tensor_ten_times_as_large_takes_about_ten_times_as_long(kernels, x):

@@ -46,10 +46,7 @@ class Queues {
 };
 
 // Each kilobyte lies in two slices, which have two lines each by turns.
-uint64_t part_of_slice(const Sample& sample, Line line) {
-  const uint64_t number = line.number - sample.arrays[line.array].begin / kLineBytes;
-  return uint64_t(line.array) << 41 | (number & ~0b101);
-}
+uint64_t part_of_slice(Line line) { return line.number & ~0b101ull; }
 
 }  // namespace
 
@@ -66,7 +63,7 @@ double queueing_of_atomics(const Sample& sample, uint64_t blocks) {
     sample.for_each_line(block, [&](const Op& op, const Request&, Line line) {
       if (op.kind != Kind::kAtomic) return;
       const double time = weight * line.packets() * (line.is_partial ? of_packet : of_full_sector);
-      slices.add(part_of_slice(sample, line), block, time);
+      slices.add(part_of_slice(line), block, time);
       if (sample.arrays[line.array].bytes <= kSmallTable) in_small_tables += time;
       if (!op.is_floating) return;
       for (int sector : EachLane{Lanes(line.sectors)}) {  // a sum waits for the one before it

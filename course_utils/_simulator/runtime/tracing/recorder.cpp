@@ -62,10 +62,15 @@ uint32_t array_of(const Site& site) {
   return number;
 }
 
+Line line_at(uint32_t array, uint64_t address) {
+  const uint64_t place = address / kLineBytes - sample->arrays[array].begin / kLineBytes;
+  return {uint64_t(array) << 33 | place % (1ull << 33), array};
+}
+
 void add_lines(Request& request, uint32_t array, uint64_t* addresses, size_t count, size_t width) {
   if (!std::is_sorted(addresses, addresses + count)) std::sort(addresses, addresses + count);
   for (size_t place = 0; place < count;) {
-    Line line = {addresses[place] / kLineBytes, array};
+    Line line = line_at(array, addresses[place]);
     const uint64_t end = addresses[place] | (kLineBytes - 1);
     unsigned bytes = 0, same = 0, repeats[4] = {};
     for (; place < count && addresses[place] <= end; place++) {
@@ -210,7 +215,7 @@ void trace_bulk_request(const Site& site, const Warp& warp, size_t offset, size_
   request->bytes += bytes;
   request->ideal_passes = request->passes += (bytes + kLineBytes - 1) / kLineBytes;
   for (uint64_t at = site.array.begin + offset, end = at + bytes; at < end; request->lines++) {
-    Line line = {at / kLineBytes, array_of(site)};
+    Line line = line_at(array_of(site), at);
     for (const uint64_t last = at | (kLineBytes - 1); at < end && at <= last; at += 16) {
       line.sectors |= 1 << at % kLineBytes / kSectorBytes;
     }

@@ -13,7 +13,7 @@ constexpr uint32_t kArriveOp = 0, kAwaitOp = 1, kLocalArray = 0;
 
 // 128 bytes of global or local memory, as one request touches them.
 struct Line {
-  uint64_t number : 41;
+  uint64_t number : 41;  // by its array and its place there, so that it is the same in every run
   uint64_t array : 8;    // its place in Sample::arrays
   uint64_t sectors : 4;  // a bit for each
   uint64_t is_partial : 1;
