@@ -99,10 +99,8 @@ def _of_launch(launch: Launch, names_it: bool) -> Iterator[_Saving]:
 
 
 def _how_to_spread(launch: Launch) -> str:
-    threads, room = (
-        launch.blocks * launch.threads,
-        constants()["multiprocessors"] * _WARPS_OF_SM * 32,
-    )
+    threads = launch.blocks * launch.threads
+    room = constants()["multiprocessors"] * _WARPS_OF_SM * 32
     if 8 * threads > room:
         return "Split the work into more blocks."
     return f"Use more blocks, and more than {threads:,} threads: the card holds {room:,.0f}."

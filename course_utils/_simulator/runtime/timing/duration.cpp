@@ -6,7 +6,6 @@
 
 #include "machine/card.h"
 #include "timing/calibration.h"
-#include "timing/sampling.h"
 
 namespace sim {
 namespace {
@@ -24,7 +23,7 @@ size_t l1_bytes(const Occupancy& occupancy) {
 
 // Without any rare long one, which would stand for too many.
 std::vector<const BlockTrace*> typical_blocks(const Sample& sample) {
-  const double deepest = kRare * mean_size(sample).depth;
+  const double deepest = kRare * sample.mean.depth;
   std::vector<const BlockTrace*> typical;
   for (const BlockTrace& block : sample.blocks) {
     if (block.is_typical) typical.push_back(&block);
@@ -82,7 +81,7 @@ Duration of_busiest_sm(const Workload& workload, double effort, Relief relief) {
   // A last wave that is not full is shorter only as far as some unit was the limit.
   const double busiest = std::min(std::ranges::max(duration.outcome.busy), 1.0);
   const double all_waves = std::lerp(ceil(own / resident), own / resident, busiest);
-  const double bias = mean_size(sample).length / mean_of(schedule.blocks, &BlockTrace::length);
+  const double bias = sample.mean.length / mean_of(schedule.blocks, &BlockTrace::length);
   duration.microseconds =
       microseconds_of(duration.outcome) * (is_all ? 1 : all_waves / (count / together));
   if (own > 1) duration.microseconds *= bias;
@@ -96,8 +95,8 @@ void prolong(Duration& duration, double microseconds) {
 
 void wait_for_long_blocks(Duration& duration, const Workload& workload, Relief relief) {
   const auto& [sample, traffic, occupancy, takes_work_from_counter] = workload;
-  const BlockTrace& deepest = *std::ranges::max_element(sample.blocks, {}, &BlockTrace::depth);
-  const BlockSize mean = mean_size(sample);
+  const BlockTrace& deepest = sample.deepest();
+  const BlockSize& mean = sample.mean;
   if (deepest.depth() <= kUneven * mean.depth) return;
   const double sms = std::min<double>(measured("multiprocessors"), occupancy.blocks);
   const double share = std::min(std::max(deepest.length() / mean.length, 1.0) / sms, 1.0);
@@ -121,10 +120,10 @@ void wait_for_long_blocks(Duration& duration, const Workload& workload, Relief r
 
 Duration duration_of(const Workload& workload, double effort, Relief relief) {
   const auto& [sample, traffic, occupancy, takes_work_from_counter] = workload;
-  const BlockTrace& longest = *std::ranges::max_element(sample.blocks, {}, &BlockTrace::length);
   const double sms = std::min<double>(measured("multiprocessors"), occupancy.blocks);
   Duration duration;
   if (takes_work_from_counter) {  // so the first block to run has done it all
+    const BlockTrace& longest = *std::ranges::max_element(sample.blocks, {}, &BlockTrace::length);
     const double resident = std::min<double>(occupancy.resident, ceil(occupancy.blocks / sms));
     const Schedule schedule = {{&longest}, 1, resident, 1 / sms, l1_bytes(occupancy)};
     duration.outcome = replay(sample, traffic, schedule, relief);

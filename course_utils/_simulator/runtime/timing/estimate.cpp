@@ -29,7 +29,7 @@ bool writes(const Sample& sample) {
   bool found = false;
   for (const BlockTrace& block : sample.blocks) {
     sample.for_each_line(block, [&](const Op& op, const Request&, Line) {
-      found |= op.kind == Kind::kStore || op.kind == Kind::kAtomic || op.kind == Kind::kBulkStore;
+      found |= op.stores() || op.kind == Kind::kAtomic;
     });
     if (found) break;
   }
@@ -69,7 +69,6 @@ void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sa
   for (size_t array = 0; !sample.is_whole && array < sample.arrays.size(); array++) {
     if (traffic.stores[array].footprint) mark_unfinished(sample.arrays[array]);
   }
-  const BlockSize mean = mean_size(sample);
   const double share_run = sample.sizes.size() * launch.cluster.volume() / double(occupancy.blocks);
   const std::pair<const char*, double> figures[] = {
       {"microseconds", duration.microseconds},
@@ -82,7 +81,7 @@ void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sa
       {"footprint", traffic.footprint},
       {"dram_bytes", duration.outcome.dram_bytes_per_block * occupancy.blocks},
       {"unevenness", duration.unevenness},
-      {"instructions", mean.length * occupancy.blocks},
+      {"instructions", sample.mean.length * occupancy.blocks},
       {"share_unsearched", sample.is_searched ? 1 - share_run : 0},
       {"writes", writes(sample)},
       {"skips_waits", sample.has_skipped_waits},

@@ -13,8 +13,7 @@ constexpr size_t kCommonLines = 1 << 15;
 constexpr double kLoadsInFlight = 4;  // that a mended kernel has, for each that this one has
 
 Cause uncoalesced(const Op& op) {
-  const bool stores = op.kind == Kind::kStore || op.kind == Kind::kBulkStore;
-  return stores ? Cause::kUncoalescedStores : Cause::kUncoalescedLoads;
+  return op.stores() ? Cause::kUncoalescedStores : Cause::kUncoalescedLoads;
 }
 
 // From 0 up to 1.
@@ -163,7 +162,7 @@ MemorySystem::Served MemorySystem::serve(const Op& op, const BlockTrace& block,
     waste = {waste.cycles + excess, waste.amount + request.lines, waste.count + needed};
   }
   const bool is_mended = relieves(uncoalesced(op), op) && request.space == Space::kGlobal;
-  const bool is_store = op.kind == Kind::kStore || op.kind == Kind::kBulkStore;
+  const bool is_store = op.stores();
   for (uint32_t each = 0; each < (is_mended ? needed : request.lines); each++) {
     Line line = block.lines[request.first_line + each];
     if (is_mended) line = {line.number, line.array, 0b1111};

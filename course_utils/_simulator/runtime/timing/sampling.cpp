@@ -38,9 +38,18 @@ bool has_enough(const Sample& sample, uint64_t spent) {
          blocks.size() >= kMostBlocks;
 }
 
+BlockSize mean_size(const Sample& sample) {
+  double count = 0, length = 0, depth = 0;
+  for (size_t place = 0; place < sample.sizes.size(); place++) {
+    if (!sample.is_searched && !sample.blocks[place].is_typical) continue;
+    count++, length += sample.sizes[place].length, depth += sample.sizes[place].depth;
+  }
+  return {0, length / count, depth / count};
+}
+
 // Work that goes by the data may lie in a few blocks, which a sample would miss.
 bool may_hide_long_blocks(const Sample& sample) {
-  const BlockTrace& deepest = *std::ranges::max_element(sample.blocks, {}, &BlockTrace::depth);
+  const BlockTrace& deepest = sample.deepest();
   const Dependence dependence = dependence_of(sample, deepest);
   if (dependence.takes_ticket || dependence.doubt) return false;
   return dependence.loops_by_data || deepest.depth() > kOutlying * mean_size(sample).depth;
@@ -101,19 +110,11 @@ void take_blocks(Sample& sample, uint64_t blocks, uint64_t together, bool is_one
 
 }  // namespace
 
-BlockSize mean_size(const Sample& sample) {
-  double count = 0, length = 0, depth = 0;
-  for (size_t place = 0; place < sample.sizes.size(); place++) {
-    if (!sample.is_searched && !sample.blocks[place].is_typical) continue;
-    count++, length += sample.sizes[place].length, depth += sample.sizes[place].depth;
-  }
-  return {0, length / count, depth / count};
-}
-
 void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_wave,
                 const std::function<void(uint64_t)>& run) {
   sample.most_events = share_of_effort() < 1 ? kMostEventsLater : kMostEvents;
   take_blocks(sample, blocks, together, is_one_wave, run);
+  sample.mean = mean_size(sample);
   std::vector<double> runs(sample.ops.all.size());
   for (const BlockTrace& block : sample.blocks) {
     for (const WarpTrace& warp : block.warps) {

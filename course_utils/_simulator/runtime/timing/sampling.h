@@ -12,8 +12,6 @@ namespace sim {
 void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_wave,
                 const std::function<void(uint64_t)>& run);
 
-BlockSize mean_size(const Sample& sample);
-
 // estimate.cpp
 bool is_estimating();
 double share_of_effort();  // for the next launch: less, once a step has made several

@@ -42,7 +42,7 @@ std::vector<Touches> touches_of(const Sample& sample, const Dependence& dependen
       if (keys.empty() || keys.back() != key) keys.push_back(key);
     };
     sample.for_each_line(block, [&](const Op& op, const Request& request, Line line) {
-      const bool is_store = op.kind == Kind::kStore || op.kind == Kind::kBulkStore;
+      const bool is_store = op.stores();
       all[2 * line.array + is_store].used += weight * request.bytes / request.lines;
       if (!is_store) add(line, false, in_pairs(line.sectors));
       if (is_store || op.kind == Kind::kAtomic) add(line, true, line.sectors);

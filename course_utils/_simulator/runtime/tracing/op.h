@@ -13,7 +13,8 @@
 
 namespace sim {
 
-// Each of an SM's four schedulers has one of each, or a quarter of the constant cache. Float arithmetic is bound by issue alone.
+// Each of an SM's four schedulers has one of each, or a quarter of the constant cache. Float
+// arithmetic is bound by issue alone.
 enum class Pipe : uint8_t { kLogic, kMultiply, kDouble, kSpecial, kConstant, kTensor };
 constexpr int kPipes = int(Pipe::kTensor) + 1;
 
@@ -75,6 +76,8 @@ struct Op {
   int address = -1, guard = -1;            // likewise
   const Instruction* in = nullptr;
   uint32_t line = 0;  // its place in Ops::lines
+
+  bool stores() const { return kind == Kind::kStore || kind == Kind::kBulkStore; }
 };
 
 // Machine instructions that run one after another.

@@ -127,6 +127,10 @@ uint64_t BlockTrace::size() const {
   return total;
 }
 
+const BlockTrace& Sample::deepest() const {
+  return *std::ranges::max_element(blocks, {}, &BlockTrace::depth);
+}
+
 // One that was cut short stands for its whole length.
 double Sample::weight_of(const BlockTrace& block) const {
   double events = 0;

@@ -71,6 +71,7 @@ struct Sample {
   std::vector<Array> arrays;
   std::vector<BlockTrace> blocks;
   std::vector<BlockSize> sizes;  // of all that were traced, kept or not
+  BlockSize mean = {};           // over the grid, as far as those tell
   bool is_searched = false;      // for long blocks
   size_t most_events = 0;        // that a block's trace keeps
   bool is_whole = false;         // every block has run, in order, though few may have been traced
@@ -78,6 +79,7 @@ struct Sample {
   const char* ticket_counter = nullptr;
   uint64_t first_ticket = 0;
 
+  const BlockTrace& deepest() const;
   double weight_of(const BlockTrace& block) const;  // in the mean over the grid
 
   // Calls visit(op, request, line) for those of global memory.
