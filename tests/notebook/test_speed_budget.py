@@ -103,3 +103,9 @@ def test_a_solution_comes_with_only_the_cells_that_it_needs():
     cells = "\n".join(solution_called("no_conflicts", problem("dilated_block")).cells)
     assert all(part in cells for part in ("layernorm.cu", "def with_activations", "struct Layout"))
     assert "shared_tiles" not in cells
+
+
+@pytest.mark.parametrize("groups", [-1, 1.5])
+def test_pending_copies_are_counted_in_whole_groups(groups):
+    with pytest.raises(CourseError, match="pending_copies is a number of groups"):
+        Budget(pending_copies=groups)

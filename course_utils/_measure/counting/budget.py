@@ -44,6 +44,8 @@ class Budget:
     def __post_init__(self) -> None:
         if self.slowdown is None and (self.shape or self.against):
             raise CourseError("A budget's shape and against are for its slowdown. Give one too.")
+        if not isinstance(self.pending_copies, int) or self.pending_copies < 0:
+            raise CourseError(f"pending_copies is a number of groups, not {self.pending_copies!r}.")
         if self.slowdown is not None and not self.slowdown > 0:
             raise CourseError(f"slowdown is a factor, such as 1.25, and not {self.slowdown!r}.")
 

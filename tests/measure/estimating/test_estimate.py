@@ -52,6 +52,19 @@ void by_rounds(const int* rounds, float* out, int blocks) {
   rounds_kernel<<<blocks, 128>>>(rounds, out);
 }
 
+__global__ void repair_kernel(const float* x, float* out, int rounds) {
+  float v = x[blockIdx.x];
+  if (v > 100) {
+    v = work(v, rounds);
+  }
+  out[blockIdx.x * 128 + threadIdx.x] = v;
+}
+void repair(const float* x, float* out, int blocks) { repair_kernel<<<blocks, 128>>>(x, out, 9000); }
+__global__ void sine_kernel(const float* x, float* out) {
+  out[blockIdx.x * 256 + threadIdx.x] = sinf(x[blockIdx.x * 256 + threadIdx.x]);
+}
+void sine(const float* x, float* out, int n) { sine_kernel<<<n / 256, 256>>>(x, out); }
+
 __global__ void shuffle_kernel(int* index, int n, int delay) {
   const unsigned i = blockIdx.x * 256 + threadIdx.x;
   index[i] = (i * 2654435761u >> 7) % n + (work(i, delay) < 0);
@@ -218,6 +231,18 @@ def test_one_long_row_among_many_is_found_and_ends_later_if_it_starts_later(kern
     assert late.microseconds > 1.2 * early.microseconds
     assert "Even out the work" in late.findings[0].text
     assert late.limit == "uneven work" and not late.doubts
+
+
+def test_a_block_that_one_float_makes_long_is_found(kernels):
+    x, out = torch.zeros(5000), torch.zeros(5000 * 128)
+    usual = time_of(kernels.repair, x, out, 5000)
+    x[1234] = 200
+    assert time_of(kernels.repair, x, out, 5000) > 10 * usual
+
+
+def test_the_slow_path_of_sinf_is_no_reason_to_search(kernels, x):
+    large = x.repeat(8)
+    assert estimate(kernels.sine, large, large.clone(), 8 * N).doubts == ()
 
 
 def test_it_says_so_if_there_are_too_many_rows_to_search(kernels):

@@ -45,7 +45,9 @@ class Follower {
       if (op.kind == Kind::kBranch && mark & kUnfinishedInteger) found.doubt = op.in;
       if (event.detail) mark = access(op, block_.requests[event.detail], mark, marks);
       if (op.is_floating) mark &= ~(kUnfinishedInteger | kCounted | kLoadedInteger);
-      found.loops_by_data |= op.bounds_loop && mark & kLoadedInteger && !op.in->wait;
+      const bool is_by_float = (mark & (kLoaded | kUnfinished)) == kLoaded && !op.skips_slow_path;
+      found.loops_by_data |=
+          op.bounds_loop && (mark & kLoadedInteger || is_by_float) && !op.in->wait;
       counts += op.kind == Kind::kAtomic && mark & kCounted;
       leaves_loop_by_count_ |= op.kind == Kind::kBranch && op.is_in_loop && mark & kCounted;
       for (const uint32_t result : op.results) marks[result] = mark;

@@ -52,7 +52,14 @@ void follow_branch(size_t place, std::span<Op> ops) {
     return op.in->targets.size() == 1 && &ops[op.in->targets[0]] <= &op;
   };
   const size_t skipped = target > place ? target - place : 1;
-  ops[place].bounds_loop = std::ranges::any_of(ops.subspan(place, skipped), goes_back);
+  const std::span<Op> passed = ops.subspan(place, skipped);
+  ops[place].bounds_loop = std::ranges::any_of(passed, goes_back);
+  // A math function has no lines of its own, so all of it lies on the line of its call.
+  const auto is_on_its_line = [here = branch.in->location](const Op& op) {
+    const Location* there = op.in->location;
+    return !here || !there || (here->file == there->file && here->line == there->line);
+  };
+  ops[place].skips_slow_path = target > place && std::ranges::all_of(passed, is_on_its_line);
   if (branch.ends_region || branch.guard < 0) return;
   for (size_t each = place + 1; each < target; each++) {
     if (ops[each].kind != Kind::kArithmetic && ops[each].guard < 0) ops[each].guard = branch.guard;

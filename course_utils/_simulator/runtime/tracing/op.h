@@ -69,8 +69,9 @@ struct Op {
   bool swaps = false;  // an atomic that ptxas makes of a loop, which tries until nobody interferes
   bool is_combined = false;  // an atomic that ptxas makes once for the warp, as its address is one
   bool is_in_loop = false;
-  bool bounds_loop = false;  // a branch back to its start, or past all of it
-  int pending_groups = 0;    // that a wait leaves
+  bool bounds_loop = false;      // a branch back to its start, or past all of it
+  bool skips_slow_path = false;  // that loop is a library's, as for the sinf of a huge value
+  int pending_groups = 0;        // that a wait leaves
 
   std::vector<uint32_t> sources, results;  // slots, numbered through all of a kernel's routines
   int address = -1, guard = -1;            // likewise
