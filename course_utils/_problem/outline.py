@@ -34,7 +34,7 @@ PRODUCT_OPERANDS = {
 class Outline:
     values: int  # in the inputs, the parameters and the output
     multiplications: int  # roughly, in convolutions and matrix products
-    dtype: torch.dtype | None  # of the output
+    dtypes: frozenset[torch.dtype]  # of the outputs
 
 
 class _Products(DispatchMode):
@@ -61,7 +61,8 @@ def outline(problem: Problem) -> Outline:
             output = model(*inputs)
         leaves = tree_leaves((inputs, list(model.parameters()), output))
         values = sum(leaf.numel() for leaf in leaves if isinstance(leaf, Tensor))
-        return Outline(values, products.multiplications, getattr(output, "dtype", None))
+        dtypes = frozenset(leaf.dtype for leaf in tree_leaves(output) if isinstance(leaf, Tensor))
+        return Outline(values, products.multiplications, dtypes)
 
     with problem.blaming("Model"):
         return _with_shapes_only(measure)

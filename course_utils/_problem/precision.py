@@ -15,11 +15,11 @@ def laxest(*names: str) -> str:
 
 
 def precision_of(problem: Problem, chosen: str | None = None) -> str:
-    """By default PyTorch's own: the output's type, with TF32 in float32 products."""
+    """By default PyTorch's own: the outputs' type, with TF32 in float32 products."""
     precision = chosen or problem.file.PRECISION
     if not precision:
         found = outline(problem)
-        by_type = [name for name, dtype in SIXTEEN_BIT.items() if dtype == found.dtype]
+        by_type = [name for name, dtype in SIXTEEN_BIT.items() if found.dtypes == {dtype}]
         return laxest("tf32" if found.multiplications else "fp32", *by_type)
     if precision not in CLASSES:
         raise CourseError(

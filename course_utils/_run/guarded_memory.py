@@ -28,15 +28,20 @@ from course_utils._run.spans import bytes_of, spans_of
 
 _ALIGNMENT = 256  # of cudaMalloc's memory
 _UNWRITTEN = 0xFF  # as every byte of a float of any width, a NaN that no arithmetic produces
+_UNWRITTEN_INTEGER = 0xA5  # since −1 and 255 are common answers
+
+
+def _poison_for(tensor: torch.Tensor) -> int:
+    return _UNWRITTEN if tensor.is_floating_point() else _UNWRITTEN_INTEGER
 
 
 def poison(tensor: torch.Tensor) -> None:
-    tensor.unsqueeze(-1).view(torch.uint8).fill_(_UNWRITTEN)  # in any layout
+    tensor.unsqueeze(-1).view(torch.uint8).fill_(_poison_for(tensor))  # in any layout
 
 
 def unwritten(tensor: torch.Tensor) -> torch.Tensor:
     as_bytes = tensor.contiguous().view(-1).view(torch.uint8).view(-1, tensor.element_size())
-    return (as_bytes == _UNWRITTEN).all(1).view(tensor.shape)
+    return (as_bytes == _poison_for(tensor)).all(1).view(tensor.shape)
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ class GuardedMemory(contextlib.ExitStack):
 
     def empty_like(self, tensor: torch.Tensor, name: str) -> torch.Tensor:
         payload = self._allocate(tensor.untyped_storage().nbytes(), name, tensor.element_size())
-        return _view_like(tensor, payload.fill_(_UNWRITTEN) if self.poisons else payload)
+        return _view_like(tensor, payload.fill_(_poison_for(tensor)) if self.poisons else payload)
 
     def copy_of(self, tensor: torch.Tensor, name: str) -> torch.Tensor:
         """With its whole storage, which it goes on sharing with any other tensor."""
