@@ -14,8 +14,6 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from course_utils._build.sources import written_in
-from course_utils._host import toolchain
 from course_utils._host.backend import backend
 from course_utils._host.errors import CourseError, KernelError, Reason
 from course_utils._host.torch_internals import import_dynamo
@@ -26,11 +24,10 @@ from course_utils._problem.host_tensors import is_on_host, mark_as_on_host
 from course_utils._problem.pretend_cuda import Diverted
 from course_utils._problem.reference import construct, origin_of, set_mode
 from course_utils._run import worker
-from course_utils._run.device import device
 from course_utils._run.guarded_memory import GuardedMemory
-from course_utils._run.inline import load_inline
 from course_utils._run.model_file.construction import with_parameters_of
 from course_utils._run.model_file.parameters import tensors_of
+from course_utils._run.model_file.surroundings import surroundings
 from course_utils._run.step import Run, Step
 
 _NEEDS_A_GPU = re.compile(
@@ -92,7 +89,7 @@ class ModelFile(Step):
     @contextlib.contextmanager
     def _running(self, what: str) -> Iterator[None]:
         try:
-            with _surroundings(self):
+            with surroundings(self.path, self.source):
                 yield
         except CourseError:
             raise
@@ -127,7 +124,7 @@ def _load(file: ModelFile) -> types.ModuleType:
         # Arithmetic on meta tensors imports this, which takes seconds and notes what torch.cuda is.
         if re.search(rb"['\"]meta['\"]", file.source):
             import_dynamo()
-        with on_the_device(), _surroundings(file):
+        with on_the_device(), surroundings(file.path, file.source):
             module = execute(file.path, file.source, file.sizes)
     found = getattr(module, "ModelNew", None)
     if not (isinstance(found, type) and issubclass(found, nn.Module)):
@@ -143,34 +140,3 @@ def on_the_device() -> Iterator[None]:
         contextlib.nullcontext() if backend().is_gpu else memory.watching(),
     ):
         yield
-
-
-@contextlib.contextmanager
-def _surroundings(file: ModelFile) -> Iterator[None]:
-    """PyTorch's load_inline becomes the course's, and without a GPU there seems to be one."""
-    _replace_builders()
-    token = written_in.set((file.path.name, file.source.decode(errors="replace")))
-    try:
-        with device().as_cuda():
-            yield
-    finally:
-        written_in.reset(token)
-
-
-@functools.cache
-def _replace_builders() -> None:
-    signature = inspect.signature(toolchain.pytorch_load_inline())
-
-    def build(*positional: Any, **named: Any) -> Any:
-        arguments = signature.bind(*positional, **named).arguments
-        arguments.update(verbose=False, build_directory=None)
-        with worker.off_the_clock():
-            return load_inline(**arguments)
-
-    def refuse(*_: Any, **__: Any) -> None:
-        raise CourseError("The simulator takes kernels from load_inline, not from load.")
-
-    with toolchain.cpp_extension() as extension:
-        extension.load_inline = build  # type: ignore[attr-defined]
-        if not backend().is_gpu:
-            extension.load = refuse  # type: ignore[attr-defined]
