@@ -15,6 +15,7 @@ from course_utils import load_inline, problem
 from course_utils._check.harness import Harness
 from course_utils._course.steps import steps_of
 from course_utils._problem.definition import Problem
+from course_utils._problem.results import Results
 from course_utils._run import worker
 from course_utils._run.step import Step
 
@@ -52,7 +53,8 @@ def edited(source: str) -> str:
 def _run(groupnorm: Problem, step: Step, samples: int) -> tuple[float, float]:
     model, x = groupnorm.file.Model(SHAPE[1], 32), torch.randn(samples, *SHAPE[1:])
     with Harness(groupnorm, step) as harness, torch.no_grad():
-        seconds = median_seconds(lambda: harness.run(model, [x], x), 5 if samples < 10 else 1)
+        like = Results({"out": x})
+        seconds = median_seconds(lambda: harness.run(model, [x], like), 5 if samples < 10 else 1)
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 

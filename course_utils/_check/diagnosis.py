@@ -7,59 +7,73 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from course_utils._check.tolerance import Tolerance, in_float64
+from course_utils._check.arithmetic import in_float64
+from course_utils._check.tolerance import Tolerance
 from course_utils._check.verdict import ErrorMap, Failure
 from course_utils._host.errors import Reason
+from course_utils._problem.arguments import named_tensors
 from course_utils._problem.file import Mistake
+from course_utils._problem.host_tensors import tensors_in
+from course_utils._problem.results import Results
+from course_utils._run.direct_call import same_bits
 from course_utils._run.guarded_memory import unwritten
 
 _MAP_SIZE = (128, 384)
 _ROUNDING_SIZED = 3e-4  # of the largest value that the kernel adds
 TOO_FAR = "The output is too far from the exact answer."
+NOT_FINITE = "The output holds NaN or infinity."
 _CLOSE = (
     "The output is close, but less accurate than its class allows. The usual causes are a narrower "
     "type, an approximate formula, cancellation, and a term that is left out of a long sum."
 )
 
 
-def wrong_kind(output: Any, like: Tensor) -> Failure | None:
+def wrong_kind(returned: Any, like: Results) -> Failure | None:
     def describe(value: Any) -> str:
         if not isinstance(value, Tensor):
             return f"{value!r:.40}"
         return f"a {value.dtype} tensor of shape {tuple(value.shape)} on {value.device.type}"
 
-    if describe(output) == describe(like):
+    given, wanted = (
+        ", and ".join(map(describe, values)) or "nothing"
+        for values in (like.listed(returned), like.outputs.values())
+    )
+    if given == wanted:
         return None
     explanation = (
         "A step writes into its parameter `out`, or else returns a tensor like the model's."
+        if "out" in like.outputs
+        else "A step writes into `out0`, `out1` and so on, or else returns what the model does."
     )
-    return Failure(
-        Reason.WRONG_KIND, explanation, f"It gave {describe(output)}, not {describe(like)}."
-    )
+    return Failure(Reason.WRONG_KIND, explanation, f"It gave {given}, not {wanted}.")
 
 
 def diagnose(
+    name: str,
     output: Tensor,
     tolerance: Tolerance,
     mistakes: Sequence[Mistake],
     model: nn.Module,
     inputs: list[Any],
 ) -> Failure:
-    error = (output.double() - tolerance.exact).abs()
+    """`name` is that of an output, or of an input that the model updates."""
+    error, before = tolerance.error(output).abs(), named_tensors(model, inputs).get(name)
     allowance = tolerance.allowance(output)
     picture = _error_map(error / (allowance.element + 1e-300))
 
-    if (missing := unwritten(output)).any():
+    if before is not None and same_bits(before, output):
+        explanation = f"The model updates {name} in place, and this leaves it as it was."
+        return Failure(Reason.UNWRITTEN, explanation)
+    if (missing := unwritten(output) & (error != 0)).any():
         amount = "Nothing was" if missing.all() else "Some elements were never"
         explanation = f"{amount} written to the output. (Adding to it does not count.)"
-        return Failure(Reason.UNWRITTEN, explanation, _count(missing), picture)
-    if (strange := ~output.isfinite()).any():
+        return Failure(Reason.UNWRITTEN, explanation, _count(name, missing), picture)
+    if (strange := ~error.isfinite() & ~output.isfinite()).any():
         explanation = (
-            "The output holds NaN or infinity. Look for a variable or memory that was never given "
-            "a value (or an array that lacks __shared__), 0/0, an overflow, or the root of a "
-            "negative number."
+            f"{NOT_FINITE} Look for a variable or memory that was never given a value (or an "
+            "array that lacks __shared__), 0/0, an overflow, or the root of a negative number."
         )
-        return Failure(Reason.NOT_FINITE, explanation, _count(strange), picture)
+        return Failure(Reason.NOT_FINITE, explanation, _count(name, strange), picture)
 
     worst = _position(error)
     evidence = (
@@ -69,12 +83,12 @@ def diagnose(
         else f"{int(error.count_nonzero()):,} of {error.numel():,} elements differ."
     )
     evidence += (
-        f" The worst element, out{list(worst)}, is {output[worst]:.8g} and should be "
-        f"{tolerance.exact[worst]:.8g}."
+        f" The worst element, {name}{list(worst)}, is {_number(output[worst])} and should be "
+        f"{_number(tolerance.exact[worst])}."
     )
     if not output.any():
         evidence = f"Every element is 0. {evidence}"
-    if mistake := _matching(mistakes, output, tolerance, model, inputs):
+    if before is None and (mistake := _matching(mistakes, name, output, tolerance, model, inputs)):
         return Failure(mistake.name, mistake.explanation, evidence, picture)
     is_close = output.is_floating_point() and error.max() < tolerance.largest * max(
         _ROUNDING_SIZED, 2 * torch.finfo(output.dtype).eps
@@ -84,17 +98,19 @@ def diagnose(
 
 def _matching(
     mistakes: Sequence[Mistake],
+    name: str,
     output: Tensor,
     tolerance: Tolerance,
     model: nn.Module,
     inputs: list[Any],
 ) -> Mistake | None:
     """The known mistake whose answer this is, to within rounding. The first listed wins a tie."""
-    error = (output - tolerance.exact).norm().item()
+    error, place = tolerance.error(output).norm().item(), int(name.removeprefix("out") or 0)
     closest, least = None, min(error / 4, max(tolerance.allowance(output).norm, error / 1e4))
     for mistake in mistakes:
         exact_model, exact_inputs = in_float64(model, inputs)
-        distance = (output - mistake.forward(exact_model, *exact_inputs)).norm().item()
+        theirs = tensors_in(mistake.forward(exact_model, *exact_inputs))[place]
+        distance = (output.double() - theirs.double()).norm().item()
         if distance < least:
             closest, least = mistake, 0.99 * distance
     return closest
@@ -104,8 +120,12 @@ def _position(values: Tensor) -> tuple[int, ...]:
     return tuple(map(int, torch.unravel_index(values.argmax(), values.shape)))
 
 
-def _count(mask: Tensor) -> str:
-    start = f", starting at out{list(_position(mask.to(torch.uint8)))}" if mask.ndim else ""
+def _number(value: Tensor) -> str:
+    return f"{value.item():.8g}" if value.is_floating_point() else str(value.item())
+
+
+def _count(name: str, mask: Tensor) -> str:
+    start = f", starting at {name}{list(_position(mask.to(torch.uint8)))}" if mask.ndim else ""
     return f"That is {int(mask.sum()):,} of {mask.numel():,} elements{start}."
 
 

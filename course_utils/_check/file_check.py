@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from course_utils._check.judge import judge
 from course_utils._check.verdict import Verdict, best_class
 from course_utils._host.backend import backend
@@ -18,6 +16,7 @@ from course_utils._problem.definition import Problem, problem
 from course_utils._problem.execute import parse
 from course_utils._problem.outline import outline
 from course_utils._problem.reference import draw, draw_model
+from course_utils._problem.results import Results
 from course_utils._run import launcher, worker
 from course_utils._run.device import device
 from course_utils._run.model_file.step import ModelFile, on_the_device
@@ -121,7 +120,7 @@ def _with_full_size_required(verdict: Verdict, chosen: Problem) -> Verdict:
 def _count_launches(chosen: Problem, file: ModelFile, number: int) -> tuple[int, int]:
     with worker.off_the_clock():
         model, inputs = draw(chosen, checked_cases(chosen)[number], backend().device)
-        forward = file.bind(chosen, model, inputs, like=torch.empty(0))
+        forward = file.bind(chosen, model, inputs, Results({}))
     launcher.launches.clear()
     with on_the_device(), device().on_side_stream():
         forward()

@@ -1,6 +1,6 @@
 """How close to float64 is close enough. docs/checking.md gives the rules."""
 
-import copy
+import contextlib
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,12 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from course_utils._check.arithmetic import Nudged, Rounded, StayingInFloat64, in_float64
 from course_utils._check.summation import deviations
 from course_utils._host.errors import CourseError
 from course_utils._host.tf32 import true_float32
-from course_utils._host.torch_internals import DispatchMode, schema_of, tree_leaves, tree_map_only
-from course_utils._problem.outline import PRODUCT_OPERANDS
+from course_utils._problem.host_tensors import tensors_in
 from course_utils._problem.precision import CLASSES, SIXTEEN_BIT, laxest
+from course_utils._problem.results import Results, results_of, results_on_copies
 from course_utils._run import worker
 
 FACTORS = {"fp32": 4, "tf32": 2, "fp16": 2, "bf16": 2}  # times the error of that class's reference
@@ -41,101 +42,148 @@ class Allowance:
 
 @dataclass(frozen=True)
 class Tolerance:
-    """The exact answer, and how far from it an output may lie."""
+    """The exact answer for one tensor, and how far from it a step's may lie."""
 
     exact: Tensor
     size: float  # the norm that errors are relative to
     largest: float  # the largest of the values in that norm
-    dtype: torch.dtype  # of the model's own output
     pytorch_error: float  # its norm, in the class that is asked for
     allowances: dict[str, Allowance]  # by class, from the model's own to the one that is asked for
-    for_summation: Callable[[], Allowance]  # costs several runs of the model, and is seldom needed
+    # For the order of summation, or an integer's near ties. It costs several runs of the model.
+    extra: Callable[[], Allowance]
 
     @property
     def precision(self) -> str:
         return next(reversed(self.allowances))
 
+    def error(self, output: Tensor) -> Tensor:
+        return _error(output, self.exact)
+
     def matches_pytorch(self, output: Tensor, precision: str | None = None) -> bool:
-        return self.allowances[precision or self.precision].covers(output.double() - self.exact)
+        return self.allowances[precision or self.precision].covers(self.error(output))
 
     def allowance(self, output: Tensor, precision: str | None = None) -> Allowance:
         """PyTorch's alone, if that is enough for this output."""
-        usual = self.allowances[precision or self.precision]
-        if self.matches_pytorch(output, precision) or not output.isfinite().all():
-            return usual
-        return usual + self.for_summation()
+        usual, error = self.allowances[precision or self.precision], self.error(output)
+        return usual if usual.covers(error) or not error.isfinite().all() else usual + self.extra()
 
     def admits(self, output: Tensor, precision: str | None = None) -> bool:
-        return self.allowance(output, precision).covers(output.double() - self.exact)
+        return self.allowance(output, precision).covers(self.error(output))
 
     def best_class(self, output: Tensor) -> str | None:
         return next((name for name in self.allowances if self.admits(output, name)), None)
 
 
-def tolerance_for(
+@dataclass(frozen=True)
+class Expected:
+    like: Results  # PyTorch's own, for their shapes and types
+    tolerances: dict[str, Tolerance]  # for each of those tensors that is not empty
+
+
+def expect(
     model: nn.Module, inputs: list[Any], residual: Tensor | None, precision: str
-) -> Tolerance:
-    def in_double() -> Tensor:
-        exact_model, exact_inputs = in_float64(model, inputs)
-        return exact_model(*exact_inputs)  # type: ignore[no-any-return]
+) -> Expected:
+    """`residual` is part of the first output."""
 
-    def run() -> Tensor:
-        with true_float32():
-            return model(*tree_map_only(Tensor, torch.clone, inputs))  # type: ignore[no-any-return]
-
-    exact = _judgeable(in_double()).double()  # it may hold indices
-    added = exact if residual is None else exact - residual.double()
-    size, largest = added.norm().item(), added.abs().max().item()
-
-    reference = run()
-    dtype, tensors = reference.dtype, tree_leaves((inputs, list(model.parameters())))
-    own = _own_class(reference, tensors, (reference.double() - exact).norm().item() / (size or 1))
-    allowances, allowance = {}, Allowance()
-    for name in CLASSES[CLASSES.index(own) : CLASSES.index(laxest(own, precision)) + 1]:
-        if name != own:
-            with _Rounded(name):
-                reference = run()
-        error = reference.double() - exact
-        if not error.isfinite().all():
-            raise CourseError(f"The problem's Model overflows in {name} on one of its own cases.")
-        allowance |= _like(error, FACTORS[name]) | _floor(name, dtype, size, largest)
-        allowances[name] = allowance
+    def exactly() -> Results:
+        wide = in_float64(model, inputs)
+        with StayingInFloat64():  # type: ignore[no-untyped-call]
+            return results_of(*wide)
 
     @functools.cache
-    def for_summation() -> Allowance:
-        if not dtype.is_floating_point:
-            return Allowance()
-        eps = torch.finfo(torch.promote_types(dtype, torch.float32)).eps
-        with worker.off_the_clock():
-            bias, noises = deviations(in_double, exact, eps)
-        drift = bias.norm().item()
-        if eps * drift < size < drift / _MOST_BIAS:  # an answer of zero sets no scale
-            bias *= _MOST_BIAS * size / drift
-        return _spread_like([bias], added) + _spread_like(noises, added)
+    def in_class(name: str | None) -> Results:
+        with true_float32(), Rounded(name) if name else contextlib.nullcontext():
+            return results_on_copies(model, inputs)
 
-    return Tolerance(
-        exact, size or 1.0, largest, dtype, error.norm().item(), allowances, for_summation
-    )
+    given = tensors_in((inputs, list(model.parameters())))
+
+    def tolerance_of(key: str, exact: Tensor, residual: Tensor | None) -> Tolerance:
+        reference = in_class(None).tensors[key]
+        _require_judgeable(exact, reference.dtype)
+        added = (exact.double() if residual is None else exact - residual).nan_to_num(neginf=0)
+        size, largest = added.norm().item(), added.abs().max().item()
+        own = _own_class(reference, given, _error(reference, exact).norm().item() / (size or 1))
+        allowances, allowance = {}, Allowance()
+        for name in CLASSES[CLASSES.index(own) : CLASSES.index(laxest(own, precision)) + 1]:
+            error = _error(in_class(None if name == own else name).tensors[key], exact)
+            if not error.isfinite().all():
+                raise CourseError(
+                    f"The problem's Model overflows in {name} on one of its own cases."
+                )
+            allowance |= _like(error, FACTORS[name]) | _floor(name, reference.dtype, size, largest)
+            allowances[name] = allowance
+
+        @functools.cache
+        def extra() -> Allowance:
+            with worker.off_the_clock():
+                if not exact.is_floating_point():
+                    return _for_near_ties(lambda: exactly().tensors[key], exact)
+                eps = torch.finfo(torch.promote_types(reference.dtype, torch.float32)).eps
+                bias, noises = deviations(lambda: exactly().tensors[key], exact, eps)
+            return _for_summation(bias, noises, added, _size_of_branch(added, inputs), eps)
+
+        return Tolerance(exact, size or 1.0, largest, error.norm().item(), allowances, extra)
+
+    answers = {key: exact for key, exact in exactly().tensors.items() if exact.numel()}
+    if not answers:
+        raise CourseError("The problem's Model must return or update a tensor that is not empty.")
+    tolerances = {
+        key: tolerance_of(key, exact, None if place else residual)
+        for place, (key, exact) in enumerate(answers.items())
+    }
+    return Expected(in_class(None), tolerances)
 
 
-def _judgeable(exact: object) -> Tensor:
-    if not isinstance(exact, Tensor) or exact.numel() == 0:
-        raise CourseError("The problem's Model must return one tensor, which is not empty.")
-    if exact.is_complex() or (exact.is_floating_point() and exact.itemsize < 2):
-        raise CourseError(
-            f"The problem's Model returns {exact.dtype}, which has no precision class."
-        )
-    if not exact.isfinite().all():
+def _error(output: Tensor, exact: Tensor) -> Tensor:
+    if not exact.is_floating_point():  # a double would drop a hash's low bits
+        as_number = output.view(torch.uint8) if output.dtype == torch.bool else output
+        return (as_number.long() - exact.long()).double()
+    return (output.double() - exact).masked_fill_(output.isneginf() & exact.isneginf(), 0)
+
+
+def _require_judgeable(exact: Tensor, dtype: torch.dtype) -> None:
+    if dtype.is_complex or (dtype.is_floating_point and dtype.itemsize < 2):
+        raise CourseError(f"The problem's Model returns {dtype}, which has no precision class.")
+    is_finite = exact.isfinite()
+    if not (is_finite.any() and (is_finite | exact.isneginf()).all()):  # a mask leaves some −inf
         raise CourseError(
             "The problem's Model gives NaN or infinity on these inputs, even in float64, so there "
             "is no right answer. Look at the inputs first."
         )
-    return exact
 
 
-def _own_class(reference: Tensor, tensors: list[Any], relative_error: float) -> str:
+def _size_of_branch(answer: Tensor, inputs: list[Any]) -> float:
+    """Its norm, less any input that makes up most of it and would hide errors in the rest."""
+    size: float = answer.norm().item()
+    rests = [
+        (answer - x.double()).norm().item() for x in tensors_in(inputs) if x.shape == answer.shape
+    ]
+    return next((rest for rest in rests if rest < size / 4), size)
+
+
+def _for_summation(
+    bias: Tensor, noises: list[Tensor], answer: Tensor, size: float, eps: float
+) -> Allowance:
+    drift = bias.norm().item()
+    if eps * drift < size < drift / _MOST_BIAS:  # an answer of zero sets no scale
+        bias *= _MOST_BIAS * size / drift
+    return _spread_like([bias], answer) + _spread_like(noises, answer)
+
+
+def _for_near_ties(run: Callable[[], Tensor], exact: Tensor) -> Allowance:
+    """An integer that was rounded from a float32 may be its neighbour, if the two nearly tie."""
+    each = torch.zeros_like(exact, dtype=torch.float64)
+    for sign in (-1, 1):
+        with Nudged(1 + sign * FLOOR_ULPS * torch.finfo(torch.float32).eps):
+            other = run()
+        if other.shape == exact.shape:
+            each = each.maximum(_error(other, exact).abs())
+    return Allowance(each.norm().item(), each)
+
+
+def _own_class(reference: Tensor, tensors: list[Tensor], relative_error: float) -> str:
     """A float32 output may still have been through 16 bits. Its error tells."""
-    given = {tensor.dtype for tensor in tensors if isinstance(tensor, Tensor)}
+    given = {tensor.dtype for tensor in tensors}
     for name, dtype in reversed(SIXTEEN_BIT.items()):
         has_rounded = relative_error > torch.finfo(dtype).eps / 16
         if reference.dtype == dtype or (
@@ -170,43 +218,3 @@ def _floor(name: str, dtype: torch.dtype, size: float, largest: float) -> Allowa
         return Allowance(ulp * max(size / 2, largest), WORST_ELEMENT_SLACK * ulp / 2 * largest)
     ulps = FLOOR_ULPS * torch.finfo(dtype).eps
     return Allowance(ulps * size, WORST_ELEMENT_SLACK * ulps * largest)
-
-
-def in_float64(model: nn.Module, inputs: list[Any]) -> tuple[nn.Module, list[Any]]:
-    def widen(tensor: Tensor) -> Tensor:
-        return tensor.to(torch.float64 if tensor.is_floating_point() else tensor.dtype, copy=True)
-
-    return copy.deepcopy(model).double(), tree_map_only(Tensor, widen, inputs)
-
-
-def round_to_tf32(values: Tensor) -> Tensor:
-    return _rounded(values, bits=10)
-
-
-def _rounded(values: Tensor, bits: int) -> Tensor:
-    """To that much mantissa, to nearest, with ties away from zero as `cvt.rna` does."""
-    if values.dtype not in (torch.float32, torch.float16):
-        return values
-    dropped = 1 << (23 - bits)
-    words = (values.float().view(torch.int32) + dropped // 2) & -dropped
-    return words.view(torch.float32).to(values.dtype)
-
-
-class _Rounded(DispatchMode):
-    """A class's arithmetic for a model of wider types, on any device.
-
-    TF32 rounds the operands of products. The 16-bit classes round every operand and every result.
-    """
-
-    def __init__(self, name: str) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self._is_everywhere = name in SIXTEEN_BIT
-        self._round = functools.partial(_rounded, bits=7 if name == "bf16" else 10)
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if self._is_everywhere and not (func.is_view or schema_of(func).is_mutable):
-            result = func(*tree_map_only(Tensor, self._round, args), **(kwargs or {}))
-            return tree_map_only(Tensor, self._round, result)
-        operands = PRODUCT_OPERANDS.get(func.overloadpacket, ())
-        args = [self._round(arg) if i in operands else arg for i, arg in enumerate(args)]
-        return func(*args, **(kwargs or {}))

@@ -9,22 +9,26 @@ from torch import Tensor, nn
 from course_utils._check.diagnosis import diagnose, wrong_kind
 from course_utils._check.harness import Harness
 from course_utils._check.local_overruns import look_for_local_overruns
-from course_utils._check.tolerance import Tolerance, tolerance_for
+from course_utils._check.tolerance import Expected, Tolerance, expect
 from course_utils._check.verdict import Failure, Outcome, best_class
 from course_utils._host.backend import backend
 from course_utils._host.errors import CourseError, KernelError, Reason
 from course_utils._host.torch_internals import tree_map_only
+from course_utils._problem.arguments import named_tensors
 from course_utils._problem.cases import DerivedCase, checked_cases
 from course_utils._problem.definition import Problem
 from course_utils._problem.file import Case
+from course_utils._problem.host_tensors import tensors_in
+from course_utils._problem.precision import laxest
 from course_utils._problem.reference import draw, draw_inputs, draw_model
+from course_utils._problem.results import Results, is_unjudged, results_on_copies
 from course_utils._run import worker
 from course_utils._run.direct_call import same_bits
 from course_utils._run.rebuilding import needs_debug_build
 from course_utils._run.step import Step
 from course_utils._simulator.observation import Observation, observing
 
-Trial = tuple[nn.Module, list[Any], Tolerance]
+Trial = tuple[nn.Module, list[Any], Expected]
 
 
 def try_case(
@@ -43,36 +47,28 @@ def try_case(
 
     outcomes: list[Outcome] = []
     with Harness(problem, step) as harness, observing() as observed:
-        for model, inputs, tolerance in trials:
-            like = tolerance.exact.to(tolerance.dtype)
+        for model, inputs, expected in trials:
             if outcomes:
-                output = harness.run(model, inputs, like)
+                returned = harness.run(model, inputs, expected.like)
             else:
-                output, doubt = _first_run(harness, observed, model, inputs, like)
-            failure = _changed_input(harness, model, inputs) or wrong_kind(output, harness.out)
-            if failure:
+                returned, doubt = _first_run(harness, observed, model, inputs, expected.like)
+            if failure := _misbehaviour(harness, returned, model, inputs, expected.like):
                 return Outcome(str(case), failure=failure)
-            if not tolerance.admits(output):
-                observed.raise_if_undefined(output)
-                failure = diagnose(output, tolerance, problem.file.MISTAKES, model, inputs)
-            outcomes.append(
-                Outcome(
-                    str(case),
-                    (output - tolerance.exact).norm().item() / tolerance.size,
-                    tolerance.allowance(output).norm / tolerance.size,
-                    failure,
-                    tolerance.precision,
-                    tolerance.best_class(output) if ranks else None,
-                    tolerance.pytorch_error / tolerance.size,
-                    tolerance.matches_pytorch(output),
-                )
-            )
-            if failure:
-                return _with_staleness_noted(outcomes)
+            results = harness.tensors | expected.like.named(returned)
+            for name, tolerance in expected.tolerances.items():
+                if not tolerance.admits(results[name]):
+                    observed.raise_if_undefined(results[name])
+                    mistakes = problem.file.MISTAKES
+                    failure = diagnose(name, results[name], tolerance, mistakes, model, inputs)
+                outcomes.append(_outcome(case, results[name], tolerance, failure, ranks))
+                if failure:
+                    is_repeat = len(outcomes) > len(expected.tolerances)
+                    return _as_stale(outcomes[-1]) if is_repeat else outcomes[-1]
     if doubt:  # only now, since a wrong result says more
         raise doubt
     worst = max(outcomes, key=lambda outcome: outcome.error)
-    return dataclasses.replace(worst, best_class=best_class(outcomes))
+    held_to = laxest(*(outcome.precision for outcome in outcomes))
+    return dataclasses.replace(worst, precision=held_to, best_class=best_class(outcomes))
 
 
 def find_faults(problem: Problem, step: Step, number: int) -> str | None:
@@ -80,16 +76,16 @@ def find_faults(problem: Problem, step: Step, number: int) -> str | None:
     case = checked_cases(problem)[number]
     torch.manual_seed(number)
     model, inputs = draw(problem, case)
-    like = model(*tree_map_only(Tensor, torch.clone, inputs))
+    like = results_on_copies(model, inputs)
     with Harness(problem, step) as harness, observing() as observed:
-        output, doubt = _first_run(harness, observed, model, inputs, like)
-        if isinstance(output, Tensor):
+        returned, doubt = _first_run(harness, observed, model, inputs, like)
+        for output in tensors_in(returned):
             observed.raise_if_undefined(output)
     return str(doubt) if doubt else None
 
 
 def _first_run(
-    harness: Harness, observed: Observation, model: nn.Module, inputs: list[Any], like: Tensor
+    harness: Harness, observed: Observation, model: nn.Module, inputs: list[Any], like: Results
 ) -> tuple[Any, KernelError | None]:
     """The output, and why it cannot be judged if it is right."""
     output = harness.run(model, inputs, like)
@@ -108,23 +104,42 @@ def _draw(problem: Problem, case: Case, precision: str, one_model: bool) -> list
         )
         inputs = tree_map_only(Tensor, lambda t: t.to(backend().device), draw_inputs(problem, case))
         try:
-            tolerance = tolerance_for(model, inputs, problem.file.residual(*inputs), precision)
+            expected = expect(model, inputs, problem.file.residual(*inputs), precision)
         except CourseError as error:
             raise CourseError(f"On {case}: {error}") from None
-        trials.append((model, inputs, tolerance))
+        trials.append((model, inputs, expected))
     return trials
 
 
-def _changed_input(harness: Harness, model: nn.Module, inputs: list[Any]) -> Failure | None:
-    for name, tensor in harness.originals(model, inputs).items():
-        if not same_bits(tensor, harness.tensors[name]):
+def _misbehaviour(
+    harness: Harness, returned: Any, model: nn.Module, inputs: list[Any], like: Results
+) -> Failure | None:
+    """What is wrong before any value is looked at."""
+    for name, tensor in named_tensors(model, inputs).items():
+        may_change = name in like.updated or is_unjudged(name)
+        if not (may_change or same_bits(tensor, harness.tensors[name])):
             return Failure(Reason.INPUT_CHANGED, f"It overwrites {name}, which it may only read.")
-    return None
+    return wrong_kind(returned, like)
 
 
-def _with_staleness_noted(outcomes: list[Outcome]) -> Outcome:
-    last = outcomes[-1]
-    if len(outcomes) == 1 or last.error < 100 * last.limit or last.failure is None:
+def _outcome(
+    case: Case, output: Tensor, tolerance: Tolerance, failure: Failure | None, ranks: bool
+) -> Outcome:
+    return Outcome(
+        str(case),
+        tolerance.error(output).norm().item() / tolerance.size,
+        tolerance.allowance(output).norm / tolerance.size,
+        failure,
+        tolerance.precision,
+        tolerance.best_class(output) if ranks else None,
+        tolerance.pytorch_error / tolerance.size,
+        tolerance.matches_pytorch(output),
+    )
+
+
+def _as_stale(last: Outcome) -> Outcome:
+    """For a failure in the second trial."""
+    if last.error < 100 * last.limit or last.failure is None:
         return last
     if last.failure.reason == Reason.NOT_FINITE:  # an overflow that only the new values bring about
         return last

@@ -53,6 +53,11 @@ def schema_of(operator: Any) -> Any:
     return operator._schema
 
 
+def writes_to(tensor: torch.Tensor) -> int:
+    """How many operators have changed it in place."""
+    return tensor._version
+
+
 def redispatch(operator: Any, device: str, *args: Any, **kwargs: Any) -> Any:
     """Calls the device's own implementation, past any mode."""
     keys = torch._C.DispatchKeySet(getattr(torch.DispatchKey, device.upper()))

@@ -4,16 +4,27 @@ import inspect
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from course_utils._host.torch_internals import tree_leaves
 from course_utils._problem.definition import Problem
 from course_utils._problem.reference import origin_of, set_mode
 
 
-def named_inputs(problem: Problem, inputs: list[Any]) -> dict[str, Any]:
-    names = list(inspect.signature(problem.Model.forward).parameters)[1:]
+def named_inputs(model: nn.Module, inputs: list[Any]) -> dict[str, Any]:
+    names = list(inspect.signature(model.forward).parameters)
     names += [f"input{number}" for number in range(len(names), len(inputs))]
     return dict(zip(names, inputs, strict=False))
+
+
+def named_tensors(model: nn.Module, inputs: list[Any]) -> dict[str, Tensor]:
+    """All that a call is given: the tensors among its inputs, and the model's own."""
+    leaves = {
+        name if leaf is value else f"{name}_{number}": leaf
+        for name, value in named_inputs(model, inputs).items()
+        for number, leaf in enumerate(tree_leaves(value))
+    }
+    return {n: t for n, t in (leaves | model.state_dict()).items() if isinstance(t, Tensor)}
 
 
 def offered_arguments(problem: Problem, model: nn.Module, inputs: list[Any]) -> dict[str, Any]:
@@ -22,7 +33,7 @@ def offered_arguments(problem: Problem, model: nn.Module, inputs: list[Any]) -> 
         with problem.blaming("arguments"):
             return dict(problem.file.arguments(model, *inputs))
     parameters = {key.replace(".", "_"): value for key, value in model.state_dict().items()}
-    return named_inputs(problem, inputs) | parameters
+    return named_inputs(model, inputs) | parameters
 
 
 def offered_module(problem: Problem, model: nn.Module) -> nn.Module:

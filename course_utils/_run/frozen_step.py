@@ -7,10 +7,11 @@ from types import CodeType
 from typing import Any
 
 import cloudpickle
-from torch import Tensor, nn
+from torch import nn
 
 from course_utils._build.builder import Build
 from course_utils._problem.definition import Problem
+from course_utils._problem.results import Results
 from course_utils._run.step import Run, Step
 
 
@@ -24,7 +25,7 @@ class FrozenStep(Step):
     def __reduce__(self) -> tuple[Any, ...]:
         return pickle.loads, (self._pickled,)  # the worker gets the step itself
 
-    def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Tensor) -> Run:
+    def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Results) -> Run:
         thawed: Step = pickle.loads(self._pickled)
         return thawed.bind(problem, model, inputs, like)
 

@@ -13,14 +13,17 @@ import torch
 from torch import Tensor, nn
 
 from course_utils._build.builder import Build
+from course_utils._host.backend import backend
 from course_utils._host.errors import CourseError
-from course_utils._problem.arguments import offered_arguments, offered_module
+from course_utils._problem.arguments import named_tensors, offered_arguments, offered_module
 from course_utils._problem.definition import Problem
+from course_utils._problem.host_tensors import tensors_in
+from course_utils._problem.results import Named, Results
 from course_utils._run.extension import ExtensionFunction
 
 
 class Run(Protocol):
-    def __call__(self, out: Tensor | None = None) -> Any: ...
+    def __call__(self, out: Named | None = None) -> Any: ...
 
 
 class Step(ABC):
@@ -28,8 +31,8 @@ class Step(ABC):
     keeps_its_model = False  # whether it must get the same parameters in every trial of a case
 
     @abstractmethod
-    def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Tensor) -> Run:
-        """A function that runs the step and returns its output: `out` if given, or a new tensor."""
+    def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Results) -> Run:
+        """A function that runs the step and returns its outputs: in `out`, or in new tensors."""
 
     def builds(self) -> list[Build]:
         """Whatever would travel to the worker with it."""
@@ -55,7 +58,7 @@ class ExtensionStep(Step):
     def __init__(self, function: ExtensionFunction) -> None:
         self.name, self._function = function.__name__, function
 
-    def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Tensor) -> Run:
+    def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Results) -> Run:
         return lambda out=None: self._function(*inputs)
 
 
@@ -65,7 +68,7 @@ class FunctionStep(Step):
     def __init__(self, function: Callable[..., Any], name: str = "") -> None:
         self.name, self._function = name or name_of(function), function
 
-    def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Tensor) -> Run:
+    def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Results) -> Run:
         offered = offered_arguments(problem, model, inputs)
         wanted = inspect.signature(self._function).parameters
         if problem.file.MODULE:
@@ -73,24 +76,35 @@ class FunctionStep(Step):
         for name, parameter in wanted.items():
             is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
             is_required = parameter.default is parameter.empty and not is_variadic
-            if is_required and name not in (*offered, "out"):
+            if is_required and name not in (*offered, *like.outputs):
+                *others, last = {**offered, **like.outputs}
                 raise CourseError(
                     f"{self.name} has a parameter called {name}, but {problem.name} offers only "
-                    f"{', '.join(offered)} and out."
+                    f"{', '.join(others)} and {last}."
                 )
         given = {name: value for name, value in offered.items() if name in wanted}
+        # A model may itself have an input called `out`, which it fills and returns.
+        written = [n for n in like.outputs if n in wanted and like.aliases.get(n) != n]
+        in_place = {out: named_tensors(model, inputs)[n] for out, n in like.aliases.items()}
+        lacking = [name for name in like.outputs if name not in (*written, *in_place)]
+        if written and lacking:
+            raise CourseError(
+                f"{problem.name} has {len(like.outputs)} outputs, and {self.name} has no "
+                f"parameter for {lacking[0]}."
+            )
 
-        def run(out: Tensor | None = None) -> Any:
+        def run(out: Named | None = None) -> Any:
+            outputs = {name: out[name] if out else _fresh(like.outputs[name]) for name in written}
             try:
-                if "out" not in wanted:
-                    return self._function(**given)
-                out = torch.empty_like(like) if out is None else out
-                self._function(**given, out=out)
-                return out
+                returned = self._function(**given | outputs)
             except CourseError:
                 raise
             except Exception as error:
                 raise error_in_step(self.name, error) from None
+            if not written and (lacking or tensors_in(returned)):
+                return returned
+            outputs = in_place | outputs
+            return outputs["out"] if "out" in outputs else [outputs[n] for n in like.outputs]
 
         return run
 
@@ -101,9 +115,13 @@ class BenchmarkStep(Step):
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Tensor) -> Run:
+    def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Results) -> Run:
         step = FunctionStep(problem.file.BENCHMARK_STEPS[self.name], self.name)
         return step.bind(problem, model, inputs, like)
+
+
+def _fresh(like: Tensor) -> Tensor:
+    return torch.empty(like.shape, dtype=like.dtype, device=backend().device)
 
 
 def name_of(function: Callable[..., Any]) -> str:

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from judging import judge
+from judging import judge, tolerance_for
 
 from course_utils import check, problem
-from course_utils._check.tolerance import round_to_tf32, tolerance_for
+from course_utils._check.arithmetic import round_to_tf32
 from course_utils._problem.hard_values import HARD_VALUES
 
 

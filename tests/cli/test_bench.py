@@ -17,6 +17,7 @@ from course_utils._measure.timing.benchmark import peers_of
 from course_utils._measure.timing.results import FLOOR, Spread, Timing
 from course_utils._problem.cases import timed_cases
 from course_utils._problem.reference import draw
+from course_utils._problem.results import Results
 from course_utils._run import worker
 from tools import ROOT
 
@@ -57,7 +58,7 @@ def test_a_benchmarks_step_gives_its_models_answer(name):
         expected = model(*inputs)
         (step,) = benchmark.yours
         torch.testing.assert_close(
-            step.bind(benchmark.problem, model, inputs, expected)(), expected
+            step.bind(benchmark.problem, model, inputs, Results({"out": expected}))(), expected
         )
 
 

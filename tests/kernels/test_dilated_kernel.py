@@ -4,10 +4,9 @@ import random
 
 import pytest
 import torch
-from judging import judge
+from judging import judge, tolerance_for
 
 from course_utils import KernelError, problem
-from course_utils._check.tolerance import tolerance_for
 from course_utils._problem.arguments import offered_arguments
 from course_utils._problem.reference import draw_inputs, draw_model
 from course_utils._run import worker

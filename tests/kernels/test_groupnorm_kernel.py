@@ -5,9 +5,9 @@ import random
 import pytest
 import torch
 import torch.nn.functional as F
+from judging import tolerance_for
 
 from course_utils import KernelError
-from course_utils._check.tolerance import tolerance_for
 from course_utils._run import worker
 
 # (N, C, HW, G)

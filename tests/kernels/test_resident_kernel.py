@@ -4,7 +4,7 @@ import random
 
 import pytest
 import torch
-from judging import judge
+from judging import judge, tolerance_for
 from test_dilated_kernel import (
     as_a_tower,
     assert_a_graph_follows_new_values_and_repeats,
@@ -13,7 +13,6 @@ from test_dilated_kernel import (
 )
 
 from course_utils import KernelError, problem
-from course_utils._check.tolerance import tolerance_for
 
 pytestmark = pytest.mark.hopper
 

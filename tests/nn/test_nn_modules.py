@@ -8,10 +8,10 @@ from functools import partial
 import pytest
 import torch
 from against_float64 import DEVICE, assert_as_accurate, output_and_gradients, randomised
+from judging import tolerance_for
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from course_utils import CourseError, nn, problem
-from course_utils._check.tolerance import tolerance_for
 from course_utils._host.backend import Backend
 from course_utils._host.tf32 import true_float32
 from course_utils._problem.precision import precision_of

@@ -10,6 +10,7 @@ from course_utils._course.steps import steps_of
 from course_utils._host.errors import Reason
 from course_utils._measure.timing import benchmark, entrants, records, without_gpu
 from course_utils._notebook.history import history
+from course_utils._problem.results import Results
 from course_utils._run import worker
 from course_utils._run.frozen_step import FrozenStep, fingerprint
 from course_utils._run.step import as_step
@@ -172,4 +173,4 @@ def test_a_python_step_is_a_new_version_when_what_it_calls_changes():
     assert fingerprint(typed("x + 1", "<cell 2>", 3)) == first
     assert fingerprint(typed("x + 2")) == fingerprint(step) != first
     x = torch.zeros(1)
-    assert frozen.bind(SILU, SILU.Model(), [x], x)() == 1
+    assert frozen.bind(SILU, SILU.Model(), [x], Results({"out": x}))() == 1

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from judging import judge
 
 from course_utils import CourseError, check, problem
-from course_utils._check.tolerance import round_to_tf32
+from course_utils._check.arithmetic import round_to_tf32
 
 RESIDUAL_CONVOLUTION = """
 import torch

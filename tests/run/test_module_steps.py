@@ -16,6 +16,7 @@ from course_utils._measure.timing import measure, shortcuts
 from course_utils._problem.arguments import offered_module
 from course_utils._problem.cases import checked_cases
 from course_utils._problem.reference import draw_inputs, draw_model
+from course_utils._problem.results import Results
 from course_utils._run import worker
 from course_utils._run.step import as_step
 
@@ -57,7 +58,7 @@ def test_a_peer_leaves_it_on_tensor_cores(chosen, launches):
         draw_model(chosen, case).to(backend().device),
         draw_inputs(chosen, case)[0].to(backend().device),
     )
-    call = as_step(lambda x, module: module(x)).bind(chosen, model, [x], x)
+    call = as_step(lambda x, module: module(x)).bind(chosen, model, [x], Results({"out": x}))
     before = call()
     with measure.at_its_fastest(tf32_products=False, tf32_convolutions=False):
         pass

@@ -20,6 +20,7 @@ from course_utils._measure.counting.results import Counts, Line, Request
 from course_utils._problem.cases import all_cases, checked_cases
 from course_utils._problem.definition import Problem
 from course_utils._problem.reference import draw
+from course_utils._problem.results import results_on_copies
 from course_utils._run import worker
 from course_utils._run.step import Step
 from course_utils._simulator.limits import refuse_if_too_large
@@ -72,7 +73,7 @@ def _count(problem: Problem, step: Step, number: int) -> Counts:
     torch.manual_seed(number)
     model, inputs = draw(problem, case)
     with Harness(problem, step) as harness, observing() as observed, counting():
-        harness.run(model, inputs, model(*inputs))
+        harness.run(model, inputs, results_on_copies(model, inputs))
         return summarise(step.name, str(case), observed.launches, harness.tensors)
 
 

@@ -25,6 +25,7 @@ from course_utils._problem.cases import timed_cases, values_in
 from course_utils._problem.definition import Problem
 from course_utils._problem.host_tensors import tensors_in
 from course_utils._problem.reference import draw
+from course_utils._problem.results import Results, results_of, results_on_copies
 from course_utils._run import worker
 from course_utils._run.guarded_memory import GuardedMemory
 from course_utils._run.lesson_step import LessonStep
@@ -88,17 +89,17 @@ def _estimate_step(problem: Problem, step: Step, shape: int) -> Estimate:
 
 
 @functools.lru_cache(maxsize=1)
-def _drawn(problem: Problem, shape: int) -> tuple[nn.Module, list[Any], Tensor]:
-    """With a tensor like the output, which is found with as little computing as may be."""
+def _drawn(problem: Problem, shape: int) -> tuple[nn.Module, list[Any], Results]:
+    """With tensors like the results, which are found with as little computing as may be."""
     torch.manual_seed(shape)
     with worker.off_the_clock(), torch.no_grad():
         model, inputs = draw(problem, timed_cases(problem)[shape])
         if problem.file.INDEPENDENT_SAMPLES:
-            one = model(*tree_map_only(Tensor, lambda tensor: tensor[:1], inputs))
-            return model, inputs, one.new_empty(len(inputs[0]), *one.shape[1:])
+            one = results_on_copies(model, tree_map_only(Tensor, lambda t: t[:1], inputs))
+            return model, inputs, one.map(lambda t: t.new_empty(len(inputs[0]), *t.shape[1:]))
         with Operators(Observation()):
-            output = model(*inputs)
-        return model, inputs, output.new_empty(output.shape)
+            like = results_of(model, inputs)
+        return model, inputs, like.map(lambda tensor: tensor.new_empty(tensor.shape))
 
 
 def _estimate_call(name: str, path: Path) -> Estimate:

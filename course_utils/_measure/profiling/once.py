@@ -22,6 +22,7 @@ from course_utils._host.torch_internals import tree_map_only
 from course_utils._problem.cases import all_cases
 from course_utils._problem.definition import Problem
 from course_utils._problem.reference import draw
+from course_utils._problem.results import results_on_copies
 from course_utils._run import worker
 from course_utils._run.step import Step
 
@@ -76,10 +77,10 @@ def _run(problem: Problem, step: Step, number: int) -> None:
     torch.manual_seed(number)
     model, inputs = draw(problem, case)
     # Worked out on the CPU, so that the step's kernels are the only ones.
-    out = model(*inputs).contiguous().cuda()
-    run = step.bind(problem, model.cuda(), tree_map_only(Tensor, Tensor.cuda, inputs), out)
+    like = results_on_copies(model, inputs).map(lambda tensor: tensor.contiguous().cuda())
+    run = step.bind(problem, model.cuda(), tree_map_only(Tensor, Tensor.cuda, inputs), like)
     try:
-        run(out)
+        run(like.outputs)
         torch.cuda.synchronize()
     except KernelError as error:
         if error.reason == Reason.REFUSED:

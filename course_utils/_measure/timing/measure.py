@@ -1,21 +1,23 @@
 """Times one step, one peer or the floor. This is the part of timing that happens in the worker."""
 
 import contextlib
+import copy
 import dataclasses
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from course_utils._check.diagnosis import diagnose, wrong_kind
-from course_utils._check.tolerance import Tolerance, tolerance_for
+from course_utils._check.tolerance import Expected, expect
+from course_utils._check.verdict import Failure
 from course_utils._host.cudnn import cudnn_autotuning
 from course_utils._host.errors import CheckFailed, KernelError, Reason
 from course_utils._host.tf32 import true_float32, using_tf32
-from course_utils._host.torch_internals import inductor_config, tree_leaves, tree_map_only
+from course_utils._host.torch_internals import inductor_config, tree_map_only
 from course_utils._measure.timing import shortcuts
 from course_utils._measure.timing.results import (
     COMPILED,
@@ -29,6 +31,7 @@ from course_utils._measure.timing.results import (
 from course_utils._measure.timing.stopwatch import (
     Call,
     Clock,
+    Events,
     Graph,
     input_count,
     lost_share,
@@ -37,10 +40,14 @@ from course_utils._measure.timing.stopwatch import (
     settle,
     wall_clock,
 )
+from course_utils._problem.arguments import named_tensors
 from course_utils._problem.cases import timed_cases
 from course_utils._problem.definition import Problem
-from course_utils._problem.precision import precision_of
+from course_utils._problem.file import Case
+from course_utils._problem.host_tensors import tensors_in
+from course_utils._problem.precision import laxest, precision_of
 from course_utils._problem.reference import draw, draw_inputs, draw_model
+from course_utils._problem.results import Results, results_of, results_on_copies
 from course_utils._run import worker
 from course_utils._run.guarded_memory import poison, unwritten
 from course_utils._run.step import Step
@@ -87,12 +94,11 @@ def count_work_on_cpu(problem: Problem, shape: int) -> tuple[int, int]:
 
 
 def _work(problem: Problem, model: nn.Module, inputs: list[Any]) -> tuple[int, int]:
-    output = model(*inputs)
-    tensors = [
-        t for t in (*tree_leaves(inputs), *model.parameters(), output) if isinstance(t, Tensor)
-    ]
+    results = results_of(model, inputs)
+    written = [tensor for name, tensor in results.tensors.items() if name not in results.aliases]
+    tensors = [*tensors_in(inputs), *model.parameters(), *written]
     count_bytes = problem.file.bytes_moved or (lambda *_: sum(t.nbytes for t in tensors))
-    count_flops = problem.file.flops or (lambda *_: output.numel())
+    count_flops = problem.file.flops or (lambda *_: sum(t.numel() for t in written))
     return count_bytes(model, *inputs), count_flops(model, *inputs)
 
 
@@ -103,39 +109,44 @@ def time_step(
     settle()
     name = step.name
     model, rotation = _draw(problem, shape)
-    like = model(*rotation[0]).contiguous()
-    batch = samples = len(like) if problem.file.INDEPENDENT_SAMPLES else 1
+    like = results_on_copies(model, rotation[0])
+    batch = samples = len(tensors_in(rotation[0])[0]) if problem.file.INDEPENDENT_SAMPLES else 1
 
-    def verify(output: Tensor, inputs: list[Any]) -> str:
-        tolerance = _tolerance(problem, model, inputs, precision)
-        failure = wrong_kind(output, like)
-        if failure is None and not tolerance.admits(output):
-            failure = diagnose(output, tolerance, problem.file.MISTAKES, model, inputs)
-        if failure:
-            case = timed_cases(problem)[shape]
-            words = f"{failure.explanation} {failure.evidence}"
-            raise CheckFailed(f"{name} is wrong on {case}, so it was not timed. {words}")
-        return _class_met(problem, tolerance, output)
+    def verify(call: Callable[[], Any], inputs: list[Any]) -> str:
+        """`call` gives what the step returns for these inputs, which it may update."""
+        before = copy.deepcopy((model, inputs)) if like.updated else (model, inputs)
+        expected, returned = _expect(problem, *before, precision), call()
+        torch.cuda.synchronize()
+        if failure := wrong_kind(returned, like):
+            raise _wrong(name, timed_cases(problem)[shape], failure)
+        results = named_tensors(model, inputs) | like.named(returned)
+        for key, tolerance in expected.tolerances.items():
+            if not tolerance.admits(results[key]):
+                failure = diagnose(key, results[key], tolerance, problem.file.MISTAKES, *before)
+                raise _wrong(name, timed_cases(problem)[shape], failure)
+        return _class_met(problem, expected, returned)
 
     if batch > 1:
-        one = step.bind(problem, model, shortcuts.first_samples(rotation[0], 1), like[:1])
+        first = shortcuts.first_samples(rotation[0], 1)
+        one = step.bind(problem, model, first, like.map(lambda tensor: tensor[:1]))
         with _unless_refused():
             samples = shortcuts.samples_to_time(batch, rough_seconds(one))
     if samples < batch:
-        rotation, like = shortcuts.first_samples(rotation, samples), like[:samples]
+        rotation = shortcuts.first_samples(rotation, samples)
+        like = like.map(lambda tensor: tensor[:samples])
     calls = [step.bind(problem, model, inputs, like) for inputs in rotation]
 
-    out = torch.empty_like(like)
-    poison(out)
+    out = {key: tensor.new_empty(tensor.shape) for key, tensor in like.outputs.items()}
+    for tensor in out.values():
+        poison(tensor)
     torch.cuda.synchronize()
     was_refused = True
     with _unless_refused():
-        first, was_refused = calls[0](out), False
+        _, was_refused = verify(lambda: calls[0](out), rotation[0]), False
     if was_refused:
         return Timing(name, role, note=REFUSES)
-    torch.cuda.synchronize()
-    verify(first, rotation[0])
 
+    start = {key: named_tensors(model, rotation[0])[key].clone() for key in like.updated}
     timed, shortcut = shortcuts.fewer_calls(calls)
     try:
         graph = clock(timed)
@@ -145,29 +156,52 @@ def time_step(
             "not wait for the GPU (cudaDeviceSynchronize, .item()) or call cudaMalloc.",
             Reason.CAPTURE,
         ) from None
-    for output in graph.outputs:
-        poison(output)
+    for returned in graph.outputs:
+        for output in _own_outputs(like, returned):
+            poison(output)
     gpu = graph.time()
-    if unwritten(graph.outputs[-1]).any():
+    # One byte may equal the poison by chance.
+    if any(t.itemsize > 1 and unwritten(t).any() for t in _own_outputs(like, graph.outputs[-1])):
         raise CheckFailed(
             f"{name} does its work outside the stream that it is given, where the clock cannot "
             "see it. Launch everything on `stream`."
         )
-    meets = verify(graph.outputs[-1], rotation[len(timed) - 1])
+    last = rotation[len(timed) - 1]
+    for key, tensor in start.items():  # a thousand updates may have left only infinities
+        named_tensors(model, last)[key].copy_(tensor)
+    meets = verify(functools.partial(_last_returned, graph, again=bool(start)), last)
     del graph
     timing = _other_clocks(Timing(name, role, gpu, meets=meets, shortcut=shortcut), timed, clock)
     return shortcuts.scaled_up(timing, samples, batch)
+
+
+def _wrong(name: str, case: Case, failure: Failure) -> CheckFailed:
+    words = f"{failure.explanation} {failure.evidence}"
+    return CheckFailed(f"{name} is wrong on {case}, so it was not timed. {words}")
+
+
+def _own_outputs(like: Results, returned: Any) -> list[Tensor]:
+    """Those that are not inputs too."""
+    return [t for name, t in like.named(returned).items() if t.numel() and name not in like.aliases]
+
+
+def _last_returned(graph: Graph | Events, again: bool) -> Any:
+    if again:
+        graph.call_all()
+    return graph.outputs[-1]
 
 
 def time_peer(problem: Problem, shape: int, name: str, clock: Clock = Graph) -> Timing:
     settle()
     model, rotation = _draw(problem, shape)
     precision = precision_of(problem)
-    tolerance = _tolerance(problem, model, rotation[0], precision) if precision != "fp32" else None
+    sample = tree_map_only(Tensor, torch.clone, rotation[0])  # which no update in place reaches
+    expected = _expect(problem, model, sample, precision) if precision != "fp32" else None
 
     def time_model(forward: Any, note: str = "") -> Timing:
         calls, shortcut = shortcuts.fewer_calls([functools.partial(forward, *i) for i in rotation])
-        meets = _class_met(problem, tolerance, calls[0]()) if tolerance else ""
+        fresh = tree_map_only(Tensor, torch.clone, sample)
+        meets = _class_met(problem, expected, forward(*fresh)) if expected else ""
         timing = Timing(
             name, "peer", clock(calls).time(), note=note, meets=meets, shortcut=shortcut
         )
@@ -214,17 +248,21 @@ def _unless_refused() -> Iterator[None]:
             raise
 
 
-def _tolerance(problem: Problem, model: nn.Module, inputs: list[Any], precision: str) -> Tolerance:
+def _expect(problem: Problem, model: nn.Module, inputs: list[Any], precision: str) -> Expected:
     with worker.off_the_clock(), cudnn_autotuning(False):
-        return tolerance_for(model, inputs, problem.file.residual(*inputs), precision)
+        return expect(model, inputs, problem.file.residual(*inputs), precision)
 
 
-def _class_met(problem: Problem, tolerance: Tolerance, output: Tensor) -> str:
+def _class_met(problem: Problem, expected: Expected, returned: Any) -> str:
     if precision_of(problem) == "fp32":
         return ""
-    # At full size the allowance for summation is slow to work out, so it is the last resort.
-    met = (name for name in tolerance.allowances if tolerance.matches_pytorch(output, name))
-    return next(met, None) or tolerance.best_class(output) or "neither"
+    classes = []
+    for name, output in expected.like.named(returned).items():
+        if tolerance := expected.tolerances.get(name):
+            # At full size the allowance for summation is slow to work out, so it comes last.
+            met = (c for c in tolerance.allowances if tolerance.matches_pytorch(output, c))
+            classes.append(next(met, None) or tolerance.best_class(output) or "neither")
+    return "neither" if "neither" in classes else laxest(*classes) if classes else ""
 
 
 def time_floor(bytes_moved: int, clock: Clock = Graph) -> Timing:
@@ -238,7 +276,7 @@ def time_floor(bytes_moved: int, clock: Clock = Graph) -> Timing:
 def _other_clocks(timing: Timing, calls: Sequence[Call], clock: Clock) -> Timing:
     kept = calls[0]()
 
-    def again() -> Tensor:
+    def again() -> Any:
         calls[0]()  # the output is dropped, so that every call reuses its memory too
         return kept
 

@@ -7,9 +7,9 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
-from torch import Tensor
 
 from course_utils._host.torch_internals import spin_on_gpu
 from course_utils._measure.timing.results import Spread
@@ -23,7 +23,7 @@ METHOD = (
     "fewer samples of the batch, and its `shortcut` says so."
 )
 
-Call = Callable[[], Tensor]
+Call = Callable[[], Any]
 
 _MOST_ROUNDS, _FEWEST_ROUNDS = 15, 3
 _SECONDS_PER_CLOCK = 0.25
@@ -61,6 +61,9 @@ class Graph:
                 self._graph.capture_end()
         torch.cuda.synchronize()
 
+    def call_all(self) -> None:
+        self._graph.replay()
+
     def time(self) -> Spread:
         return _repeat(lambda: _between_events(self._graph.replay), len(self.outputs))
 
@@ -70,14 +73,14 @@ class Events:
 
     def __init__(self, calls: Sequence[Call]) -> None:
         self._calls = calls
-        self._call_all()
+        self.call_all()
 
-    def _call_all(self) -> None:
+    def call_all(self) -> None:
         self.outputs = [call() for call in self._calls]
 
     def time(self) -> Spread:
-        self._call_all()  # two rounds' outputs are alive at once, and their memory is now cached
-        return _repeat(lambda: _between_events(self._call_all), len(self.outputs))
+        self.call_all()  # two rounds' outputs are alive at once, and their memory is now cached
+        return _repeat(lambda: _between_events(self.call_all), len(self.outputs))
 
 
 Clock = type[Graph] | type[Events]

@@ -19,6 +19,7 @@ from course_utils._problem.cases import timed_cases
 from course_utils._problem.definition import Problem
 from course_utils._problem.precision import precision_of
 from course_utils._problem.reference import draw
+from course_utils._problem.results import results_on_copies
 from course_utils._run.gpu_lock import timing_lock
 from course_utils._run.lesson_step import run_cells
 from course_utils._run.step import FunctionStep, Step
@@ -71,7 +72,7 @@ def _run_step(problem: Problem, shape: int, step: Step) -> None:
     """A module builds its kernels when it is first called."""
     _tune_alone()
     model, inputs = draw(problem, timed_cases(problem)[shape], "cuda")
-    step.bind(problem, model, inputs, inputs[0])()
+    step.bind(problem, model, inputs, results_on_copies(model, inputs))()
     torch.cuda.synchronize()
     torch.cuda.empty_cache()
 

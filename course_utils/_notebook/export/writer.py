@@ -134,7 +134,7 @@ def _text(problem: Problem, launcher: Launcher) -> str:
     reference = excerpt(problem, ["Model", "get_inputs", "get_init_inputs", "arguments"])
     if taken := sorted(reference.names & _OWN_NAMES):
         raise CourseError(f"Rename {taken[0]} in {problem.path.name}: export needs that name.")
-    names = list(named_inputs(problem, inputs))
+    names = list(named_inputs(model, inputs))
     default = "" if "arguments" in reference.names else _DEFAULT_ARGUMENTS.format(names=names)
 
     cuda = cuda_text.on_pytorchs_stream(cuda_text.with_headers(sources["cell"]))

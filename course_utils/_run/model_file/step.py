@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor, nn
+from torch import nn
 
 from course_utils._host.backend import backend
 from course_utils._host.errors import CourseError, KernelError, Reason
@@ -23,6 +23,7 @@ from course_utils._problem.execute import Sizes, describe, execute
 from course_utils._problem.host_tensors import is_on_host, mark_as_on_host
 from course_utils._problem.pretend_cuda import Diverted
 from course_utils._problem.reference import construct, origin_of, set_mode
+from course_utils._problem.results import Named, Results
 from course_utils._run import worker
 from course_utils._run.guarded_memory import GuardedMemory
 from course_utils._run.model_file.construction import with_parameters_of
@@ -45,11 +46,11 @@ class ModelFile(Step):
     name = "ModelNew"
     keeps_its_model = True  # it may have repacked the parameters
 
-    def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Tensor) -> Run:
+    def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Results) -> Run:
         """A call of the ModelNew that has this model's parameters."""
         instance = self.instance(problem, model)
 
-        def run(out: Tensor | None = None) -> Any:
+        def run(out: Named | None = None) -> Any:
             with self._running("ModelNew.forward"):
                 return instance(*inputs)
 

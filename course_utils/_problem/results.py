@@ -1,0 +1,76 @@
+"""What a call of a model leaves behind: its outputs, and the tensors that it updates in place."""
+
+import copy
+import numbers
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from course_utils._host.errors import CourseError
+from course_utils._host.torch_internals import tree_leaves, tree_map_only, writes_to
+from course_utils._problem.arguments import named_tensors
+from course_utils._problem.host_tensors import tensors_in
+
+Named = dict[str, Tensor]
+
+# A norm in training mode updates these, and nothing that it returns depends on them.
+_RUNNING_STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
+
+
+@dataclass(frozen=True)
+class Results:
+    outputs: Named  # `out`, or if there are several `out0`, `out1`, …
+    updated: Named = field(default_factory=dict)  # inputs and buffers, by their names
+    aliases: dict[str, str] = field(default_factory=dict)  # from an output to the input that it is
+    keys: tuple[Any, ...] = ()  # if the outputs come in a dict
+
+    @property
+    def tensors(self) -> Named:
+        return self.outputs | self.updated
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Results":
+        outputs, updated = tree_map_only(Tensor, change, (self.outputs, self.updated))
+        return replace(self, outputs=outputs, updated=updated)
+
+    def listed(self, returned: Any) -> list[Any]:
+        """What a step returned, in the order of the outputs."""
+        if "out" in self.outputs:
+            return [returned]
+        if isinstance(returned, Mapping) and set(returned) == set(self.keys):
+            returned = [returned[key] for key in self.keys]
+        return [leaf for leaf in tree_leaves(returned) if leaf is not None]
+
+    def named(self, returned: Any) -> Named:
+        return dict(zip(self.outputs, self.listed(returned), strict=True))
+
+
+def results_of(model: nn.Module, inputs: list[Any]) -> Results:
+    """Calls the model on these very tensors."""
+    given = named_tensors(model, inputs)
+    before = {name: writes_to(tensor) for name, tensor in given.items()}
+    returned = model(*inputs)
+    if any(isinstance(leaf, numbers.Number) for leaf in tree_leaves(returned)):
+        raise CourseError("The problem's Model must return tensors, and not Python's numbers.")
+    if isinstance(returned, Tensor):
+        outputs = {"out": returned}
+    else:
+        outputs = {f"out{number}": tensor for number, tensor in enumerate(tensors_in(returned))}
+    return Results(
+        outputs,
+        {n: t for n, t in given.items() if writes_to(t) > before[n] and not is_unjudged(n)},
+        {out: name for out in outputs for name in given if outputs[out] is given[name]},
+        tuple(returned) if isinstance(returned, Mapping) else (),
+    )
+
+
+def results_on_copies(model: nn.Module, inputs: list[Any]) -> Results:
+    """Leaves the model and the inputs as they are."""
+    return results_of(copy.deepcopy(model), tree_map_only(Tensor, torch.clone, inputs))
+
+
+def is_unjudged(name: str) -> bool:
+    """Of a tensor that a step may update or not."""
+    return name.rpartition(".")[2] in _RUNNING_STATISTICS
