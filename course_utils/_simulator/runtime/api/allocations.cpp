@@ -8,6 +8,7 @@
 #include "api/host_access.h"
 #include "api/modules.h"
 #include "memory/global_memory.h"
+#include "memory/unfilled.h"
 
 namespace sim {
 namespace {
@@ -31,7 +32,7 @@ cudaError_t allocate(const char* function, void** pointer, size_t bytes, cudaMem
   *pointer = nullptr;
   if (bytes == 0) return cudaSuccess;
   if (bytes > kCardBytes - allocated_bytes) return refuse(cudaErrorMemoryAllocation);
-  const bool may_fit = allocated_bytes + bytes <= room_on_host();
+  const bool may_fit = is_leaving_unfilled() || allocated_bytes + bytes <= room_on_host();
   Array* array = may_fit ? allocate_global(text("%s's buffer", function), bytes) : nullptr;
   if (!array) {
     return stop("work", text("%s asks for %zu bytes, and the simulator has no room for them",

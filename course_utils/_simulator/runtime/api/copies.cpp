@@ -59,7 +59,7 @@ cudaError_t copy_rows(const char* function, const Rows& to, const Rows& from, cu
   if (has_fault()) return leave_if_faulted();
 
   DeviceAtWork at_work;
-  estimate_copy(function, to.row(0), from.row(0), to.width * to.height);
+  if (!estimate_copy(function, to.row(0), from.row(0), to.width * to.height)) return cudaSuccess;
   for (size_t row = 0; row < to.height; row++) memmove(to.row(row), from.row(row), to.width);
   return cudaSuccess;
 }
@@ -76,7 +76,7 @@ cudaError_t fill_rows(const char* function, const Rows& rows, int byte) {
   if (has_fault()) return leave_if_faulted();
 
   DeviceAtWork at_work;
-  estimate_copy(function, rows.row(0), nullptr, rows.width * rows.height);
+  if (!estimate_copy(function, rows.row(0), nullptr, rows.width * rows.height)) return cudaSuccess;
   for (size_t row = 0; row < rows.height; row++) memset(rows.row(row), byte, rows.width);
   return cudaSuccess;
 }

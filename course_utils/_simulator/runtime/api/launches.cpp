@@ -6,6 +6,7 @@
 #include "api/occupancy.h"
 #include "machine/card.h"
 #include "machine/launch.h"
+#include "probing/probe.h"
 
 namespace sim {
 namespace {
@@ -104,7 +105,13 @@ SIM_EXPORT cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* given, cons
   const DeviceFunction* function = device_function(kernel);
   if (!function) return refuse(cudaErrorInvalidDeviceFunction);
   const Configuration configuration = configuration_of(*function, *given);
-  if (const cudaError_t error = refusal_of(*function, configuration)) return refuse(error);
+  if (const cudaError_t error = refusal_of(*function, configuration)) {
+    // A launcher may try a cooperative launch first, and fall back on another.
+    if (is_probing && error != cudaErrorCooperativeLaunchTooLarge) {
+      probe_refusal(configuration, cudaGetErrorString(error));
+    }
+    return refuse(error);
+  }
   if (!arguments && !function->kernel->parameters.empty()) return refuse(cudaErrorInvalidValue);
   if (configuration.cluster.volume() > kMaxClusterBlocks) {
     return stop("unsupported", text("A cluster has more than %u blocks", kMaxClusterBlocks));

@@ -42,11 +42,11 @@ bool skip_waits(bool needs_own_signal) {
 
 // It is a ticket if one thread takes it before the block has touched anything else.
 void take_earlier_tickets(const Step& step, char* counter, size_t bytes) {
-  if (sample->is_whole || sample->blocks.back().lines.size() != 1) return;
+  if (sample->is_whole || sample->blocks.empty() || sample->blocks.back().lines.size() != 1) return;
   if (count_lanes(step.lanes) != 1 || step.warp->block->rank != 0) return;
   if (!sample->ticket_counter)
     memcpy(&sample->first_ticket, sample->ticket_counter = counter, bytes);
-  const uint64_t ticket = sample->first_ticket + step.warp->block->number;
+  const uint64_t ticket = sample->first_ticket + grid.blocks_unnumbered + step.warp->block->number;
   if (counter == sample->ticket_counter) memcpy(counter, &ticket, bytes);
 }
 

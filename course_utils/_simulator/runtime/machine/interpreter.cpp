@@ -7,6 +7,8 @@
 #include "machine/undefined.h"
 #include "machine/work.h"
 #include "memory/unwritten.h"
+#include "probing/probe.h"
+#include "probing/unknown.h"
 #include "tracing/recorder.h"
 
 namespace sim {
@@ -53,9 +55,12 @@ void run_path(Warp& warp, Path path, const Instruction* meeting) {
   running.frame = &frame;
   std::optional<PathRecorder> recorder;
   if (TRACES) recorder.emplace(warp, *frame.routine);
+  std::optional<PathFollower> follower;
+  if (TRACES && is_probing) follower.emplace(frame);
   while (in < meeting) {
     const Lanes active = in->is_guarded ? lanes & step.predicate(in->guard) : lanes;
     if (TRACES) recorder->record(in - code, active);
+    if (TRACES && follower) follower->follow(in - code, lanes, active);
     if (!active) {
       in++;
       continue;

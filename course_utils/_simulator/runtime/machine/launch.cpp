@@ -12,6 +12,7 @@
 #include "machine/work.h"
 #include "memory/addresses.h"
 #include "memory/unwritten.h"
+#include "probing/probe.h"
 #include "report/tallies.h"
 #include "timing/sampling.h"
 #include "tracing/recorder.h"
@@ -72,7 +73,27 @@ void run_cluster(unsigned first_block, const Routine& entry) {
       for (Warp& warp : block.warps) ran |= run_warp(warp);
     }
     if (!ran && !excuse_unwritten_reads() && !skip_waits_for_other_blocks()) report_deadlock();
+    if (is_probing) stop_if_probe_is_long();
   }
+}
+
+void run_sampled_cluster(uint64_t first, const Routine& entry) {
+  grid.serial += !sample->is_whole;  // a sample's blocks know nothing of each other
+  const uint64_t warps = cluster.blocks.size() * grid.warps_per_block;
+  const bool has_numbers = 32 * (first * grid.warps_per_block + warps) <= UINT32_MAX;
+  grid.blocks_unnumbered = has_numbers ? 0 : first;
+  begin_work(1, warps);
+  run_cluster(first - grid.blocks_unnumbered, entry);
+}
+
+void run_for_probe(const Kernel& kernel, const Configuration& launch, const Routine& entry) {
+  Sample untraced;
+  sample = &untraced;
+  probe_launch(kernel, launch, [&](uint64_t first) {
+    cluster.blocks.clear();  // the last may have been left half way
+    cluster.blocks.resize(launch.cluster.volume());
+    run_sampled_cluster(first, entry);
+  });
 }
 
 void run_for_estimate(const Kernel& kernel, const Configuration& launch, const Routine& entry) {
@@ -82,18 +103,12 @@ void run_for_estimate(const Kernel& kernel, const Configuration& launch, const R
   sample = &taken;
   forget_routines();
   const uint64_t blocks = launch.grid.volume();
-  if (blocks * 32 * grid.warps_per_block > UINT32_MAX) {
-    fault("work", "This launch has more threads than the simulator can number");
-  }
   const uint64_t together =
       launch.is_cooperative && taken.is_whole ? blocks : launch.cluster.volume();
   cluster.blocks.resize(together);
   const bool is_one_wave = blocks <= kMultiprocessors * launch.resident;
-  run_sample(taken, blocks, together, is_one_wave, [&](uint64_t first) {
-    grid.serial += !taken.is_whole;  // a sample's blocks know nothing of each other
-    begin_work(1, together * grid.warps_per_block);
-    run_cluster(first, entry);
-  });
+  run_sample(taken, blocks, together, is_one_wave,
+             [&](uint64_t first) { run_sampled_cluster(first, entry); });
   running = {};
   estimate_launch(kernel, launch, taken);
 }
@@ -118,6 +133,7 @@ void run_grid(const Kernel& kernel, const Configuration& launch, void* const* ar
   code.shared_arrays.back().bytes = launch.shared_bytes;
 
   const Routine& entry = code.routine_of(code.entry);
+  if (is_probing) return run_for_probe(kernel, launch, entry);
   if (is_estimating()) return run_for_estimate(kernel, launch, entry);
   const uint64_t together = (launch.is_cooperative ? launch.grid : launch.cluster).volume();
   begin_work(launch.grid.volume() / together, together * grid.warps_per_block);

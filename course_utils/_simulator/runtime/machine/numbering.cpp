@@ -18,7 +18,8 @@ Dim3 position_of(uint64_t number, Dim3 size) {
   return {unsigned(number % size.x), unsigned(rows % size.y), unsigned(rows / size.y)};
 }
 
-Dim3 block_position(unsigned block_number) {
+Dim3 block_position(unsigned number) {
+  const uint64_t block_number = grid.blocks_unnumbered + number;
   const Dim3 all = grid.blocks, size = grid.cluster;
   const Dim3 clusters = {all.x / size.x, all.y / size.y, all.z / size.z};
   const Dim3 outer = position_of(block_number / size.volume(), clusters);

@@ -128,6 +128,7 @@ struct Grid {
   unsigned warps_per_block;
   uint64_t signals_sent;  // changes to what a thread may be polling
   uint64_t serial = 0;
+  uint64_t blocks_unnumbered = 0;  // before block 0, where a sample's threads would outrun 32 bits
 
   unsigned block_of(unsigned thread) const { return thread / 32 / warps_per_block; }
 };

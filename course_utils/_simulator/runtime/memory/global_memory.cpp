@@ -8,12 +8,16 @@
 #include <algorithm>
 #include <map>
 #include <set>
+
+#include "memory/unfilled.h"
 #include "timing/sampling.h"
 
 namespace sim {
 namespace {
 
 constexpr size_t kNarrowestMargin = 64 << 10, kWidestMargin = 256 << 20;
+// From this size on an int can overflow, and land 2³¹ elements away.
+constexpr size_t kBytesOfOverflow = size_t(1) << 31, kMarginOfOverflow = 16 * kBytesOfOverflow;
 
 struct GlobalEntry {
   Array array;
@@ -64,9 +68,11 @@ size_t next_margin() {
 }
 
 Pages map_between_margins(size_t bytes, size_t margin) {
-  void* space = mmap(nullptr, bytes + 2 * margin, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (is_leaving_unfilled() ? MAP_NORESERVE : 0);
+  void* space = mmap(nullptr, bytes + 2 * margin, PROT_NONE, flags, -1, 0);
   if (space == MAP_FAILED) return {};
   char* begin = static_cast<char*>(space) + margin;
+  if (is_leaving_unfilled()) madvise(begin, bytes, MADV_NOHUGEPAGE);  // or a store takes 2 MB
   if (mprotect(begin, bytes, PROT_READ | PROT_WRITE) == 0) return {uintptr_t(begin), bytes};
   munmap(space, bytes + 2 * margin);
   return {};
@@ -93,11 +99,14 @@ const Array* nearest_global_array(uintptr_t address) {
 Array* allocate_global(const std::string& name, size_t bytes, size_t offset) {
   if (bytes > SIZE_MAX / 2) return nullptr;
   const size_t mapped_bytes = whole_pages(std::max<size_t>(offset + bytes, 1));
-  for (size_t margin : {next_margin(), whole_pages(kNarrowestMargin)}) {
+  const size_t widest = bytes >= kBytesOfOverflow ? kMarginOfOverflow : next_margin();
+  for (size_t margin : {widest, whole_pages(kNarrowestMargin)}) {
     const Pages pages = map_between_margins(mapped_bytes, margin);
     if (!pages.begin) continue;
     // An estimate touches few of its pages, and zeros are the likelier index.
-    if (!is_estimating()) memset(reinterpret_cast<void*>(pages.begin + offset), 0xff, bytes);
+    if (!is_estimating() && !is_leaving_unfilled()) {
+      memset(reinterpret_cast<void*>(pages.begin + offset), 0xff, bytes);
+    }
     return &insert_entry({name, pages.begin + offset, bytes}, margin, pages).array;
   }
   return nullptr;
@@ -135,6 +144,14 @@ Pages pages_of_allocation(uintptr_t address) {
     return entry.pages.bytes && entry.array.holds(address, 1);
   });
   return entry ? entry->pages : Pages{};
+}
+
+std::vector<Pages> pages_of_allocations() {
+  std::vector<Pages> all;
+  for (const auto& [begin, entry] : global_entries) {
+    if (entry.pages.bytes) all.push_back(entry.pages);
+  }
+  return all;
 }
 
 }  // namespace sim

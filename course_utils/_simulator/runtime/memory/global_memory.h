@@ -2,6 +2,8 @@
 // kernel's address is the host's address of the same bytes.
 #pragma once
 
+#include <vector>
+
 #include "memory/array.h"
 
 namespace sim {
@@ -25,5 +27,6 @@ struct Pages {
 };
 
 Pages pages_of_allocation(uintptr_t address);  // none unless allocate_global gave that address out
+std::vector<Pages> pages_of_allocations();
 
 }  // namespace sim

@@ -76,6 +76,7 @@ void remark(const char* kind, const std::string& message, Witness witness) {
 }
 
 bool has_fault() { return !first_fault.empty(); }
+void forget_fault() { first_fault.clear(); }
 bool has_remark() { return !first_remark.empty(); }
 
 SIM_EXPORT const char* sim_take_fault() { return hand_over(first_fault); }

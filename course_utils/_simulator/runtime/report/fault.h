@@ -28,6 +28,7 @@ struct Stopped {};  // thrown to end a launch, once its fault is on record
 // For host code, which carries on. The place is its caller's line.
 void host_fault(const char* kind, const std::string& message);
 bool has_fault();
+void forget_fault();
 
 // Something that is legal, but would explain a wrong result. The first is kept.
 void remark(const char* kind, const std::string& message, Witness witness);

@@ -21,7 +21,7 @@ enum Mark : uint8_t {
   kLoadedInteger = 16
 };
 
-std::vector<Array> unfinished;
+std::set<std::pair<uintptr_t, uintptr_t>> unfinished;  // from, and up to
 
 class Follower {
  public:
@@ -43,6 +43,7 @@ class Follower {
       uint8_t mark = 0;
       for (const uint32_t source : op.sources) mark |= marks[source];
       if (op.kind == Kind::kBranch && mark & kUnfinishedInteger) found.doubt = op.in;
+      if (op.kind == Kind::kBranch && mark & kUnfinished) found.branch = op.in;
       if (event.detail) mark = access(op, block_.requests[event.detail], mark, marks);
       if (op.is_floating) mark &= ~(kUnfinishedInteger | kCounted | kLoadedInteger);
       const bool is_by_float = (mark & (kLoaded | kUnfinished)) == kLoaded && !op.skips_slow_path;
@@ -95,16 +96,21 @@ Dependence dependence_of(const Sample& sample, const BlockTrace& block) {
 }
 
 bool is_unfinished(uintptr_t begin, size_t bytes) {
-  return std::ranges::any_of(unfinished, [=](const Array& array) {
-    return begin < array.begin + array.bytes && array.begin < begin + bytes;
+  return std::ranges::any_of(unfinished, [=](const auto& range) {
+    return begin < range.second && range.first < begin + bytes;
   });
 }
 
-void mark_unfinished(const Array& array) { unfinished.push_back(array); }
+void mark_unfinished(const Array& array) {
+  unfinished.emplace(array.begin, array.begin + array.bytes);
+}
 void forget_unfinished() { unfinished.clear(); }
 
 SIM_EXPORT void sim_mark_unfinished(uintptr_t begin, size_t bytes) {
   mark_unfinished({"", begin, bytes});
+}
+SIM_EXPORT void sim_forget_unfinished(uintptr_t begin, size_t bytes) {
+  unfinished.erase(unfinished.lower_bound({begin, 0}), unfinished.lower_bound({begin + bytes, 0}));
 }
 SIM_EXPORT bool sim_is_unfinished(uintptr_t begin, size_t bytes) {
   return is_unfinished(begin, bytes);

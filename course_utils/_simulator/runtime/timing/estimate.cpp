@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "memory/global_memory.h"
+#include "memory/unfilled.h"
+#include "probing/probe.h"
 #include "report/fault.h"
 #include "report/json.h"
 #include "timing/calibration.h"
@@ -90,22 +92,30 @@ void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sa
   std::string items = R"("name": )" + json_string(kernel.name);
   for (const auto& [name, value] : figures) append_item(items, text(R"("%s": %.12g)", name, value));
   append_item(items, R"("doubt": )" + json_line_of(dependence.doubt));
+  append_item(items, R"("branch": )" + json_line_of(dependence.branch));
   append_item(items, R"("retries": )" + json_line_of(dependence.retries));
   append_item(items, R"("busy": )" + json_busy(duration.outcome));
-  estimated_launches += "{" + items + R"(, "causes": )" + causes + "}\n";
+  add_estimate("{" + items + R"(, "causes": )" + causes + "}");
   launches_so_far++;
 }
 
-void estimate_copy(const char* function, const void* to, const void* from, size_t bytes) {
-  if (!is_on) return;
-  const bool is_stale = from && is_unfinished(uintptr_t(from), bytes);
-  if (is_stale) mark_unfinished({"", uintptr_t(to), bytes});
+bool estimate_copy(const char* function, const void* to, const void* from, size_t bytes) {
+  if (!is_on) return true;
   const bool is_to_host = !global_array_holding(uintptr_t(to), 1);
-  const bool has_host = is_to_host || (from && !global_array_holding(uintptr_t(from), 1));
-  estimated_launches += text(R"({"name": "%s", "copied": %zu, "has_host": %d, "is_doubted": %d})"
-                             "\n",
-                             function, from ? 2 * bytes : bytes, has_host, is_stale && is_to_host);
+  const Array* source = global_array_holding(uintptr_t(from), 1);
+  const bool is_stale = is_too_large_to_fill(bytes) ||
+                        (is_probing && source && !source->is_input) ||
+                        (from && is_unfinished(uintptr_t(from), bytes));
+  if (is_stale) mark_unfinished({"", uintptr_t(to), bytes});
+  const bool has_host = is_to_host || (from && !source);
+  add_estimate(text(R"({"name": "%s", "copied": %zu, "has_host": %d, "is_doubted": %d, )"
+                    R"("to": %zu, "is_fill": %d})",
+                    function, from ? 2 * bytes : bytes, has_host, is_stale && is_to_host,
+                    size_t(to), !from));
+  return !is_too_large_to_fill(bytes);
 }
+
+void add_estimate(const std::string& json) { estimated_launches += json + "\n"; }
 
 // The first `whole` launches run all their blocks.
 SIM_EXPORT void sim_set_estimating(bool estimates, unsigned whole) {

@@ -17,7 +17,8 @@ bool is_estimating();
 double share_of_effort();  // for the next launch: less, once a step has made several
 bool must_run_whole();     // the next launch, because a later one depends on what it writes
 void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sample& sample);
-void estimate_copy(const char* function, const void* to, const void* from,
-                   size_t bytes);  // or a fill
+// Or a fill. False if it is too large to carry out.
+bool estimate_copy(const char* function, const void* to, const void* from, size_t bytes);
+void add_estimate(const std::string& json);
 
 }  // namespace sim

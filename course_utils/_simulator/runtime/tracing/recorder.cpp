@@ -6,6 +6,9 @@
 
 #include "memory/addresses.h"
 #include "memory/banks.h"
+#include "memory/unfilled.h"
+#include "probing/probe.h"
+#include "probing/unknown.h"
 
 namespace sim {
 
@@ -163,6 +166,14 @@ PathRecorder::PathRecorder(const Warp& warp, const Routine& routine) : trace_(tr
 
 void trace_request(const Site& site, const Warp& warp, Lanes lanes, const Offsets& offsets,
                    size_t width) {
+  if (site.space == Space::kGlobal && !is_read(site.operation)) count_sampled_store();
+  if (is_probing && lanes) {
+    size_t furthest = 0;
+    for (int lane : EachLane{is_read(site.operation) ? 0 : lanes}) {
+      furthest = std::max(furthest, offsets[lane]);
+    }
+    return probe_access(site, furthest + width, count_lanes(lanes) * width);
+  }
   Request* request = lanes ? request_of(warp) : nullptr;
   if (!request) return;
   const Op& op = last_op_of(warp);
@@ -195,6 +206,7 @@ void trace_request(const Site& site, const Warp& warp, Lanes lanes, const Offset
 
 // A warp's lanes have their copies of each word side by side, in a line.
 void trace_local_request(const Warp& warp, Lanes lanes, const uint64_t* addresses, size_t width) {
+  if (is_probing) return follow_local_access();
   Request* request = request_of(warp);
   if (!request) return;
   request->space = Space::kLocal;
@@ -213,6 +225,8 @@ void trace_local_request(const Warp& warp, Lanes lanes, const uint64_t* addresse
 }
 
 void trace_bulk_request(const Site& site, const Warp& warp, size_t offset, size_t bytes) {
+  if (!is_read(site.operation)) count_sampled_store();
+  if (is_probing) return probe_access(site, offset + bytes, bytes);
   Request* request = request_of(warp);
   if (!request) return;
   request->space = Space::kGlobal;
