@@ -25,6 +25,7 @@ from course_utils._problem.host_tensors import is_making_host_tensors
 from course_utils._run.device import device
 from course_utils._run.device.interface import Allocation
 from course_utils._run.spans import bytes_of, spans_of
+from course_utils._run.unfilled import is_leaving_unfilled
 
 _ALIGNMENT = 256  # of cudaMalloc's memory
 _UNWRITTEN = 0xFF  # as every byte of a float of any width, a NaN that no arithmetic produces
@@ -57,7 +58,8 @@ class GuardedMemory(contextlib.ExitStack):
 
     def __init__(self, poisons: bool = True) -> None:
         super().__init__()
-        self.poisons = poisons  # an estimate would spend most of its time on that
+        # An estimate would spend most of its time on that.
+        self.poisons = poisons and not is_leaving_unfilled()
         self._allocations: list[Allocation] = []  # as in PyTorch's cache, they outlive the tensors
         self.callback(self._allocations.clear)
         self._gapped: list[_Gapped] = []
@@ -84,7 +86,8 @@ class GuardedMemory(contextlib.ExitStack):
             count, offset = span.end - span.begin, span.begin % _ALIGNMENT
             payload = self._allocate(count, name, first.itemsize, offset).copy_(span.content())
             copies |= {i: _view_like(view, payload, span.begin) for i, view in span.views.items()}
-            if not all(view.is_contiguous() for view in span.views.values()):
+            has_gaps = not all(view.is_contiguous() for view in span.views.values())
+            if has_gaps and not is_leaving_unfilled():
                 gaps = span.gaps().to(payload.device)
                 self._gapped.append(_Gapped(name, payload, gaps, payload[gaps]))
         return [

@@ -44,6 +44,14 @@ def explain_status(name: str, status: int, report: LaunchReport) -> KernelError:
     return KernelError(f"{failure} {_broken_limit(report)}".strip(), Reason.LAUNCH)
 
 
+def explain_refusal(
+    name: str, refusal: str, grid: list[int], block: list[int], shared_bytes: int
+) -> KernelError:
+    """For a launch that the simulator saw fail, whatever the launcher made of that."""
+    report = LaunchReport(tuple(grid), tuple(block), shared_bytes, True, message=refusal.encode())
+    return explain_status(name, _CUDA_ERROR, report)
+
+
 def explain_crash(cuda_message: str) -> KernelError:
     """For an error that has killed the CUDA context."""
     known = (meaning for words, meaning in _CRASHES.items() if words in cuda_message)

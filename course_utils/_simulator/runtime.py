@@ -27,6 +27,8 @@ def runtime() -> ctypes.CDLL:
     library.sim_keep_from_host.argtypes = [size]
     library.sim_set_constant.argtypes = [ctypes.c_char_p, ctypes.c_double]
     library.sim_mark_unfinished.argtypes = library.sim_is_unfinished.argtypes = [size, size]
+    library.sim_forget_unfinished.argtypes = [size, size]
+    library.sim_set_most_filled.argtypes = [size]
     library.sim_is_unfinished.restype = ctypes.c_bool
     for taken in ("fault", "remark", "counts", "estimates"):
         getattr(library, f"sim_take_{taken}").restype = ctypes.c_char_p
@@ -77,10 +79,22 @@ def move_to_device(tensor: torch.Tensor) -> None:
 def mark_as_unfinished(tensor: torch.Tensor) -> None:
     """Its values were not all computed, so an estimate that depends on them is in doubt."""
     runtime().sim_mark_unfinished(*_extent(tensor))
+    forget = runtime().sim_forget_unfinished  # or the next tensor at its address would inherit it
+    weakref.finalize(tensor.untyped_storage(), forget, *_extent(tensor)).atexit = False
 
 
 def is_unfinished(tensor: torch.Tensor) -> bool:
-    return bool(runtime().sim_is_unfinished(*_extent(tensor)))
+    return tensor.layout == torch.strided and runtime().sim_is_unfinished(*_extent(tensor))
+
+
+@contextlib.contextmanager
+def filling_at_most(count: int) -> Iterator[None]:
+    """Inside, an allocation touches no memory, and a copy of more bytes than that is left out."""
+    runtime().sim_set_most_filled(count)
+    try:
+        yield
+    finally:
+        runtime().sim_set_most_filled(0)
 
 
 def _extent(tensor: torch.Tensor) -> tuple[int, int]:

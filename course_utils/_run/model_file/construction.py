@@ -17,7 +17,8 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.overrides import TorchFunctionMode
 
 from course_utils._host.torch_internals import DisableTorchFunction, tree_leaves
-from course_utils._run.model_file.parameters import Pairing, are_equal, pair, tensors_of
+from course_utils._run.model_file.parameters import Pairing, are_equal, namesakes, pair, tensors_of
+from course_utils._run.unfilled import is_leaving_unfilled
 
 Constructor = Callable[[], nn.Module]
 
@@ -126,6 +127,9 @@ def with_parameters_of(
 
     Both functions must build under the model's seed.
     """
+    if is_leaving_unfilled():  # then there are no values to match by, and no result depends on them
+        new = build_new()
+        return new, namesakes(new, model)
     theirs = _Construction({}, {}, {})
     reference = theirs.run(build_it)
     starts = dict(reference.named_parameters())

@@ -65,6 +65,11 @@ def pair(
     return pairs
 
 
+def namesakes(new: nn.Module, model: nn.Module) -> Pairing:
+    shapes = {name: tensor.shape for name, tensor in tensors_of(model).items()}
+    return {name: name for name, ours in tensors_of(new).items() if ours.shape == shapes.get(name)}
+
+
 def are_equal(ours: Tensor, theirs: Tensor) -> bool:
     """In our type, whatever the shapes."""
     is_alike = (
