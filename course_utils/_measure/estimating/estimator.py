@@ -18,10 +18,11 @@ from course_utils._host.digest import digest, folder_digest
 from course_utils._host.errors import CourseError, KernelError, Reason
 from course_utils._host.settings import cache_directory
 from course_utils._host.torch_internals import tree_map_only
+from course_utils._measure.estimating.filling import filled_if_cheap
 from course_utils._measure.estimating.operators import Operators
 from course_utils._measure.estimating.results import Estimate
 from course_utils._measure.estimating.sampling import estimate_here
-from course_utils._problem.cases import timed_cases, values_in
+from course_utils._problem.cases import timed_cases
 from course_utils._problem.definition import Problem
 from course_utils._problem.host_tensors import tensors_in
 from course_utils._problem.reference import draw
@@ -30,15 +31,15 @@ from course_utils._run import worker
 from course_utils._run.guarded_memory import GuardedMemory
 from course_utils._run.lesson_step import LessonStep
 from course_utils._run.step import Step, error_in_step, name_of
+from course_utils._run.unfilled import is_leaving_unfilled
 from course_utils._simulator.library import SOURCES
 from course_utils._simulator.observation import Observation
 
-MOST_VALUES = 2**29
+MOST_VALUES = 2**29  # of a call's own tensors, which travel to the worker
 
 
 def estimate_step(problem: Problem, step: Step, shape: int) -> Estimate:
     """`shape` is a place in timed_cases. It does not check that the step is right."""
-    _refuse_if_too_large(values_in(problem, timed_cases(problem)[shape]))
     return worker.call(_estimate_step, problem, step, shape, simulated=True)
 
 
@@ -55,19 +56,17 @@ def estimate_call(
     function: Callable[..., Any], positional: tuple[Any, ...], named: dict[str, Any]
 ) -> Estimate:
     name = name_of(function)
-    _refuse_if_too_large(sum(tensor.numel() for tensor in tensors_in((positional, named))))
+    values = sum(tensor.numel() for tensor in tensors_in((positional, named)))
+    if values > MOST_VALUES:
+        raise KernelError(
+            f"These tensors hold {values:,} values, and an estimate takes at most {MOST_VALUES:,}. "
+            "With a problem as its first argument, it takes any size.",
+            Reason.TOO_MUCH_WORK,
+        )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "call.pt")  # a file is quicker than the pipe, and takes less memory
         torch.save((function, positional, named), path, pickle_module=cloudpickle)
         return worker.call(_estimate_call, name, path, simulated=True)
-
-
-def _refuse_if_too_large(values: int) -> None:
-    if values > MOST_VALUES:
-        raise KernelError(
-            f"These tensors hold {values:,} values, and an estimate takes at most {MOST_VALUES:,}.",
-            Reason.TOO_MUCH_WORK,
-        )
 
 
 @functools.cache
@@ -78,18 +77,18 @@ def _model() -> str:
 
 
 def _estimate_step(problem: Problem, step: Step, shape: int) -> Estimate:
-    model, inputs, like = _drawn(problem, shape)
-
     def prepare() -> tuple[Any, Callable[[], Any], GuardedMemory]:
+        # Each pass forgets which tensors are unfinished, so unfilled ones are drawn again.
+        drawn = _draw(problem, shape) if is_leaving_unfilled() else _drawn(problem, shape)
         harness = Harness(problem, step, poisons=False)
-        run = harness.bind(model, inputs, like)
+        run = harness.bind(*drawn)
         return harness.tensors, lambda: run(harness.out), harness
 
-    return estimate_here(step.name, prepare)
+    with filled_if_cheap(problem, shape):
+        return estimate_here(step.name, prepare)
 
 
-@functools.lru_cache(maxsize=1)
-def _drawn(problem: Problem, shape: int) -> tuple[nn.Module, list[Any], Results]:
+def _draw(problem: Problem, shape: int) -> tuple[nn.Module, list[Any], Results]:
     """With tensors like the results, which are found with as little computing as may be."""
     torch.manual_seed(shape)
     with worker.off_the_clock(), torch.no_grad():
@@ -100,6 +99,9 @@ def _drawn(problem: Problem, shape: int) -> tuple[nn.Module, list[Any], Results]
         with Operators(Observation()):
             like = results_of(model, inputs)
         return model, inputs, like.map(lambda tensor: tensor.new_empty(tensor.shape))
+
+
+_drawn = functools.lru_cache(maxsize=1)(_draw)
 
 
 def _estimate_call(name: str, path: Path) -> Estimate:

@@ -14,6 +14,7 @@ from course_utils._measure.estimating.operators import Operator, Operators
 from course_utils._measure.estimating.results import Estimate, LaunchEstimate, Limit
 from course_utils._problem.host_tensors import tensors_in
 from course_utils._run.guarded_memory import GuardedMemory
+from course_utils._run.unfilled import is_leaving_unfilled
 from course_utils._simulator.observation import estimating, observing
 
 # Gives fresh copies of the arguments, the call on them, and the memory that holds them.
@@ -21,6 +22,7 @@ Prepare = Callable[[], tuple[Any, Callable[[], Any], GuardedMemory]]
 
 _MOST_RUN_WHOLE = 30e6  # instructions, which take a second or two
 _NOTABLE_SHARE = 0.1
+_WHATEVER_THE_VALUES = (*INCONCLUSIVE, Reason.REFUSED, Reason.LAUNCH)
 
 
 @dataclass
@@ -54,6 +56,12 @@ def estimate_here(name: str, prepare: Prepare) -> Estimate:
         raise KernelError(
             f"{name} could not be estimated. Its first launches are too large to run whole, and "
             f"without all their results:\n{taken.error}",
+            Reason.TOO_MUCH_WORK,
+        )
+    if taken.error and is_leaving_unfilled() and taken.error.reason not in _WHATEVER_THE_VALUES:
+        raise KernelError(
+            f"{name} could not be estimated. Its tensors are too large to fill, and with zeros in "
+            f"them:\n{taken.error}",
             Reason.TOO_MUCH_WORK,
         )
     if taken.error:
@@ -139,9 +147,10 @@ def _doubts(taken: _Pass, in_operators: float) -> Iterator[str]:
             if part.hands_on_unfinished:
                 yield "The host reads a result that was not all computed, and may decide by it."
         elif part.doubt:
+            values = "values" if is_leaving_unfilled() else "earlier results"
             yield (
-                f"In {part.name}, {part.doubt.place or 'an address or a branch'} goes by earlier "
-                "results that were too many to compute. This estimate cannot be trusted."
+                f"In {part.name}, {part.doubt.place or 'an address or a branch'} goes by {values} "
+                "that were too many to compute. This estimate cannot be trusted."
             )
         elif part.retries:
             yield (
@@ -157,3 +166,8 @@ def _doubts(taken: _Pass, in_operators: float) -> Iterator[str]:
             )
         elif part.skips_waits:
             yield f"{part.name}'s blocks wait for each other, and are taken to keep pace."
+        elif part.branch and is_leaving_unfilled():
+            yield (
+                f"In {part.name}, {part.branch.place or 'a line'} branches by values that were too "
+                "many to fill in, and were taken to be zeros."
+            )

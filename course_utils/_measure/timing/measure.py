@@ -18,6 +18,7 @@ from course_utils._host.cudnn import cudnn_autotuning
 from course_utils._host.errors import CheckFailed, KernelError, Reason
 from course_utils._host.tf32 import true_float32, using_tf32
 from course_utils._host.torch_internals import inductor_config, tree_map_only
+from course_utils._measure.estimating.filling import filled_if_cheap
 from course_utils._measure.timing import shortcuts
 from course_utils._measure.timing.results import (
     COMPILED,
@@ -89,7 +90,7 @@ def count_work(problem: Problem, shape: int) -> tuple[int, int]:
 
 
 def count_work_on_cpu(problem: Problem, shape: int) -> tuple[int, int]:
-    with worker.off_the_clock():
+    with filled_if_cheap(problem, shape), worker.off_the_clock():
         return _work(problem, *draw(problem, timed_cases(problem)[shape]))
 
 
