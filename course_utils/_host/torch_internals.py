@@ -9,7 +9,11 @@ from torch._decomp import decomposition_table as decomposition_table
 from torch.autograd import forward_ad
 from torch.nn.modules import module as every_module
 from torch.overrides import _get_current_function_mode_stack
-from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
+from torch.utils._python_dispatch import (
+    TorchDispatchMode,
+    _disable_current_modes,
+    _get_current_dispatch_mode_stack,
+)
 from torch.utils._pytree import tree_leaves as tree_leaves
 from torch.utils._pytree import tree_map_only as tree_map_only
 
@@ -99,6 +103,10 @@ def function_modes() -> list[Any]:
 
 def dispatch_modes() -> list[Any]:
     return list(_get_current_dispatch_mode_stack())
+
+
+def outside_dispatch_modes() -> Any:
+    return _disable_current_modes()
 
 
 def has_dispatch_modes() -> bool:

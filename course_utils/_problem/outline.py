@@ -1,16 +1,21 @@
 """A problem's size and kind, found without computing it: public problems run to gigabytes."""
 
+import contextlib
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from course_utils._host.torch_internals import DispatchMode, tree_leaves
 from course_utils._problem.definition import Problem
-from course_utils._problem.pretend_cuda import Diverted
+from course_utils._problem.execute import executed
+from course_utils._problem.host_tensors import tensors_in
+from course_utils._problem.shapes_only.calls import RECURRENT, Call
+from course_utils._problem.shapes_only.modes import TooLarge, only_if_small, shapes_only
 
 Result = TypeVar("Result")
 
@@ -37,46 +42,80 @@ class Outline:
     dtypes: frozenset[torch.dtype]  # of the outputs
 
 
-class _Products(DispatchMode):
-    multiplications = 0
+@dataclass(frozen=True)
+class Run:
+    """One forward pass of a file's model."""
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
-        if operands := PRODUCT_OPERANDS.get(func.overloadpacket):
-            left, right = (args[position] for position in operands[:2])
-            is_convolution = func.overloadpacket is _aten.convolution
-            terms = right[0].numel() if is_convolution else left.shape[-1]
-            self.multiplications += terms * tree_leaves(result)[0].numel()
-        return result
+    init: list[Any]
+    model: nn.Module
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    setup: list[Call]  # that made the model and the inputs
+    forward: list[Call]
+
+    @property
+    def outline(self) -> Outline:
+        tensors = [*self.inputs, *self.model.parameters(), *self.outputs]
+        return Outline(
+            sum(tensor.numel() for tensor in tensors),
+            sum(map(_multiplications, self.forward)),
+            frozenset(output.dtype for output in self.outputs),
+        )
+
+
+def run(file: ModuleType, calls: list[Call]) -> Run:
+    """calls: the list that the surrounding mode appends to."""
+    init = list(file.get_init_inputs())
+    model, inputs = file.Model(*init), file.get_inputs()
+    inputs = [inputs] if isinstance(inputs, Tensor) else list(inputs)
+    start = len(calls)
+    with torch.no_grad():
+        output = model(*inputs)
+    return Run(init, model, tensors_in(inputs), tensors_in(output), calls[:start], calls[start:])
 
 
 @functools.cache
 def outline(problem: Problem) -> Outline:
     """Of the full size."""
-    file = problem.file
-
-    def measure() -> Outline:
-        model, inputs = file.Model(*file.get_init_inputs()), file.get_inputs()
-        with torch.no_grad(), _Products() as products:  # type: ignore[no-untyped-call]
-            output = model(*inputs)
-        leaves = tree_leaves((inputs, list(model.parameters()), output))
-        values = sum(leaf.numel() for leaf in leaves if isinstance(leaf, Tensor))
-        dtypes = frozenset(leaf.dtype for leaf in tree_leaves(output) if isinstance(leaf, Tensor))
-        return Outline(values, products.multiplications, dtypes)
-
+    _ = problem.file  # which says in its own words what is wrong with the file
     with problem.blaming("Model"):
-        return _with_shapes_only(measure)
+        return _with_shapes_only(problem, run).outline
 
 
 def input_shape(problem: Problem) -> tuple[int, ...]:
-    leaves = tree_leaves(_with_shapes_only(problem.file.get_inputs))
-    return next((tuple(leaf.shape) for leaf in leaves if isinstance(leaf, Tensor)), ())
+    inputs = tensors_in(_with_shapes_only(problem, lambda file, _: file.get_inputs()))
+    return tuple(inputs[0].shape) if inputs else ()
 
 
-def _with_shapes_only(function: Callable[[], Result]) -> Result:
+def _with_shapes_only(
+    problem: Problem, function: Callable[[ModuleType, list[Call]], Result]
+) -> Result:
     try:
-        with torch.device("meta"), Diverted("meta"):
-            return function()
-    except (RuntimeError, TypeError):  # it looks at values, which tensors on "meta" do not have
-        with Diverted("cpu"):
-            return function()
+        with shapes_only() as calls, executed(problem.path, problem.source, problem.sizes) as file:
+            return function(file, calls)
+    except Exception:
+        # The CPU can do more than "meta", and its errors are those that the author would see.
+        with (
+            contextlib.suppress(TooLarge),
+            only_if_small() as calls,
+            executed(problem.path, problem.source, problem.sizes) as file,
+        ):
+            return function(file, calls)
+        raise
+
+
+def _multiplications(call: Call) -> int:
+    operator, args = call.operator.overloadpacket, call.args
+    if operator in RECURRENT.values():
+        weights = sum(weight.numel() for weight in args[2] if weight.ndim == 2)
+        return int(math.prod(args[0].shape[:-1]) * weights)
+    if not (positions := PRODUCT_OPERANDS.get(operator)):
+        return 0
+    left, right, *rest = (args[position] for position in positions)
+    result = call.results[0]
+    if operator is _aten.convolution:
+        # A transposed one spreads each input over a window, where a plain one gathers each output.
+        return math.prod(right.shape[1:]) * (left if call.named["transposed"] else result).numel()
+    if rest:  # attention: each query meets each key, and then each value
+        return int(right.shape[-2] * (left.numel() + result.numel()))
+    return int(left.shape[-1] * result.numel())
