@@ -19,6 +19,7 @@ import torch
 from course_utils._host.errors import CourseError, KernelError, Reason
 from course_utils._run import worker
 from course_utils._run.device import device
+from course_utils._run.triton import adapt_triton
 
 
 class _ImportsRestartTheClock(MetaPathFinder):
@@ -67,6 +68,7 @@ def main() -> None:
     _end_with_the_notebook()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     worker.is_worker = True
+    adapt_triton()
     torch.set_grad_enabled(False)
     device().warm_up()
     with Connection(int(sys.argv[1])) as connection, contextlib.suppress(EOFError):

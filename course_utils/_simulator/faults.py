@@ -12,6 +12,7 @@ from course_utils._simulator.hopper_advice import for_hoppers_code
 from course_utils._simulator.local_arrays import local_array_on
 from course_utils._simulator.places import Place, host_places, own_places
 from course_utils._simulator.runtime import runtime
+from course_utils._simulator.triton_advice import TritonBuild, advice_for_triton
 
 
 class Fault(KernelError):
@@ -48,6 +49,8 @@ def _explain(record: bytes, built: Build) -> Fault | None:
     ]
     reason, advice = ADVICE[fault["kind"]]
     advice = for_hoppers_code(fault["kind"], advice, "\n".join(lines), built.recipe.cuda)
+    if isinstance(built, TritonBuild):
+        reason, advice = advice_for_triton(fault["kind"])
     message = _with_local_array_named(fault["message"], witnesses[0][1], built)
     explained = Fault("\n".join([f"{message}.", *lines, advice]).strip(), Reason(reason))
     explained.kind = fault["kind"]

@@ -52,6 +52,12 @@ const RegisteredVariable* registered_at(uintptr_t address) {
 
 }  // namespace
 
+void register_kernel(const void* on_host, const char* symbol, const char* ptx,
+                     std::string_view cubin) {
+  registered_functions[on_host] = {new LoadedModule{load_program(ptx), cubin, registers_in(cubin)},
+                                   symbol};
+}
+
 DeviceFunction* device_function(const void* on_host) {
   const auto found = registered_functions.find(on_host);
   if (found == registered_functions.end()) return nullptr;

@@ -21,6 +21,10 @@ struct DeviceFunction {
   Dim3 cluster;
 };
 
+// For a kernel that no library holds. The caller keeps the cubin.
+void register_kernel(const void* on_host, const char* symbol, const char* ptx,
+                     std::string_view cubin);
+
 // Null if there is no such thing, or if its PTX cannot be read, which is a fault.
 DeviceFunction* device_function(const void* on_host);
 const Array* device_variable(const void* on_host);

@@ -1,6 +1,8 @@
 // div and rem of integers.
 #include "arithmetic/modifiers.h"
+#include "checks/deferred_faults.h"
 #include "machine/services.h"
+#include "machine/undefined.h"
 #include "report/fault.h"
 
 namespace sim {
@@ -18,7 +20,7 @@ T integer_quotient(T a, T b) {
     return (a ^ b) < 0 ? -magnitude : magnitude;
   } else {
     // The host traps when the least integer is divided by -1.
-    return std::is_signed_v<T> && b == T(-1) ? -a : a / b;
+    return std::is_signed_v<T> && b == T(-1) ? -a : a / T(b | (b == 0));
   }
 }
 
@@ -34,7 +36,12 @@ void divide_integers(const Instruction& in, Step& step) {
   for (int lane = 0; lane < 32; lane++) zeros |= -Lanes(T(divisors[lane]) == 0) & Step::kBits[lane];
   if (zeros & step.lanes) {
     const int lane = first_lane(zeros & step.lanes);
-    fault("division by zero", who(step, lane) + " divides an integer by zero");
+    const auto report = [&in, thread = who(step, lane)] {
+      fault("division by zero", thread + " divides an integer by zero", {&in});
+    };
+    if (!grid.kernel->is_from_triton) report();
+    defer_fault(report);
+    mark_undefined(step, in.operands[0], zeros | undefined_lanes(step, in.operands[0]));
   }
   if constexpr (sizeof(T) == 4) {
     lanewise<function>(in, step);

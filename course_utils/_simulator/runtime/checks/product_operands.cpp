@@ -103,6 +103,7 @@ bool read_operand(const Instruction& in, Step& step, const Warpgroup& group, boo
   if (const size_t least = std::ranges::min(chunks) * kChunkBytes; least < begin) {
     report_overrun(first, site.operation, site.array, site.array.begin + least - begin);
   }
+  if (!site.history) return true;
   ChunkUse* uses = &chunk_at(site, *group.warps, 0) - begin / kChunkBytes;
   const unsigned number = group.number();
   Stamp last_seen = {};

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "checks/chunks.h"
+#include "checks/deferred_faults.h"
 #include "checks/mbarriers.h"
 
 namespace sim {
@@ -45,6 +46,10 @@ constexpr Operations rivals_of(Operation operation) {
 
 bool overwrites(Operation operation) { return operation == kWrite || operation == kStore; }
 
+bool is_plain_load(const Site& site) {
+  return site.operation == kRead && std::string_view(site.in->name).starts_with("ld.");
+}
+
 bool is_within(Scope scope, unsigned thread, unsigned other) {
   if (scope == Scope::kDevice || grid.block_of(thread) == grid.block_of(other)) return true;
   return scope == Scope::kCluster && !grid.is_cooperative && cluster.has_thread(other);
@@ -79,6 +84,7 @@ struct Examination {
   bool has_seen_strong_writes = false;
   bool has_seen_repeated_write = false;
   bool is_repeated_write = false;
+  bool is_deferred = false;
   std::optional<Stamp> rival;
 
   // The most distant is reported, so that the barrier which mends the report mends them all.
@@ -87,6 +93,8 @@ struct Examination {
     if (has_seen_strong_writes && kStrongWrites & bit_of(theirs.operation)) return;
     if (!are_rivals(site, thread.number(), theirs, earlier.thread)) return;
     const int how_far = distance(thread, earlier.thread);
+    // Triton's lanes never part, so a warp's load is over before its next store.
+    if (grid.kernel->is_from_triton && how_far == 0 && is_plain_load(theirs)) return;
     // Threads of one block may all store the same value, and any threads may if they are strong.
     if (repeats_value && overwrites(theirs.operation) &&
         (how_far < 2 || (is_strong(site.operation) && is_strong(theirs.operation)))) {
@@ -132,7 +140,13 @@ struct Examination {
     if (!is_rival) return;
     if (history.is_set(newest)) consider_uses(newest, among, is_write_open);
     if (is_write_open && !has_seen_repeated_write) consider(write);
-    if (rival) report_race(*rival, {site.number, now, thread.number()}, offset);
+    if (!rival) return;
+    const Stamp mine = {site.number, now, thread.number()};
+    // Of Triton's threads that hold copies of an element, the first stores it, and runs first here.
+    is_deferred =
+        grid.kernel->is_from_triton && is_plain_load(site) && distance(thread, rival->thread) < 2;
+    if (!is_deferred) report_race(*rival, mine, offset);
+    defer_fault([earlier = *rival, mine, at = offset] { report_race(earlier, mine, at); });
   }
 
   static void check_copy_has_landed(Stamp copy, const Site& site, Thread thread, size_t offset) {
@@ -174,6 +188,7 @@ bool check_access(const Site& site, Thread thread, size_t offset, size_t bytes, 
   const size_t size = size_t(1) << history.piece_bits;
   size_t piece = history.piece_at(owner_of(site, *thread.warp), offset);
   bool is_written = !history.starts_unwritten || overwrites(site.operation);
+  bool is_deferred = false;
   for (size_t done = 0; done < bytes; done += size, piece++) {
     Stamp& write = history.writes[piece];
     Use& newest = history.uses[piece];
@@ -182,6 +197,7 @@ bool check_access(const Site& site, Thread thread, size_t offset, size_t bytes, 
         value && !memcmp(value + done, bytes_of_array(site, thread) + offset + done, size);
     Examination examination = {site, thread, offset + done, repeats_value};
     examination.examine(write, newest);
+    is_deferred |= examination.is_deferred;
     if (overwrites(site.operation) && !examination.is_repeated_write) {
       write = {site.number, now, thread.number()};
       if (newest.site) history.clear(newest);
@@ -189,7 +205,7 @@ bool check_access(const Site& site, Thread thread, size_t offset, size_t bytes, 
       history.add(newest, use_by(site, *thread.warp, thread.bit()), thread);
     }
   }
-  return is_written;
+  return is_written && !is_deferred;
 }
 
 Lanes check_reads(const Site& site, Warp& warp, Lanes lanes, const Offsets& offsets, size_t bytes) {

@@ -7,7 +7,8 @@
 namespace sim {
 
 // Checks any access, and puts it on record. `value` is what a store is about to write, if that is
-// known. Returns false if it reads only bytes that have not been written.
+// known. Returns false if it reads only bytes that have not been written, or if its race is
+// deferred.
 bool check_access(const Site& site, Thread thread, size_t offset, size_t bytes,
                   const char* value = nullptr);
 

@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view kPart = "_$_";  // nvcc may split an array, and number its parts
 
 // A line for each: "array FUNCTION NAME ELEMENT_BYTES ELEMENTS", "kernel NAME PARAMETER...",
-// "no-return KERNEL .", or "local DEPOT OFFSET BYTES".
+// "no-return KERNEL .", "triton KERNEL .", or "local DEPOT OFFSET BYTES".
 const char* declarations = "";
 
 // "void ns::f<int>(float*)::tile" is {"ns", "f", "tile"}.
@@ -84,6 +84,10 @@ std::vector<std::string> parameter_names(const Function& kernel) {
 
 bool may_return_early(const Function& kernel) {
   return declared("no-return " + source_name(kernel.name)).empty();
+}
+
+bool is_from_triton(const Function& kernel) {
+  return !declared("triton " + source_name(kernel.name)).empty();
 }
 
 std::map<size_t, size_t> sizes_in_depot(const Variable& depot) {

@@ -15,6 +15,7 @@ Array array_declared_as(const Variable& variable);                 // all but it
 std::vector<std::string> parameter_names(const Function& kernel);  // none if they are unknown
 
 bool may_return_early(const Function& kernel);
+bool is_from_triton(const Function& kernel);
 
 // The bytes of the variables in a function's local memory, by offset. Only a -G build has them.
 std::map<size_t, size_t> sizes_in_depot(const Variable& depot);

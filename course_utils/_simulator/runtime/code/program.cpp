@@ -77,7 +77,8 @@ void lay_out_parameters(Kernel& kernel) {
 
 Kernel describe_kernel(Program& program, const Function& entry) {
   Kernel kernel = {source_name(entry.name)};
-  kernel.code.reset(new Kernel::Code{program, entry, parameter_names(entry)});
+  kernel.code.reset(
+      new Kernel::Code{program, entry, parameter_names(entry), is_from_triton(entry)});
   lay_out_parameters(kernel);
   lay_out_shared_memory(kernel);
   for (const Variable& variable : entry.variables) {

@@ -49,6 +49,7 @@ struct Kernel::Code {
   Program& program;
   const Function& entry;
   std::vector<std::string> parameter_names;
+  bool is_from_triton;           // then its compiler answers for shared memory, barriers and wgmma
   std::vector<char> parameters;  // of the launch that is running
 
   std::vector<SharedArray> shared_arrays;  // the dynamic one is the last, and each launch sizes it

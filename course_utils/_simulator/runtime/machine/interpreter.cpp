@@ -2,6 +2,7 @@
 // parted meet again as soon as they can.
 #include <algorithm>
 
+#include "checks/deferred_faults.h"
 #include "checks/products.h"
 #include "machine/paths.h"
 #include "machine/undefined.h"
@@ -33,7 +34,8 @@ bool must_pause(const Instruction& back_edge, Warp& warp, Path& path) {
   if (steps - start_of_time_slice < slice) return false;
   if (back_edge.wait) warp.polls.resize(32);
   if (back_edge.mode) path.state = back_edge.wait ? State::kPolling : State::kResting;
-  has_yielded |= !back_edge.mode;
+  // Triton's warps keep their order between barriers, which races.cpp relies on.
+  has_yielded |= !back_edge.mode && !grid.kernel->is_from_triton;
   return true;
 }
 
@@ -61,6 +63,10 @@ void run_path(Warp& warp, Path path, const Instruction* meeting) {
     const Lanes active = in->is_guarded ? lanes & step.predicate(in->guard) : lanes;
     if (TRACES) recorder->record(in - code, active);
     if (TRACES && follower) follower->follow(in - code, lanes, active);
+    if (__builtin_expect(frame.is_watched, false)) {
+      step.lanes = active;
+      stop_if_deferred_is_used(*in, step, lanes);
+    }
     if (!active) {
       in++;
       continue;

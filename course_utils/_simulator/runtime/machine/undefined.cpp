@@ -1,5 +1,7 @@
 #include "machine/undefined.h"
 
+#include "checks/deferred_faults.h"
+
 namespace sim {
 namespace {
 
@@ -14,7 +16,8 @@ Lanes undefined_results(const Instruction& in, const Step& step) {
     case Flow::kOr:
       return (marks(1) & (marks(2) | ~truth(2))) | (marks(2) & ~truth(1));
     case Flow::kNone:
-      return 0;
+      if (!has_deferred_fault()) return 0;
+      [[fallthrough]];  // its result is no NaN, so the value cannot tell
     default:
       Lanes any = 0;
       for (const Operand& operand : in.operands) {

@@ -138,7 +138,7 @@ std::optional<Lanes> load(const Access& access, Step& step, Lanes lanes, const A
   const auto load_from = [&](const Site& site, Lanes some, const Offsets& offsets) {
     const char* array = bytes_of_array(site, {&warp, first_lane(some)});
     const Lanes unwritten = site.history ? check_reads(site, warp, some, offsets, bytes) : 0;
-    if (is_excused) {
+    if (is_excused || (unwritten && grid.kernel->is_from_triton)) {
       undefined |= unwritten;
     } else if (unwritten && step.lanes && !may_load_unwritten(*site.in)) {
       park_at_unwritten(step, site, first_lane(unwritten), offsets[first_lane(unwritten)]);

@@ -91,7 +91,7 @@ Site describe_site(const Access& access, Thread thread, uint64_t generic, size_t
   } else if (access.space == Space::kGeneric) {
     site.space = is_in_shared ? Space::kShared : Space::kGlobal;
   }
-  if (site.array.is_input || sample) return site;
+  if (site.array.is_input || sample || (is_in_shared && grid.kernel->is_from_triton)) return site;
   const uint64_t key = is_in_shared ? site.array.begin & kWithinBlock : site.array.begin;
   site.history = &histories.try_emplace(key, site.array, is_in_shared).first->second;
   site.history->cover(site.array.bytes);

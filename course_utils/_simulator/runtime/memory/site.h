@@ -49,7 +49,7 @@ class History;
 struct Site : Access {
   Array array;       // which begins at a generic address
   int remote_rank;   // of the block whose shared memory this is, or -1 for the thread's own
-  History* history;  // null if nothing may write there
+  History* history;  // null if nothing may write there, or if it is not checked
   unsigned number;   // from 1
 };
 
