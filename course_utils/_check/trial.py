@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from course_utils._check.autotuned import with_every_config
 from course_utils._check.diagnosis import diagnose, wrong_kind
 from course_utils._check.harness import Harness
 from course_utils._check.local_overruns import look_for_local_overruns
@@ -31,6 +32,7 @@ from course_utils._simulator.observation import Observation, observing
 Trial = tuple[nn.Module, list[Any], Expected]
 
 
+@with_every_config
 def try_case(
     problem: Problem, step: Step, number: int, precision: str, seed: int = 0, ranks: bool = False
 ) -> Outcome | None:
@@ -71,6 +73,7 @@ def try_case(
     return dataclasses.replace(worst, precision=held_to, best_class=best_class(outcomes))
 
 
+@with_every_config
 def find_faults(problem: Problem, step: Step, number: int) -> str | None:
     """On a GPU host's simulator: raises any fault, and returns what it could not rule out."""
     case = checked_cases(problem)[number]

@@ -20,6 +20,9 @@ from course_utils._problem.definition import Problem
 from course_utils._problem.host_tensors import tensors_in
 from course_utils._problem.results import Named, Results
 from course_utils._run.extension import ExtensionFunction
+from course_utils._run.triton import adapt_triton
+
+adapt_triton()  # any step may hold a Triton kernel
 
 
 class Run(Protocol):

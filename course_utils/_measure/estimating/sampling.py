@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from course_utils._host.errors import INCONCLUSIVE, CourseError, KernelError, Reason
+from course_utils._measure.estimating.autotuned import with_fastest_config
 from course_utils._measure.estimating.calibration import constants
 from course_utils._measure.estimating.findings import findings
 from course_utils._measure.estimating.launch import Launch
@@ -47,6 +48,7 @@ class _Pass:
         return count if self.error and not is_for_other_reasons else depended_on
 
 
+@with_fastest_config
 def estimate_here(name: str, prepare: Prepare) -> Estimate:
     taken = _run(prepare, whole=0)
     whole = taken.launches_depended_on()

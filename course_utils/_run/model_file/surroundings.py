@@ -14,6 +14,7 @@ from course_utils._host.errors import CourseError
 from course_utils._run import worker
 from course_utils._run.device import device
 from course_utils._run.inline import load_inline
+from course_utils._run.triton.missing import explaining_missing_triton
 
 
 @contextlib.contextmanager
@@ -22,7 +23,7 @@ def surroundings(path: Path, source: bytes) -> Iterator[None]:
     _replace_builders()
     token = written_in.set((path.name, source.decode(errors="replace")))
     try:
-        with device().as_cuda():
+        with device().as_cuda(), explaining_missing_triton():
             yield
     finally:
         written_in.reset(token)
