@@ -17,6 +17,11 @@ _RUN_TWICE = (
     "It is right only if it runs once, and Triton runs it many times to tune it. Name what it "
     "updates in autotune's restore_value or reset_to_zero."
 )
+_TRUNCATION_SIZED = 4e-3
+_TRUNCATES = (
+    "By default tl.dot truncates float32 to TF32, which loses more than PyTorch's rounding does. "
+    'Pass input_precision="tf32x3" or "ieee", or round the operands first: see docs/triton.md.'
+)
 
 
 def with_every_config(attempt: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -34,6 +39,8 @@ def with_every_config(attempt: Callable[Arguments, Result]) -> Callable[Argument
                 raise
             if isinstance(result, Outcome) and (failure := result.failure):
                 evidence = _with_config(failure.evidence, playing)
+                if playing.has_tf32_dot and result.limit < result.error < _TRUNCATION_SIZED:
+                    evidence += f"\n{_TRUNCATES}"
                 failure = dataclasses.replace(failure, evidence=evidence)
                 return dataclasses.replace(result, failure=failure)
             results.append(result)

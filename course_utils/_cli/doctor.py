@@ -25,6 +25,7 @@ from course_utils._measure.profiling.once import Unavailable, find_tool
 from course_utils._problem.definition import problem
 from course_utils._run.inline import load_inline
 from course_utils._run.step import Step, as_step
+from course_utils._run.triton.missing import HOW_TO_GET_TRITON
 
 _KERNELS = """
 __global__ void kernel(const float* x, float* out, int n) {
@@ -61,6 +62,7 @@ def doctor() -> bool:
         _report("GPU", _gpu),
     ]
     others = [_report("Python", _python), _report("Widgets", _widgets)]
+    _report("Triton", _triton)
     if not all(basics):
         print("\nNo kernel was tried. Mend what is marked ✗, and run this again.")
         return False
@@ -149,6 +151,13 @@ def _widgets() -> str:
         )
     version = importlib.metadata.version
     return f"ipywidgets {version('ipywidgets')}, with its extension for JupyterLab"
+
+
+def _triton() -> str:
+    try:
+        return importlib.metadata.version("triton")
+    except importlib.metadata.PackageNotFoundError:
+        raise Unavailable(f"Only kernels in Triton need it: {HOW_TO_GET_TRITON}.") from None
 
 
 def _nvcc() -> str:

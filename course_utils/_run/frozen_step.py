@@ -13,6 +13,7 @@ from course_utils._build.builder import Build
 from course_utils._problem.definition import Problem
 from course_utils._problem.results import Results
 from course_utils._run.step import Run, Step
+from course_utils._run.triton.unpickling import FileName
 
 
 class FrozenStep(Step):
@@ -45,6 +46,8 @@ class _Fingerprinter(cloudpickle.Pickler):  # type: ignore[misc]
         match value:
             case Build():
                 return bytes(value.library)
+            case FileName():
+                return b"file"
             case CodeType():  # without its cell's name and its line numbers
                 return [value.co_code, [*value.co_consts], [*value.co_names], [*value.co_varnames]]
             case {"__name__": "__main__"}:  # stands for a function's globals, which follow

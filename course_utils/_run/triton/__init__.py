@@ -1,16 +1,18 @@
 """Triton's kernels as steps. Triton compiles them to PTX, which the simulator runs as any other.
 
 Triton is optional and slow to import, so nothing here imports it before the user's code does. Only
-this file, `missing` and `rounds` may be imported without it.
+this file, `missing`, `rounds` and `unpickling` may be imported before it.
 """
 
 import functools
 import importlib
-import importlib.util
+import os
 import sys
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+
+from course_utils._run import worker
 
 
 @functools.cache
@@ -36,6 +38,8 @@ class _AdaptsOnImport(MetaPathFinder):
             execute = spec.loader.exec_module
 
             def execute_and_adapt(module: ModuleType) -> None:
+                if worker.is_worker:  # Triton's interpreter would find no race, and count nothing
+                    os.environ.pop("TRITON_INTERPRET", None)
                 execute(module)
                 _adapt()
 

@@ -18,7 +18,7 @@ def adapt() -> None:
         if not torch.cuda.is_available():
             driver.set_active(SimulatedDriver())
         return
-    knobs.runtime.interpret = False  # the interpreter would find no race, and count nothing
+    knobs.runtime.interpret = False  # even if a file asks for it later
     for kind in (KernelInterface, CompiledKernel):
         kind.__getitem__ = calls.in_worker(kind.__getitem__)
     internals.around_compiling(calls.compiling)

@@ -16,11 +16,13 @@ from course_utils._run import worker
 from course_utils._run.direct_call import call_in_worker, needs_worker
 from course_utils._run.launcher import launches
 from course_utils._run.triton import internals
+from course_utils._run.triton.rounds import current_round
 from course_utils._run.triton.sources import sources_of
 from course_utils._simulator.triton_kernel import launch_failure
 
 WithGrid = Callable[[Any, Any], Callable[..., Any]]
 
+_TF32_DOT = re.compile(r"inputPrecision = tf32\b.*: tensor<[\dx]+xf32> \*")
 _REFUSED = re.compile(r"Triton Error \[CUDA\]: (invalid argument|too many .*)")
 
 
@@ -69,6 +71,8 @@ def in_worker(with_grid: WithGrid) -> WithGrid:
                     raise launch_failure(_name_of(kernel), refusal[1]) from None
                 raise
             launches["all"] += 1
+            if compiled and (playing := current_round()):
+                playing.has_tf32_dot |= bool(_TF32_DOT.search(compiled.asm["ttir"]))
             return compiled
 
         return call

@@ -145,11 +145,14 @@ class _SourceInItsFiles(ASTSource):  # type: ignore[misc]
 
 def around_compiling(context: Callable[[Any], contextlib.AbstractContextManager[None]]) -> None:
     """From now on, a kernel is compiled, or read from Triton's cache, within `context(kernel)`."""
-    compile_it = JITFunction._do_compile
 
-    def compile_within(kernel: JITFunction, *positional: Any, **named: Any) -> Any:
-        kernel.ASTSource = _SourceInItsFiles
-        with context(kernel):
-            return compile_it(kernel, *positional, **named)
+    def within_context(stage: Callable[..., Any]) -> Callable[..., Any]:
+        def call(kernel: JITFunction, *positional: Any, **named: Any) -> Any:
+            kernel.ASTSource = _SourceInItsFiles
+            with context(kernel):
+                return stage(kernel, *positional, **named)
 
-    JITFunction._do_compile = compile_within
+        return call
+
+    JITFunction._pack_args = within_context(JITFunction._pack_args)  # which checks the options
+    JITFunction._do_compile = within_context(JITFunction._do_compile)

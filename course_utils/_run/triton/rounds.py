@@ -16,6 +16,7 @@ class Round:
     rehearses: bool = False  # each kernel's first launch is made twice, as while it is tuned
     most_configs: int = 1  # of any kernel so far
     chosen: dict[str, str] = field(default_factory=dict)  # by kernel, of those that had a choice
+    has_tf32_dot: bool = False
 
     def describe(self) -> str:
         return "; ".join(f"{name}({config})" for name, config in self.chosen.items())

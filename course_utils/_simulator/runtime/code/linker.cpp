@@ -112,7 +112,9 @@ void Linker::lay_out_frame() {
     local_arrays_[&variable] = routine.local_arrays.size();
     routine.local_arrays.push_back({routine.local_bytes, variable.bytes});
     routine.local_bytes += variable.bytes;
-    if (variable.name.starts_with("__local_depot") && !depot_bytes_) divide_depot(variable);
+    if (!variable.name.starts_with("__local_depot") || depot_bytes_) continue;
+    routine.depot = local_arrays_[&variable];
+    if (!kernel.is_from_triton) divide_depot(variable);
   }
   if (routine.local_bytes > kMaxLocalBytes || routine.local_arrays.size() > kMostLocalArrays) {
     throw ReadError{"a function has too much local memory"};

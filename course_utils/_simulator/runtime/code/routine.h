@@ -39,6 +39,7 @@ struct Routine {
   size_t local_bytes = 0;
   std::vector<LocalArray> local_arrays;
   std::vector<unsigned> results, parameters;  // among those
+  unsigned depot = 0;                         // likewise: all that the function itself declares
 };
 
 struct SharedArray : Array {  // it begins at a shared address
