@@ -265,3 +265,9 @@ def test_values_are_not_computed_at_the_stated_size(write, before, forward):
 )
 def test_multiplications_are_counted(write, inputs, forward, module, expected):
     assert outline(write(inputs, forward, module=module)).multiplications == expected
+
+
+def test_batches_that_are_folded_into_a_product_make_whole_tiles(write):
+    top, inputs = "height = width = 56\nC = 384", "torch.rand(64, height, width, C)"
+    [(*rows, _)] = shapes(small(write(inputs, top=top, module="nn.Linear(C, 4 * C)")))
+    assert torch.Size(rows).numel() % 128 == 0

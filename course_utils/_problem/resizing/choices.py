@@ -58,10 +58,12 @@ def nearest(problem: Problem) -> Problem:
 
 @functools.cache
 def ragged(problem: Problem) -> Problem | None:
-    """Like `small`, but not round. None if that is no other size."""
+    """Like `small`, but not round. None if that is no other size, or far from small."""
     if not (sizing := _sizing(problem)):
         return None
     start = _small_lengths(sizing)
+    if not Search(sizing, start).cost.is_within(_SMALL_AT_MOST.times(8)):
+        return None
 
     found = sizing.at(_confirmed(sizing, start, functools.partial(_roughened, sizing, start)))
     return None if found == small(problem) else found
@@ -90,6 +92,7 @@ def _small_lengths(sizing: Sizing) -> Lengths:
 
     def choose(kept: list[Dimension]) -> Search:
         search = _fitted(sizing, dimensions, kept, _SMALL, _SMALL_AT_MOST, by_tier=False)
+        search.fill_tiles(_sizes(dimensions, kept), _SMALL_AT_MOST)
         search.separate(_sizes(dimensions, kept), _SMALL_AT_MOST, round_neighbours)
         return search
 
@@ -116,7 +119,7 @@ def _fitted(
             return search
         searches.append(search)
         has_groups = any(each.role is Role.GROUPS for each in dimensions)
-        if not has_groups and not search.cost.is_within(Cost(*(8 * most for most in limit))):
+        if not has_groups and not search.cost.is_within(limit.times(8)):
             break  # out of reach, and a model that large is slow to trace
     return searches[0]
 
@@ -125,7 +128,7 @@ def _roughened(sizing: Sizing, start: Lengths, kept: list[Dimension]) -> Search:
     search, free = Search(sizing, start), _sizes(list(start), kept)
     limit = _SMALL_AT_MOST
     if not search.cost.is_within(limit):
-        limit = Cost(*(max(most, 1.1 * n) for most, n in zip(limit, search.cost, strict=True)))
+        limit = Cost(*map(max, limit, search.cost.times(1.1)))
     for each in free:
         options = [
             n for at in (max(start[each], _wide(each)), start[each]) for n in _uneven(each, at)

@@ -43,7 +43,8 @@ class Dimension:
     stated: int
     role: Role
     tier: Tier
-    is_indexed: bool
+    is_indexed: bool = False
+    inputs: frozenset[int] = frozenset()  # whose shapes it is part of
 
 
 Lengths = Mapping[Dimension, int]
@@ -187,9 +188,11 @@ def _dimension(tie: Tie, stated: Trace, length: int, probe: Trace) -> Dimension 
         and (probe.cost.values < stated.cost.values) == (length < value)
     )
     if is_size:
-        return Dimension(tie, value, *_role(stated, probe, changed, shown), Length.TABLE in changed)
+        role, tier = _role(stated, probe, changed, shown)
+        inputs = frozenset(i for i, shape in enumerate(stated.inputs) if shape != probe.inputs[i])
+        return Dimension(tie, value, role, tier, Length.TABLE in changed, inputs)
     if changed & {Length.GROUPS, Length.STACK} and Length.OUTPUT not in changed:
-        return Dimension(tie, value, Role.GROUPS, Tier.BUILT_IN, False)
+        return Dimension(tie, value, Role.GROUPS, Tier.BUILT_IN)
     return None
 
 
@@ -204,14 +207,14 @@ def _role(
         if pair[0] != pair[1] and (len(old) > 1 or highest == 1)
     ]
     is_innermost = any(axis == rank - 1 for axis, rank in axes)
-    is_leading = any(axis == 0 for axis, _ in axes) and not is_innermost
+    rank = max((rank for _, rank in axes), default=0)
+    is_leading = (0, rank) in axes and not is_innermost
     is_reduced = bool(changed & {Length.TERMS, Length.REDUCED, Length.CHANNELS})
     is_built_in = bool(changed & {Length.INIT, Length.PARAMETER})
     is_in_a_matrix = all(axis >= rank - 2 for axis, rank in axes)
     # A product's rows may be a batch and a sequence folded together.
     is_side = is_in_a_matrix and Length.SIDE in (shown if is_leading else changed)
     is_stacked = not is_in_a_matrix and any(n > 1 for n in stated.lengths[Length.STACK])
-    rank = max((rank for _, rank in axes), default=0)
 
     if Length.CHANNELS in changed and Length.POSITIONS not in changed:
         role = Role.CHANNELS

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from course_utils._problem.resizing.dimensions import Dimension, Lengths, Role, Sizing, Tier, family
-from course_utils._problem.resizing.trace import Cost
+from course_utils._problem.resizing.trace import Cost, Length, Trace
 
 # The lengths shrink in these proportions.
 _SHARE = {
@@ -29,10 +29,14 @@ class Search:
         self._steps: list[tuple[Dimension, int, int]] = []  # from, to
 
     @property
-    def cost(self) -> Cost:
+    def trace(self) -> Trace:
         found = self._sizing.trace(self._sizing.at(self.lengths))
         assert found
-        return found.cost
+        return found
+
+    @property
+    def cost(self) -> Cost:
+        return self.trace.cost
 
     def move(
         self, dimension: Dimension, lengths: Iterable[int], budget: Cost | None = None
@@ -84,13 +88,30 @@ class Search:
 
     def regrow(self, aim: Cost, limit: Cost) -> None:
         """Some steps saved next to nothing, and the last may have saved more than was needed."""
-        slack = Cost(*(1.1 * spent for spent in self.cost))
+        slack = self.cost.times(1.1)
         if self.cost.is_within(limit):
             slack = Cost(*map(min, slack, limit))
         for dimension, before, after in reversed(self._steps):
             if self.lengths[dimension] == after:
                 budget = aim if has_whole_tiles(dimension, after) else limit
                 self.move(dimension, [before], Cost(*map(max, budget, slack)))
+
+    def fill_tiles(self, dimensions: list[Dimension], budget: Cost) -> None:
+        """Batches that are folded into a product's rows grow until those make whole tiles."""
+
+        def shortfall() -> int:
+            sides = self._sizing.stated.pairs(self.trace, Length.SIDE)
+            tile = _TILE[Role.MATRIX]
+            return sum(min(tile, roundness(old)) > roundness(new) for old, new in sides if new)
+
+        before, missing = dict(self.lengths), shortfall()
+        for each in (each for each in dimensions if each.role is Role.BATCH and missing):
+            while roundness(self.lengths[each]) < roundness(each.stated):
+                if not self.move(each, [2 * self.lengths[each]], budget):
+                    break
+                if shortfall() < missing:
+                    return
+        self.lengths = before
 
     def separate(
         self,
@@ -116,7 +137,9 @@ class Search:
         """With as many heads of keys as of queries, none would be shared any more."""
         heads = [d for d in self.lengths if (d.role, d.tier) == (Role.BATCH, Tier.OUTER)]
         return dimension in heads and any(
-            self.lengths[other] == length and other.stated != dimension.stated for other in heads
+            self.lengths[other] == length and other.stated != dimension.stated
+            for other in heads
+            if not other.inputs & dimension.inputs
         )
 
     def _excess(self, dimension: Dimension) -> float:

@@ -23,6 +23,9 @@ class Cost(NamedTuple):
     multiplications: float
     intermediate: float  # the values in the largest
 
+    def times(self, factor: float) -> "Cost":
+        return Cost(*(factor * spent for spent in self))
+
     def is_within(self, budget: "Cost") -> bool:
         return all(spent <= limit for spent, limit in zip(self, budget, strict=True))
 
