@@ -7,7 +7,7 @@ import sys
 import pytest
 import torch
 
-from course_utils import load_inline
+from course_utils import load_inline, problem
 from course_utils._host import toolchain
 from course_utils._host.backend import backend
 from course_utils._host.digest import digest
@@ -83,3 +83,24 @@ def python(tmp_path):
         )
 
     return start
+
+
+@pytest.fixture
+def problem_of(tmp_path):
+    """A problem of only KernelBench's three names, from its forward's body and its inputs."""
+
+    def write(body, init="pass", **inputs):
+        lines = [
+            "import torch",
+            "import torch.nn.functional as F",
+            "from torch import nn",
+            "class Model(nn.Module):",
+            f"    def __init__(self): super().__init__(); {init}",
+            f"    def forward(self, {', '.join(inputs)}): {body}",
+            f"def get_inputs(): return [{', '.join(inputs.values())}]",
+            "def get_init_inputs(): return []",
+        ]
+        (tmp_path / "task.py").write_text("\n".join(lines))
+        return problem(tmp_path / "task.py")
+
+    return write

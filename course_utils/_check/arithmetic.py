@@ -31,9 +31,9 @@ class StayingInFloat64(DispatchMode):
             return func(args[0].float(), args[1])
         if kwargs.get("dtype") == torch.float32:
             kwargs = kwargs | {"dtype": torch.float64}
-        result = func(*args, **kwargs)
-        if any(returned.alias_info for returned in schema_of(func).returns):
-            return result
+        if func.is_view or schema_of(func).is_mutable:
+            return func(*args, **kwargs)
+        result = func(*tree_map_only(Tensor, _widened, args), **kwargs)
         return tree_map_only(Tensor, _widened, result)
 
 

@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from course_utils._check.judge import judge
+from course_utils._check.sizes import with_sampled
 from course_utils._check.verdict import Verdict, best_class
 from course_utils._host.backend import backend
-from course_utils._host.errors import CourseError, Reason
+from course_utils._host.errors import BuildError, CourseError, Reason
 from course_utils._problem.cases import checked_cases, has_only_small_cases, timed_cases
 from course_utils._problem.definition import Problem, problem
 from course_utils._problem.execute import parse
 from course_utils._problem.outline import outline
 from course_utils._problem.reference import draw, draw_model
+from course_utils._problem.resizing import small
 from course_utils._problem.results import Results
 from course_utils._run import launcher, worker
 from course_utils._run.device import device
@@ -57,19 +59,21 @@ def _fill_in(report: FileReport, chosen: Problem, path: Path) -> None:
     parse(path, file.source)
     if b"ModelNew" not in file.source:  # before a minute's build
         raise CourseError(f"{path.name} has no class ModelNew.")
-    device().refuse_if_too_large(chosen, checked_cases(chosen)[0])
+    smallest = chosen if chosen.file.CASES else small(chosen)
+    device().refuse_if_too_large(smallest, checked_cases(smallest)[0])
     if backend().is_gpu and has_only_small_cases(chosen):
         chosen = dataclasses.replace(chosen, adds_full_size=True)
-    _build_everywhere(chosen, file)
+    _build_everywhere(smallest, file)
 
-    verdict = report.verdict = _with_full_size_required(
-        judge(chosen, file, may_refuse=True, ranks=True), chosen
-    )
-    report.notes += verdict.notes
-    if has_only_small_cases(chosen):
-        report.notes.append("The full size was not checked: that takes a GPU.")
-        if verdict.failure and verdict.failure.reason == Reason.REFUSED:
+    verdict = _with_full_size_required(judge(chosen, file, may_refuse=True, ranks=True), chosen)
+    if has_only_small_cases(chosen) and verdict.failure:
+        if verdict.failure.reason == Reason.REFUSED:
             raise CourseError("It refuses all the small cases, and the full size takes a GPU.")
+    elif verdict.passed and (chosen.sizes or has_only_small_cases(chosen)):
+        stated = dataclasses.replace(chosen, sizes=(), adds_full_size=False)
+        verdict = with_sampled(verdict, stated, dataclasses.replace(file, sizes=()))
+    report.verdict = verdict
+    report.notes += verdict.notes
     if verdict.failure:
         is_too_slow = verdict.failure.reason == Reason.TIME_OUT and not backend().is_gpu
         report.result = UNJUDGED if verdict.failure.is_inconclusive or is_too_slow else WRONG
@@ -81,10 +85,11 @@ def _fill_in(report: FileReport, chosen: Problem, path: Path) -> None:
     accepted = [outcome for outcome in verdict.outcomes if not outcome.failure]
     report.result = RIGHT
     report.best_class = best_class(accepted)
-    case = [str(case) for case in checked_cases(chosen)].index(accepted[0].case)
-    launches, on_default_stream = worker.call(_count_launches, chosen, file, case)
+    size = verdict.coverage.by_values[0] if verdict.coverage and not chosen.file.CASES else chosen
+    case = [str(case) for case in checked_cases(size)].index(accepted[0].case)
+    launches, on_default_stream = worker.call(_count_launches, size, file, case, quietly=True)
     if not launches:
-        report.notes.append("It launches no kernel of its own from load_inline.")
+        report.notes.append("It launches no kernel of its own.")
     if on_default_stream:
         report.notes.append(_DEFAULT_STREAM)
     report.judged, report.uses_default_stream = (chosen, file), on_default_stream > 0
@@ -99,13 +104,18 @@ def _build_everywhere(chosen: Problem, file: ModelFile) -> None:
 
 
 def _construct(chosen: Problem, file: ModelFile) -> None:
-    with worker.off_the_clock():
-        file.instance(chosen, draw_model(chosen, timed_cases(chosen)[0]).to(backend().device))
+    file.load()
+    try:
+        with worker.off_the_clock():
+            file.instance(chosen, draw_model(chosen, timed_cases(chosen)[0]).to(backend().device))
+    except CourseError as error:  # at a size that is not the stated one, the judge will weigh it
+        if isinstance(error, BuildError) or chosen.sizes == file.sizes:
+            raise
 
 
 def _with_full_size_required(verdict: Verdict, chosen: Problem) -> Verdict:
     """A file may turn other cases down by raising, but not the one that it was written for."""
-    if has_only_small_cases(chosen):
+    if has_only_small_cases(chosen) or not chosen.file.CASES:
         return verdict
     full_size = str(max(checked_cases(chosen), key=lambda case: math.prod(case.shape)))
     for place, outcome in enumerate(verdict.outcomes, 1):

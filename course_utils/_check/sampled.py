@@ -5,7 +5,7 @@ card's limits, and 32-bit sizes and offsets that overflow.
 """
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -22,7 +22,6 @@ from course_utils._problem.reference import draw_inputs, draw_model
 from course_utils._problem.results import Named, Results, results_of
 from course_utils._run import worker
 from course_utils._run.launch_errors import explain_refusal
-from course_utils._run.model_file.step import ModelFile
 from course_utils._run.step import Step
 from course_utils._run.unfilled import Unfilled, is_initialised, leaving_unfilled
 from course_utils._simulator.faults import Fault
@@ -61,10 +60,7 @@ def try_by_sampling(problem: Problem, step: Step, passed_at: Problem | None) -> 
         return
     if not trial.has_failed:
         raise trial.error
-    control = _Trial()
-    if passed_at:
-        resized = replace(step, sizes=passed_at.sizes) if isinstance(step, ModelFile) else step
-        control = _in_worker(passed_at, resized)
+    control = _in_worker(passed_at, step) if passed_at else _Trial()
     if control.has_failed:
         raise _unjudged(
             f"Sampling fails even at a size where it is right: {first_line(trial.error)}"

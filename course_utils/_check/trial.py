@@ -13,16 +13,17 @@ from course_utils._check.local_overruns import look_for_local_overruns
 from course_utils._check.tolerance import Expected, Tolerance, expect
 from course_utils._check.verdict import Failure, Outcome, best_class
 from course_utils._host.backend import backend
-from course_utils._host.errors import CourseError, KernelError, Reason
+from course_utils._host.errors import CourseError, KernelError, ProblemError, Reason
 from course_utils._host.torch_internals import tree_map_only
 from course_utils._problem.arguments import named_tensors
-from course_utils._problem.cases import DerivedCase, checked_cases
+from course_utils._problem.cases import values_in
 from course_utils._problem.definition import Problem
+from course_utils._problem.derived_cases import HardCase, LayoutCase, case_at
 from course_utils._problem.file import Case
 from course_utils._problem.host_tensors import tensors_in
-from course_utils._problem.precision import laxest
-from course_utils._problem.reference import draw, draw_inputs, draw_model
-from course_utils._problem.results import Results, is_unjudged, results_on_copies
+from course_utils._problem.precision import CLASSES, laxest
+from course_utils._problem.reference import draw_inputs, draw_model
+from course_utils._problem.results import Results, is_unjudged
 from course_utils._run import worker
 from course_utils._run.direct_call import same_bits
 from course_utils._run.rebuilding import needs_debug_build
@@ -31,21 +32,22 @@ from course_utils._simulator.observation import Observation, observing
 
 Trial = tuple[nn.Module, list[Any], Expected]
 
+_MOST_VALUES_TO_REPEAT = 2**20
+
 
 @with_every_config
 def try_case(
     problem: Problem, step: Step, number: int, precision: str, seed: int = 0, ranks: bool = False
 ) -> Outcome | None:
-    """Two trials with different values. None for a made-up case that the model cannot take."""
-    case = checked_cases(problem)[number]
-    torch.manual_seed(1000 * seed + number)
-    try:
-        with worker.off_the_clock():
-            trials = _draw(problem, case, precision, step.keeps_its_model)
-    except (RuntimeError, ValueError):
-        if isinstance(case, DerivedCase):
-            return None
-        raise
+    """Two trials with different values. None for a derived case that the model cannot take."""
+    with worker.off_the_clock():
+        case = case_at(problem, number)
+        is_long = not problem.file.CASES and values_in(problem, case) > _MOST_VALUES_TO_REPEAT
+        count = 1 if is_long or isinstance(case, LayoutCase) else 2
+        torch.manual_seed(1000 * seed + number)
+        trials = _draw(problem, case, precision, count, step.keeps_its_model)
+    if not trials:
+        return None
 
     outcomes: list[Outcome] = []
     with Harness(problem, step) as harness, observing() as observed:
@@ -76,12 +78,14 @@ def try_case(
 @with_every_config
 def find_faults(problem: Problem, step: Step, number: int) -> str | None:
     """On a GPU host's simulator: raises any fault, and returns what it could not rule out."""
-    case = checked_cases(problem)[number]
-    torch.manual_seed(number)
-    model, inputs = draw(problem, case)
-    like = results_on_copies(model, inputs)
+    with worker.off_the_clock():
+        case = case_at(problem, number)
+        torch.manual_seed(number)
+        if not (trials := _draw(problem, case, CLASSES[0], 1)):
+            return None
+    model, inputs, expected = trials[0]
     with Harness(problem, step) as harness, observing() as observed:
-        returned, doubt = _first_run(harness, observed, model, inputs, like)
+        returned, doubt = _first_run(harness, observed, model, inputs, expected.like)
         for output in tensors_in(returned):
             observed.raise_if_undefined(output)
     return str(doubt) if doubt else None
@@ -99,18 +103,26 @@ def _first_run(
     return harness.run(model, inputs, like), doubt
 
 
-def _draw(problem: Problem, case: Case, precision: str, one_model: bool) -> list[Trial]:
+def _draw(
+    problem: Problem, case: Case, precision: str, count: int, one_model: bool = False
+) -> list[Trial]:
+    """None for a derived case that the model cannot take."""
     trials: list[Trial] = []
-    for _ in range(2):
-        model = (
-            trials[0][0] if trials and one_model else draw_model(problem, case).to(backend().device)
-        )
-        inputs = tree_map_only(Tensor, lambda t: t.to(backend().device), draw_inputs(problem, case))
-        try:
+    device = backend().device
+    try:
+        for _ in range(count):
+            model = trials[0][0] if trials and one_model else draw_model(problem, case).to(device)
+            inputs = tree_map_only(Tensor, lambda t: t.to(device), draw_inputs(problem, case))
             expected = expect(model, inputs, problem.file.residual(*inputs), precision)
-        except CourseError as error:
-            raise CourseError(f"On {case}: {error}") from None
-        trials.append((model, inputs, expected))
+            if isinstance(case, LayoutCase):
+                inputs = tree_map_only(Tensor, case.layout, inputs)
+            trials.append((model, inputs, expected))
+    except (RuntimeError, ValueError, AssertionError) as error:
+        if isinstance(case, HardCase):
+            return []
+        if isinstance(error, CourseError):
+            raise ProblemError(f"On {case}: {error}") from None
+        raise
     return trials
 
 

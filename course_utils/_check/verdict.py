@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from course_utils._host.errors import INCONCLUSIVE
+from course_utils._problem.definition import Problem
 from course_utils._problem.precision import CLASSES, laxest
 
 
@@ -30,6 +31,8 @@ class Failure:
     evidence: str = ""  # figures, lines and threads
     error_map: ErrorMap | None = field(default=None, repr=False, compare=False)
     is_from_simulator: bool = field(default=False, repr=False)  # so its evidence is the same too
+    is_local_overrun: bool = field(default=False, repr=False)  # which only a debug build shows
+    is_on_hard_values: bool = field(default=False, repr=False)  # after the problem's own were right
 
     @property
     def is_inconclusive(self) -> bool:
@@ -55,12 +58,24 @@ def best_class(outcomes: Iterable[Outcome]) -> str | None:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """What was checked at which size. Each size is the problem, resized."""
+
+    stated: Problem
+    by_values: tuple[Problem, ...] = ()  # where they were right; none for a problem's own CASES
+    sampled: tuple[Problem, ...] = ()  # where its launches and some blocks' addresses were
+    why_not_stated: str = ""
+
+
+@dataclass(frozen=True)
 class Verdict:
     step: str
     precision: str
     outcomes: tuple[Outcome, ...]  # smallest case first, up to the first failure
     failure: Failure | None = None
     notes: tuple[str, ...] = ()  # what was not checked, and why
+    unstated: tuple[Outcome, ...] = ()  # failures on inputs that the problem does not promise
+    coverage: Coverage | None = field(default=None, repr=False)
 
     @property
     def passed(self) -> bool:

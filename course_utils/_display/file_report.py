@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from course_utils._check.file_check import RIGHT, UNJUDGED, WRONG, FileReport
+from course_utils._check.verdict import Failure
 from course_utils._display import estimates, pages, verdicts
 from course_utils._display.tables import table
 from course_utils._host.backend import backend
@@ -64,15 +65,24 @@ def as_json(report: FileReport, timing: Comparison | None, estimate: Estimate | 
             }
             for outcome in (verdict.outcomes if verdict else ())
         ],
+        "checked": verdict and verdict.coverage and verdicts.checked_sizes(verdict.coverage),
+        "unstated": [
+            {"case": outcome.case, **_fields(outcome.failure)}
+            for outcome in (verdict.unstated if verdict else ())
+            if outcome.failure
+        ],
         "notes": report.notes,
         "timings": timing and [dataclasses.asdict(t) for t in timing.timings],
         "estimate": estimate
         and {"card": CARD, "likely_range": estimate.likely_range, **dataclasses.asdict(estimate)},
     }
     if verdict and verdict.failure:
-        fields = ("reason", "explanation", "evidence")
-        content["failure"] = {name: getattr(verdict.failure, name) for name in fields}
+        content["failure"] = _fields(verdict.failure)
     return json.dumps(content, indent=1, ensure_ascii=False)
+
+
+def _fields(failure: Failure) -> dict[str, str]:
+    return {name: getattr(failure, name) for name in ("reason", "explanation", "evidence")}
 
 
 def _finite(value: float) -> float | None:

@@ -2,9 +2,12 @@
 
 import sys
 import textwrap
+from collections.abc import Sequence
 
-from course_utils._check.verdict import Verdict
+from course_utils._check.verdict import Coverage, Verdict
 from course_utils._host.errors import Reason
+from course_utils._problem.cases import full_size, size_of
+from course_utils._problem.definition import Problem
 
 
 def praise(verdict: Verdict, has_budget: bool = False) -> str:
@@ -15,8 +18,34 @@ def praise(verdict: Verdict, has_budget: bool = False) -> str:
         accepted = f"{total - refused} cases" if total - refused > 1 else "one case"
         cases = f"the {accepted} that it accepts, and refuses {refused}"
     budget = " It is within budget." if has_budget else ""
-    heading = f"✓ {verdict.step} is right ({verdict.precision}) on {cases}.{budget}"
-    return "\n".join(filter(None, [heading, _accuracy(verdict)]))
+    sizes = f": {checked_sizes(verdict.coverage)}" if verdict.coverage else ""
+    heading = f"✓ {verdict.step} is right ({verdict.precision}) on {cases}{sizes}.{budget}"
+    why_not = wrapped(verdict.coverage.why_not_stated) if verdict.coverage else ""
+    return "\n".join(filter(None, [heading, why_not, _accuracy(verdict), _unstated(verdict)]))
+
+
+def checked_sizes(coverage: Coverage) -> str:
+    """What was checked at which size."""
+
+    def listed(sizes: Sequence[Problem]) -> str:
+        return " and at ".join("the stated " * (s == coverage.stated) + size_of(s) for s in sizes)
+
+    parts = [f"values at {listed(coverage.by_values) or 'small sizes'}"]
+    if coverage.sampled:
+        parts.append(f"launches and sampled addresses at {listed(coverage.sampled)}")
+    if coverage.why_not_stated:
+        parts.append(f"nothing at {listed([coverage.stated])}")
+    return "; ".join(parts)
+
+
+def _unstated(verdict: Verdict) -> str:
+    lines = [
+        f"    {outcome.case}: {outcome.failure.explanation.partition('. ')[0].rstrip('.')}."
+        for outcome in verdict.unstated
+        if outcome.failure
+    ]
+    heading = "The problem does not ask for these, but it accepts them and gets them wrong:"
+    return "\n".join([heading, *lines]) if lines else ""
 
 
 def _accuracy(verdict: Verdict) -> str:
@@ -53,6 +82,13 @@ def complaint(verdict: Verdict, intended_reason: str | None) -> str:
     finding = "could not be judged" if verdict.failure.is_inconclusive else "fails"
     heading = f"{verdict.step} {finding} on {verdict.outcomes[-1].case}"
     heading += f", after passing {passed} case{'s' * (passed > 1)}." if passed else "."
+    if verdict.failure.is_on_hard_values and not verdict.failure.is_inconclusive:
+        heading = (
+            f"{verdict.step} is wrong. It gets the problem's own inputs right, but fails on "
+            f"{verdict.outcomes[-1].case}."
+        )
+    if (coverage := verdict.coverage) and _is_shrunk(verdict.outcomes[-1].case, coverage):
+        heading += f" That is shrunk from the stated {size_of(coverage.stated)}."
     if verdict.failure.reason == Reason.BUDGET:
         heading = f"{verdict.step} is right, but over budget on {verdict.outcomes[-1].case}."
     parts = [heading, verdict.failure.explanation, verdict.failure.evidence]
@@ -61,6 +97,11 @@ def complaint(verdict: Verdict, intended_reason: str | None) -> str:
             f"It was meant to fail with {intended_reason!r}, not {verdict.failure.reason!r}."
         )
     return "\n".join(wrapped(part) for part in parts if part)
+
+
+def _is_shrunk(case: str, coverage: Coverage) -> bool:
+    stated = str(full_size(coverage.stated))
+    return case != stated and not case.endswith(f"({stated})")
 
 
 def draw_errors(verdict: Verdict, caption: str = "") -> None:

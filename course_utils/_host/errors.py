@@ -1,6 +1,12 @@
 """The errors that a learner meets. Each message is meant to be read on its own."""
 
+import functools
+from collections.abc import Callable
 from enum import StrEnum
+from typing import ParamSpec, TypeVar
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
 
 
 class Reason(StrEnum):
@@ -40,12 +46,13 @@ class Reason(StrEnum):
     # It is beyond the simulator.
     UNSUPPORTED = "unsupported"
     TOO_MUCH_WORK = "too much work"
+    FIXED_SIZE = "fixed size"
 
     __repr__ = str.__repr__  # as a learner writes it after fails_with=
 
 
 # These say nothing about whether a kernel is right.
-INCONCLUSIVE = (Reason.UNSUPPORTED, Reason.TOO_MUCH_WORK)
+INCONCLUSIVE = (Reason.UNSUPPORTED, Reason.TOO_MUCH_WORK, Reason.FIXED_SIZE)
 
 
 class CourseError(RuntimeError):
@@ -60,6 +67,10 @@ class BuildError(CourseError):
     """The source did not compile."""
 
 
+class ProblemError(CourseError):
+    """The problem has no answer to judge a step by."""
+
+
 class KernelError(CourseError):
     """A launch was refused, crashed or ran out of time. `reason` is the kind, in a word or two."""
 
@@ -70,6 +81,20 @@ class KernelError(CourseError):
 
 class CheckFailed(CourseError):
     """A step's result is wrong, or it did not fail as the lesson said it would."""
+
+
+def without_our_frames(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """For a public function. The traceback of a CourseError then ends at the user's own line."""
+
+    @functools.wraps(function)
+    def public(*positional: Parameters.args, **named: Parameters.kwargs) -> Result:
+        __tracebackhide__ = True  # for pytest
+        try:
+            return function(*positional, **named)
+        except CourseError as error:
+            raise error.with_traceback(None) from None
+
+    return public
 
 
 def first_line(error: Exception) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from course_utils._check.judge import judge
 from course_utils._check.verdict import Verdict
 from course_utils._display import verdicts
-from course_utils._host.errors import CheckFailed
+from course_utils._host.errors import CheckFailed, without_our_frames
 from course_utils._measure.counting.budget import Budget, held_to
 from course_utils._notebook.history import history, take_step
 from course_utils._notebook.speed_budget import held_to_speed
@@ -14,6 +14,7 @@ from course_utils._problem.definition import Problem, require_problem
 from course_utils._problem.precision import precision_of
 
 
+@without_our_frames
 def check(
     problem: Problem,
     step: Callable[..., Any],

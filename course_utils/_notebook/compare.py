@@ -5,7 +5,7 @@ from typing import Any
 
 from course_utils._display.comparisons import VIEWS
 from course_utils._host.backend import backend
-from course_utils._host.errors import CourseError
+from course_utils._host.errors import CourseError, without_our_frames
 from course_utils._measure.timing.results import Comparison
 from course_utils._measure.timing.with_gpu import WithGpu
 from course_utils._measure.timing.without_gpu import WithoutGpu
@@ -16,6 +16,7 @@ from course_utils._problem.definition import Problem, require_problem
 from course_utils._problem.precision import precision_of
 
 
+@without_our_frames
 def compare(
     problem: Problem,
     *steps: Callable[..., Any],

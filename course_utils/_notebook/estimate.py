@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from course_utils._display import estimates
-from course_utils._host.errors import CourseError
+from course_utils._host.errors import CourseError, without_our_frames
 from course_utils._measure.estimating.estimator import estimate_call, estimate_step
 from course_utils._measure.estimating.results import Estimate
 from course_utils._notebook.history import take_step
@@ -12,6 +12,7 @@ from course_utils._problem.cases import timed_place
 from course_utils._problem.definition import Problem
 
 
+@without_our_frames
 def estimate(step: Callable[..., Any] | Problem, /, *arguments: Any, **named: Any) -> Estimate:
     """Shows how long `step(*arguments)` would take on an H100, what limits it, and what to mend.
 

@@ -7,7 +7,7 @@ from course_utils._display import accesses, count_tables
 from course_utils._display.findings import show_text
 from course_utils._display.output import in_notebook
 from course_utils._host.backend import backend
-from course_utils._host.errors import CourseError
+from course_utils._host.errors import CourseError, without_our_frames
 from course_utils._measure.counting.counter import choose_cases, count_step, why_not_counted
 from course_utils._measure.counting.results import Counts
 from course_utils._measure.profiling import nsight, ptxas, sanitizer
@@ -18,6 +18,7 @@ from course_utils._problem.definition import Problem, require_problem
 from course_utils._run.step import Step
 
 
+@without_our_frames
 def count(
     problem: Problem,
     step: Callable[..., Any],
@@ -53,6 +54,7 @@ def count(
     return counts
 
 
+@without_our_frames
 def sanitize(
     problem: Problem, step: Callable[..., Any], *, shape: Sequence[int] | None = None
 ) -> None:
@@ -62,6 +64,7 @@ def sanitize(
     _show(problem, taken, case, lambda: sanitizer.sanitize(problem, taken, case, taken.builds()))
 
 
+@without_our_frames
 def profile(
     problem: Problem, step: Callable[..., Any], *, shape: Sequence[int] | None = None
 ) -> None:

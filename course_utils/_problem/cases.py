@@ -9,34 +9,14 @@ from typing import Any
 from course_utils._host.errors import CourseError
 from course_utils._problem.definition import Problem
 from course_utils._problem.file import Case
-from course_utils._problem.hard_values import HARD_VALUES, changed
 from course_utils._problem.outline import input_shape, outline
 from course_utils._problem.pretend_cuda import Diverted
-from course_utils._problem.reference import draw_inputs
-
-
-class DerivedCase(Case):
-    """Made up by the course, and so left out if the model itself cannot take it."""
 
 
 def checked_cases(problem: Problem) -> list[Case]:
-    """Smallest first."""
-    if problem.file.CASES:
-        own = sorted(problem.file.CASES, key=lambda case: math.prod(case.shape))
-        return own + [full_size(problem)] * problem.adds_full_size
-    given = full_size(problem)
-
-    def derived(name: str) -> Case:
-        change, hint = HARD_VALUES[name]
-        return DerivedCase(
-            name=name,
-            shape=given.shape,
-            init=given.init,
-            values=lambda _: changed(draw_inputs(problem, given), change),
-            hint=hint,
-        )
-
-    return [given, *map(derived, HARD_VALUES)]
+    """The problem's own, smallest first."""
+    own = sorted(problem.file.CASES, key=lambda case: math.prod(case.shape))
+    return own + [full_size(problem)] * (problem.adds_full_size or not own)
 
 
 def timed_cases(problem: Problem) -> list[Case]:
@@ -67,6 +47,12 @@ def full_size(problem: Problem) -> Case:
         init = tuple(problem.file.get_init_inputs())
     with problem.blaming("get_inputs"):
         return Case(shape=input_shape(problem), init=init, values=values)
+
+
+def size_of(problem: Problem) -> str:
+    """The shapes of its first few inputs, in words."""
+    shapes = [shape for shape in dict.fromkeys(outline(problem).input_shapes) if shape][:3]
+    return ", ".join("×".join(map(str, shape)) for shape in shapes) or "size"
 
 
 def has_only_small_cases(problem: Problem) -> bool:

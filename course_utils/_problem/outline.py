@@ -40,6 +40,7 @@ class Outline:
     values: int  # in the inputs, the parameters and the output
     multiplications: int  # roughly, in convolutions and matrix products
     dtypes: frozenset[torch.dtype]  # of the outputs
+    input_shapes: tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Run:
             sum(tensor.numel() for tensor in tensors),
             sum(map(_multiplications, self.forward)),
             frozenset(output.dtype for output in self.outputs),
+            tuple(tuple(x.shape) for x in self.inputs),
         )
 
 

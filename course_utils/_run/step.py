@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from course_utils._build.builder import Build
+from course_utils._build.cpp_text import code_only
 from course_utils._host.backend import backend
 from course_utils._host.errors import CourseError
 from course_utils._problem.arguments import named_tensors, offered_arguments, offered_module
@@ -36,6 +37,10 @@ class Step(ABC):
     @abstractmethod
     def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Results) -> Run:
         """A function that runs the step and returns its outputs: in `out`, or in new tensors."""
+
+    def code(self, problem: Problem) -> str:
+        """As much of what it runs for this problem as can be read, without comments."""
+        return "\n".join(code_only(built.recipe.cuda) for built in self.builds())
 
     def builds(self) -> list[Build]:
         """Whatever would travel to the worker with it."""

@@ -94,7 +94,7 @@ class _Worker:
         self.printed = b""
         self.is_ready = False
 
-    def ask(self, request: bytes, seconds: float, quietly: bool) -> Any:
+    def ask(self, request: bytes, seconds: float, quietly: bool, label: str) -> Any:
         try:
             if not self.is_ready:
                 self.is_ready = self._receive(_START_SECONDS)
@@ -108,7 +108,7 @@ class _Worker:
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             raise KernelError(f"The process that runs kernels crashed ({cause}).") from None
         finally:
-            self._relay_output(quietly)
+            self._relay_output(quietly, label)
 
     def _receive(self, seconds: float) -> Any:
         deadline = time.monotonic() + seconds
@@ -132,13 +132,15 @@ class _Worker:
             self.printed += os.read(self.output, 1 << 20)
             self.printed = self.printed[: _MOST_OUTPUT_BYTES + 1]
 
-    def _relay_output(self, quietly: bool) -> None:
+    def _relay_output(self, quietly: bool, label: str) -> None:
         self._collect_output()
         text = self.printed[:_MOST_OUTPUT_BYTES].decode(errors="replace")
         if len(self.printed) > _MOST_OUTPUT_BYTES:
             text += "\n[the rest of what it printed is left out]\n"
         self.printed = b""
         if text and not quietly:
+            if label:
+                text = f"[printed {label}]\n" + text.removesuffix("\n") + "\n"
             print(text, end="", flush=True)
 
     def stop(self) -> None:
@@ -178,9 +180,10 @@ def call(
     seconds: float | None = None,
     simulated: bool = False,
     quietly: bool = False,
+    label: str = "",
 ) -> Result:
     """`function(*arguments)` in the worker. What it raises comes back here, and so does what it
-    prints, unless `quietly`.
+    prints, under the `label`, unless `quietly`.
 
     `simulated` is for a second run of what has run or will run anyway, so it prints nothing.
     """
@@ -190,7 +193,7 @@ def call(
     with _one_at_a_time[on_gpu], gpu_lock.shared() if on_gpu else contextlib.nullcontext():
         worker, is_healthy = start(simulated), False
         try:
-            result, error, is_healthy = worker.ask(request, seconds, quietly or simulated)
+            result, error, is_healthy = worker.ask(request, seconds, quietly or simulated, label)
         finally:  # Interrupt comes through here too
             if not is_healthy:
                 _workers.pop(on_gpu).stop()

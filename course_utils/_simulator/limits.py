@@ -6,6 +6,7 @@ from course_utils._problem.definition import Problem
 from course_utils._problem.execute import variables
 from course_utils._problem.file import Case
 from course_utils._problem.outline import outline
+from course_utils._problem.resizing import nearest
 
 MOST_VALUES = 2**25
 MOST_MULTIPLICATIONS = 2**30
@@ -23,6 +24,15 @@ def refuse_if_too_large(problem: Problem, case: Case) -> None:
             raise KernelError(
                 f"This problem has {excess}. {_advice(problem)}", Reason.TOO_MUCH_WORK
             )
+
+
+def largest_simulated(problem: Problem) -> Problem:
+    """The problem itself, or as near to it as the simulator can compute."""
+    if problem.file.CASES:
+        return problem
+    found = outline(problem)
+    fits = found.values <= MOST_VALUES and found.multiplications <= MOST_MULTIPLICATIONS
+    return problem if fits else nearest(problem)
 
 
 def _advice(problem: Problem) -> str:

@@ -140,17 +140,64 @@ def test_a_file_with_no_kernel_is_pointed_out_and_meets_the_better_class(command
     assert "asks for the class tf32. Best class met: fp32" in text
 
 
+HUGE = """
+import torch
+rows, width = 2**22, 2048
+
+class Model(torch.nn.Module):
+    def forward(self, x): return 2 * x
+
+def get_inputs(): return [torch.rand(rows, width)]
+def get_init_inputs(): return []
+"""
+TWICE = '''
+import torch
+from torch.utils.cpp_extension import load_inline
+rows, width = 2**22, 2048
+
+library = load_inline("twice", "", """
+__global__ void twice(const float* x, float* y, int width) {
+  const size_t row = blockIdx.x + blockIdx.y;
+  for (int i = threadIdx.x; i < width; i += 128) y[row * width + i] = 2 * x[row * width + i];
+}
+void run(const float* x, float* y, int rows, int width) { twice<<<dim3(rows), 128>>>(x, y, width); }""")
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        library.run(x, y := torch.empty_like(x), *x.shape)
+        return y
+'''
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("old", "new", "options", "status", "words"),
+    [
+        ("", "", [], 0, "; launches and sampled addresses at the stated 4194304×2048."),
+        ("*x.shape", "rows, width", [], 0, "sampled addresses at the stated 4194304×2048."),
+        ("*x.shape", "4194304, 2048", [], 2, "sampled blocks stay within bounds"),
+        ("size_t row", "int row", [], 1, "A 32-bit offset has overflowed"),
+        ("dim3(rows)", "dim3(1, rows)", ["--size=rows=4"], 1, "fails on the stated size"),
+        ("= 2 *", "= 3 *", [], 1, "That is shrunk from the stated 4194304×2048."),
+    ],
+)
+def test_a_huge_problem_needs_no_flags(command, old, new, options, status, words):
+    assert old in TWICE
+    result, text = command(HUGE, TWICE.replace(old, new), *options)
+    assert result == status and words in text, text
+
+
 @pytest.mark.simulator
-def test_a_huge_problem_is_refused_with_the_sizes_to_shrink(command):
-    status, text = command(LINEAR, SOLUTION)
-    assert status == 2 and "335,552,512 values" in text
-    assert "batch_size, in_features, out_features, input_shape with --size" in text
+def test_a_problem_that_cannot_shrink_is_refused(command):
+    problem = HUGE.replace("return 2 * x", "return x.view(2**33)")
+    status, text = command(problem, problem.replace("class Model", "class ModelNew"))
+    assert status == 2 and "17,179,869,184 values" in text
 
 
 @pytest.mark.parametrize(
     ("old", "new", "status", "words"),
     [
-        ("", "", 0, "is right (fp32) on all 6 cases"),
+        ("", "", 0, "is right (fp32) on all 7 cases: values at the stated 5×20."),
         ("self.gamma, self.last =", "self.last, self.gamma =", 1, "fails on 5×20"),
         (" + self.beta", "", 1, "fails on 5×20"),
         (NORM, SHORTCUT, 1, "fails on large mean"),

@@ -4,7 +4,7 @@ import pytest
 from judging import judge
 
 from course_utils import KernelError, problem
-from course_utils._check.judge import _stopped_by
+from course_utils._check.examiner import stopped_by
 from course_utils._simulator.faults import ADVICE
 
 SILU = """#include <course/counters.cuh>
@@ -34,7 +34,7 @@ PRODUCT = "wgmma(sums, {tile, 64}, {tile, 8}, false);"
 
 def test_each_of_the_simulators_reasons_has_a_sentence_of_its_own():
     reasons = {reason for reason, _ in ADVICE.values()} | {"one that it lacks"}
-    sentences = {_stopped_by(KernelError("", reason)).explanation for reason in reasons}
+    sentences = {stopped_by(KernelError("", reason)).explanation for reason in reasons}
     assert len(sentences) == len(reasons)
 
 

@@ -8,7 +8,7 @@ from judging import judge, tolerance_for
 
 from course_utils import check, problem
 from course_utils._check.arithmetic import round_to_tf32
-from course_utils._problem.hard_values import HARD_VALUES
+from course_utils._problem import hard_values
 
 
 def running(x):
@@ -46,7 +46,13 @@ VALUES = {
     "trend": lambda shape: torch.linspace(-1, 1, shape[1]) + 0.1 * torch.randn(shape),
 } | {
     name: lambda shape, change=change: change(torch.rand(shape))
-    for name, (change, _) in HARD_VALUES.items()
+    for name, change in {
+        "both signs": hard_values.both_signs,
+        "all negative": hard_values.all_negative,
+        "tiny values": hard_values.tiny,
+        "large values": hard_values.large,
+        "large mean": hard_values.large_mean,
+    }.items()
 }
 
 
@@ -163,7 +169,7 @@ def test_a_running_product_and_attention_are_right():
     q, k, v = torch.rand(1, 1, 3, 16), *torch.rand(2, 1, 1, 4096, 16)
     ours = serial(softmax(q @ k.mT / 4, serial)[..., None, :] * v.mT[..., None, :, :])
     allowed = tolerance(F.scaled_dot_product_attention, q, k, v)
-    assert allowed.for_summation().covers(ours - allowed.exact)
+    assert allowed.extra().covers(ours - allowed.exact)
 
 
 @pytest.mark.parametrize("n", [20, 512, 4096, 2**15, 2**18])

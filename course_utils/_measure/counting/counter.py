@@ -20,10 +20,11 @@ from course_utils._measure.counting.results import Counts, Line, Request
 from course_utils._problem.cases import all_cases, checked_cases
 from course_utils._problem.definition import Problem
 from course_utils._problem.reference import draw
+from course_utils._problem.resizing import small
 from course_utils._problem.results import results_on_copies
 from course_utils._run import worker
 from course_utils._run.step import Step
-from course_utils._simulator.limits import refuse_if_too_large
+from course_utils._simulator.limits import largest_simulated, refuse_if_too_large
 from course_utils._simulator.observation import counting, observing
 from course_utils._simulator.places import own_places
 
@@ -45,14 +46,17 @@ def choose_cases(problem: Problem, shape: Sequence[int] | None) -> list[int]:
 
 def count_step(problem: Problem, step: Step, shape: Sequence[int] | None = None) -> Counts:
     """Without a shape, on the largest case that both the step and the simulator take."""
-    *larger, smallest = choose_cases(problem, shape)
-    for number in larger:
+    sizes = [problem]
+    if not problem.file.CASES and shape is None:
+        sizes = list(dict.fromkeys([largest_simulated(problem), small(problem)]))
+    *larger, smallest = [(size, number) for size in sizes for number in choose_cases(size, shape)]
+    for size, number in larger:
         try:
-            return _count_in_worker(problem, step, number)
+            return _count_in_worker(size, number, step)
         except KernelError as error:
-            if error.reason not in (Reason.REFUSED, Reason.TOO_MUCH_WORK):
+            if size == problem and error.reason not in (Reason.REFUSED, Reason.TOO_MUCH_WORK):
                 raise
-    return _count_in_worker(problem, step, smallest)
+    return _count_in_worker(*smallest, step)
 
 
 def why_not_counted(error: CourseError) -> str | None:
@@ -63,7 +67,7 @@ def why_not_counted(error: CourseError) -> str | None:
     return str(error) if is_beyond_it else None
 
 
-def _count_in_worker(problem: Problem, step: Step, number: int) -> Counts:
+def _count_in_worker(problem: Problem, number: int, step: Step) -> Counts:
     refuse_if_too_large(problem, all_cases(problem)[number])
     return worker.call(_count, problem, step, number, simulated=True)
 

@@ -95,9 +95,11 @@ class WithoutGpu:
     def _is_wrong_on_purpose(self, entrant: Entrant, verdict: Verdict) -> bool:
         """Some lessons time a step that hard values defeat, before they mend it."""
         assert verdict.failure is not None
+        if entrant.solution is None:
+            return False
         cases = checked_cases(self.problem)
         number = [str(case) for case in cases].index(verdict.outcomes[-1].case)
-        if entrant.solution is None or verdict.failure.reason != cases[number].name:
+        if verdict.failure.reason != cases[number].name:
             return False
         theirs = worker.call(
             try_case, self.problem, entrant.solution.load(), number, self.precision, quietly=True

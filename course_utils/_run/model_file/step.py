@@ -8,7 +8,7 @@ import sys
 import types
 import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +19,16 @@ from course_utils._host.errors import CourseError, KernelError, Reason
 from course_utils._host.torch_internals import import_dynamo
 from course_utils._problem.cases import shortest_init
 from course_utils._problem.definition import Problem
-from course_utils._problem.execute import Sizes, describe, execute
+from course_utils._problem.execute import Sizes, describe, execute, parse
 from course_utils._problem.host_tensors import is_on_host, mark_as_on_host
 from course_utils._problem.pretend_cuda import Diverted
 from course_utils._problem.reference import construct, origin_of, set_mode
-from course_utils._problem.results import Named, Results
+from course_utils._problem.results import Named, Results, is_unjudged
 from course_utils._run import worker
 from course_utils._run.guarded_memory import GuardedMemory
 from course_utils._run.model_file.construction import with_parameters_of
 from course_utils._run.model_file.parameters import tensors_of
+from course_utils._run.model_file.reading import followed_sizes, used_code
 from course_utils._run.model_file.surroundings import surroundings
 from course_utils._run.step import Run, Step
 
@@ -41,7 +42,7 @@ _instances: "weakref.WeakKeyDictionary[nn.Module, nn.Module]" = weakref.WeakKeyD
 class ModelFile(Step):
     path: Path
     source: bytes
-    sizes: Sizes
+    sizes: Sizes  # the user's own overrides
 
     name = "ModelNew"
     keeps_its_model = True  # it may have repacked the parameters
@@ -56,13 +57,23 @@ class ModelFile(Step):
 
         return run
 
+    def code(self, problem: Problem) -> str:
+        return used_code(parse(self.path, self.source), self._sized_for(problem).sizes)
+
+    def load(self) -> None:
+        _load(self)
+
+    def _sized_for(self, problem: Problem) -> "ModelFile":
+        followed = followed_sizes(parse(self.path, self.source), problem)
+        return replace(self, sizes=tuple((dict(self.sizes) | dict(followed)).items()))
+
     def instance(self, problem: Problem, model: nn.Module) -> nn.Module:
         if model not in _instances:
             _instances[model] = self._instantiate(problem, model)
         return _instances[model]
 
     def _instantiate(self, problem: Problem, model: nn.Module) -> nn.Module:
-        new_class, origin = _load(self).ModelNew, origin_of(model)
+        new_class, origin = _load(self._sized_for(problem)).ModelNew, origin_of(model)
         init = shortest_init(problem, origin.init)
 
         def build_reference() -> nn.Module:
@@ -81,7 +92,8 @@ class ModelFile(Step):
         left_on_host = [t for name, t in ours.items() if name not in moved and is_on_host(t)]
         for name, tensor in ours.items():
             values = theirs[pairs[name]].reshape(tensor.shape) if name in pairs else tensor
-            is_shared = pairs.get(name) in dict(model.named_parameters())
+            is_state = pairs.get(name) == name and not is_unjudged(name)  # which a check looks at
+            is_shared = is_state or pairs.get(name) in dict(model.named_parameters())
             tensor.data = values.to(backend().device, tensor.dtype, copy=not is_shared)
         for tensor in left_on_host:
             mark_as_on_host(tensor)
