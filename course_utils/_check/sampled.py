@@ -33,7 +33,6 @@ _FAULTS_OF_ONE_BLOCK = (
     Reason.MISALIGNED,
     Reason.LAUNCH,
     Reason.ASSERT,
-    Reason.DIVISION_BY_ZERO,
     Reason.HOST_ACCESS,
 )
 _FAR_BELOW_ZERO = re.compile(r"(\[|byte )-\d{8}")

@@ -22,7 +22,6 @@ class Stores:
 @dataclass(frozen=True)
 class ProbedLaunch:
     name: str
-    blocks: int
     is_cut: bool  # a block was too long to finish
     has_doubtful_fault: bool  # by values that were not computed
     is_idle: bool  # no block that ran touched global memory

@@ -82,6 +82,11 @@ void one_block_then_too_tall(const float* x, float* out, int64_t n) {
   too_tall(x, out, n);
 }
 
+__global__ void scattering(const float* x, float* out, int64_t n) {
+  for (int64_t i = threadIdx.x * 4096 + blockIdx.x; i < n; i += 256 * 4096) out[i] = 2 * x[i];
+}
+void page_by_page(const float* x, float* out, int64_t n) { scattering<<<4096, 256>>>(x, out, n); }
+
 // These are right with real values: x holds ones, and so does `ones` after its launch.
 __global__ void indexing(const float* x, float* out) { out[PLACE] = 2 * x[PLACE + int(x[PLACE]) - 1]; }
 void by_input(const float* x, float* out, int64_t n) { indexing<<<n / 256, 256>>>(x, out); }
@@ -245,5 +250,5 @@ def test_gigabytes_of_parameters_and_of_stores_take_no_memory(tmp_path, kernels,
     path = tmp_path / "linear.py"
     path.write_text(LINEAR)
     try_by_sampling(problem(path), ModelFile(path, path.read_bytes(), ()), None)
-    attempt(kernels.one_block)
+    assert attempt(kernels.page_by_page) is None
     assert worker.call(peak_gigabytes, simulated=True) < 1.2

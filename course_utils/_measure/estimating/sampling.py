@@ -16,6 +16,7 @@ from course_utils._measure.estimating.results import Estimate, LaunchEstimate, L
 from course_utils._problem.host_tensors import tensors_in
 from course_utils._run.guarded_memory import GuardedMemory
 from course_utils._run.unfilled import is_leaving_unfilled
+from course_utils._simulator.faults import Fault
 from course_utils._simulator.observation import estimating, observing
 
 # Gives fresh copies of the arguments, the call on them, and the memory that holds them.
@@ -54,6 +55,9 @@ def estimate_here(name: str, prepare: Prepare) -> Estimate:
     whole = taken.launches_depended_on()
     if whole and sum(each.instructions for each in taken.launches[:whole]) <= _MOST_RUN_WHOLE:
         taken, whole = _run(prepare, whole), 0
+    if isinstance(taken.error, Fault) and taken.error.kind == "endless" and is_leaving_unfilled():
+        message = f"A single block of {name} is too long for the simulator at this size."
+        raise KernelError(message, Reason.TOO_MUCH_WORK)
     if taken.error and whole:
         raise KernelError(
             f"{name} could not be estimated. Its first launches are too large to run whole, and "

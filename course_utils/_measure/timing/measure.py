@@ -19,6 +19,7 @@ from course_utils._host.errors import CheckFailed, KernelError, Reason
 from course_utils._host.tf32 import true_float32, using_tf32
 from course_utils._host.torch_internals import inductor_config, tree_map_only
 from course_utils._measure.estimating.filling import filled_if_cheap
+from course_utils._measure.estimating.operators import Operators
 from course_utils._measure.timing import shortcuts
 from course_utils._measure.timing.results import (
     COMPILED,
@@ -52,6 +53,7 @@ from course_utils._problem.results import Results, results_of, results_on_copies
 from course_utils._run import worker
 from course_utils._run.guarded_memory import poison, unwritten
 from course_utils._run.step import Step
+from course_utils._simulator.observation import Observation
 
 COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
 
@@ -91,7 +93,9 @@ def count_work(problem: Problem, shape: int) -> tuple[int, int]:
 
 def count_work_on_cpu(problem: Problem, shape: int) -> tuple[int, int]:
     with filled_if_cheap(problem, shape), worker.off_the_clock():
-        return _work(problem, *draw(problem, timed_cases(problem)[shape]))
+        model, inputs = draw(problem, timed_cases(problem)[shape])
+        with Operators(Observation()):  # which leaves out large products
+            return _work(problem, model, inputs)
 
 
 def _work(problem: Problem, model: nn.Module, inputs: list[Any]) -> tuple[int, int]:

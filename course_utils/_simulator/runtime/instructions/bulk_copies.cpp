@@ -10,6 +10,7 @@
 #include "machine/numbering.h"
 #include "machine/services.h"
 #include "memory/global_memory.h"
+#include "memory/unfilled.h"
 
 namespace sim {
 namespace {
@@ -128,6 +129,7 @@ void finish_bulk_stores(Warp& warp, Lanes lanes, int64_t pending_groups) {
       const auto [source, target, from, to, bytes, group] = unawaited[0];
       if (source->history) check_access(*source, thread, from, bytes);
       if (target->history) check_access(*target, thread, to, bytes);
+      if (is_too_large_to_fill(target->array.bytes)) continue;
       memcpy(bytes_of_array(*target, thread) + to, bytes_of_array(*source, thread) + from, bytes);
     }
   }

@@ -11,6 +11,7 @@
 #include "machine/undefined.h"
 #include "machine/work.h"
 #include "memory/addresses.h"
+#include "memory/unfilled.h"
 #include "report/tallies.h"
 #include "tracing/recorder.h"
 
@@ -124,6 +125,7 @@ Lanes lanes_within(const Site& site, Warp& warp, Lanes lanes, const Addresses& a
   steps += count_lanes(within);
   if (is_counting) count_request(site, warp, within, offsets, bytes);
   if (sample) trace_request(site, warp, within, offsets, bytes);
+  if (sample) spare_pages(site, within, offsets);
   return within;
 }
 

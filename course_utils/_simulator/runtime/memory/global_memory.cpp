@@ -146,12 +146,4 @@ Pages pages_of_allocation(uintptr_t address) {
   return entry ? entry->pages : Pages{};
 }
 
-std::vector<Pages> pages_of_allocations() {
-  std::vector<Pages> all;
-  for (const auto& [begin, entry] : global_entries) {
-    if (entry.pages.bytes) all.push_back(entry.pages);
-  }
-  return all;
-}
-
 }  // namespace sim

@@ -2,8 +2,6 @@
 // kernel's address is the host's address of the same bytes.
 #pragma once
 
-#include <vector>
-
 #include "memory/array.h"
 
 namespace sim {
@@ -27,6 +25,5 @@ struct Pages {
 };
 
 Pages pages_of_allocation(uintptr_t address);  // none unless allocate_global gave that address out
-std::vector<Pages> pages_of_allocations();
 
 }  // namespace sim

@@ -1,13 +1,16 @@
 // At a size too large to compute, the large arrays are only addresses. They read as zeros, and what
-// is written to them may be dropped.
+// is written to them is lost.
 #pragma once
 
-#include <stddef.h>
+#include "memory/site.h"
 
 namespace sim {
 
 bool is_leaving_unfilled();
 bool is_too_large_to_fill(size_t bytes);
-void count_sampled_store();  // so that scattered stores cannot use up the host's memory
+
+// Sends an access to such an array, once it has been checked and traced, to one of two small parts
+// of it. Each new page would cost the host 4 KB, and as much time as a thousand accesses.
+void spare_pages(const Site& site, Lanes lanes, Offsets& offsets);
 
 }  // namespace sim

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <time.h>
 
 #include <algorithm>
 #include <bit>
@@ -24,9 +25,12 @@ bool is_probing;
 
 namespace {
 
-// In the steps of work.h, of which a second has some 200 million.
-constexpr int64_t kStepsOfAllLaunches = 700e6, kMostStepsOfBlock = 350e6, kFewestStepsOfBlock = 2e6;
-constexpr int64_t kSpreadingSteps = 10e6, kClimbingSteps = 80e6, kStepsOfBlockStart = 10e3;
+// Of the processor, for all launches. After that, only their ends run, and only a short way.
+constexpr double kMostSeconds = 4;
+// In the steps of work.h, of which a second has some 100 million. Each launch may spend shares of
+// the spare ones on blocks between its ends.
+constexpr uint64_t kSpareSteps = 240e6, kShareToSpread = 32, kShareToClimb = 4;
+constexpr uint64_t kStepsBetweenLooks = 1e6, kStepsOfBlockStart = 10e3;
 constexpr size_t kMostSpread = 256;
 
 struct TooLong {};
@@ -39,10 +43,17 @@ struct Reach {
   size_t in_cluster = 0, at_most = 0;  // bytes, of the one that is running and of any
 };
 
-int64_t steps_left, steps_allowed;
+uint64_t spare_steps, next_look;
+double seconds_left, deadline;
 std::map<uintptr_t, Reach> reaches;
 uint64_t probed_cluster;
 bool has_touched_memory;
+
+double processor_seconds() {
+  timespec time;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec + time.tv_nsec / 1e9;
+}
 
 class Probe {
  public:
@@ -52,10 +63,10 @@ class Probe {
         run_(run) {}
 
   void take_all() {
-    const int64_t share = std::max<int64_t>(steps_left, 0) / 8;
     take(0);
     take(clusters - 1);
-    const int64_t spread = spent_ + std::min(kSpreadingSteps, share / 4);
+    spent_ = 0;
+    const uint64_t spread = spare_steps / kShareToSpread;
     for (const uint64_t near_end : {clusters - 2, uint64_t(1)}) {
       if (may_go_on(spread)) take(near_end);
     }
@@ -63,17 +74,20 @@ class Probe {
     for (size_t count = 0; count < kMostSpread && may_go_on(spread); count++) {
       take(fmod(count * std::numbers::phi, 1) * clusters);
     }
-    climb(spent_ + std::min(kClimbingSteps, share));
+    climb(spent_ + spare_steps / kShareToClimb);
+    spare_steps -= std::min(spent_, spare_steps);
   }
 
   const uint64_t clusters;
   bool is_cut = false, has_doubtful_fault = false;
 
  private:
-  bool may_go_on(int64_t limit) const { return !is_cut && !has_doubtful_fault && spent_ < limit; }
+  bool may_go_on(uint64_t limit) const {
+    return !has_doubtful_fault && spent_ + steps < limit && seconds_left > kMostSeconds / 2;
+  }
 
   // The last block need not be the one that writes an array's end, so this looks around the best.
-  void climb(int64_t limit) {
+  void climb(uint64_t limit) {
     if (reaches.empty()) return;
     const auto size_of = [](const auto& each) { return each.second.array.bytes; };
     const Reach& largest = std::ranges::max_element(reaches, {}, size_of)->second;
@@ -87,7 +101,8 @@ class Probe {
   void take(uint64_t number) {
     if (number >= clusters || !done_.insert(number).second) return;
     probed_cluster = number;
-    steps_allowed = std::clamp(is_cut ? 0 : steps_left, kFewestStepsOfBlock, kMostStepsOfBlock);
+    deadline = processor_seconds() + seconds_left;
+    next_look = kStepsBetweenLooks;
     forget_unknown_of_cluster();
     try {
       run_(number * together_);
@@ -99,7 +114,7 @@ class Probe {
       forget_fault();
     }
     spent_ += steps + kStepsOfBlockStart;
-    steps_left -= steps + kStepsOfBlockStart;
+    seconds_left = deadline - processor_seconds();
     for (auto& [begin, reach] : reaches) {
       reach.at_most = std::max(reach.at_most, std::exchange(reach.in_cluster, 0));
     }
@@ -108,7 +123,7 @@ class Probe {
   const uint64_t together_;
   const std::function<void(uint64_t)>& run_;
   std::set<uint64_t> done_;
-  int64_t spent_ = 0;
+  uint64_t spent_ = 0;
 };
 
 // The blocks that did not run may write to any array that the kernel is given.
@@ -151,17 +166,14 @@ void probe_launch(const Kernel& kernel, const Configuration& launch,
     const cudaMemoryType type = memory_type_of(array.begin);
     reaches_host |= type == cudaMemoryTypeHost || type == cudaMemoryTypeManaged;
   }
-  const std::pair<const char*, uint64_t> figures[] = {
-      {"blocks", launch.grid.volume()},
-      {"is_cut", probe.is_cut},
-      {"has_doubtful_fault", probe.has_doubtful_fault},
-      {"is_idle", !has_touched_memory},
-      {"stores_by_unknown", stores_are_in_doubt()},
+  const std::pair<const char*, bool> figures[] = {
+      {"is_cut", probe.is_cut},         {"has_doubtful_fault", probe.has_doubtful_fault},
+      {"is_idle", !has_touched_memory}, {"stores_by_unknown", stores_are_in_doubt()},
       {"reaches_host", reaches_host},
   };
   std::string items = R"("name": )" + json_string(kernel.name);
   for (const auto& [name, value] : figures) {
-    append_item(items, text(R"("%s": %zu)", name, size_t(value)));
+    append_item(items, text(R"("%s": %d)", name, value));
   }
   add_estimate("{" + items + R"(, "stores": )" + json_reaches(probe.clusters) + "}");
 }
@@ -175,6 +187,7 @@ void probe_refusal(const Configuration& launch, const char* error) {
 }
 
 void probe_access(const Site& site, size_t end, size_t bytes) {
+  stop_if_probe_is_long();
   follow_access(site);
   if (site.space != Space::kGlobal) return;
   has_touched_memory = true;
@@ -189,13 +202,16 @@ void probe_access(const Site& site, size_t end, size_t bytes) {
 }
 
 void stop_if_probe_is_long() {
-  if (int64_t(steps) > steps_allowed) throw TooLong{};
+  if (steps < next_look) return;
+  next_look = steps + kStepsBetweenLooks;
+  if (processor_seconds() > deadline) throw TooLong{};
 }
 
 // While estimating.
 SIM_EXPORT void sim_set_probing(bool probes) {
   is_probing = probes;
-  steps_left = kStepsOfAllLaunches;
+  spare_steps = kSpareSteps;
+  seconds_left = kMostSeconds;
 }
 
 }  // namespace sim

@@ -28,7 +28,7 @@ namespace {
 
 std::map<const Routine*, RoutineFacts> facts_of_routines;
 std::map<const Frame*, std::vector<Lanes>> marks_of_frames;
-std::map<unsigned, bool> is_site_known;
+std::vector<std::optional<bool>> is_site_known;
 bool is_shared_unknown, is_local_unknown, are_stores_unknown;
 
 struct {
@@ -152,11 +152,11 @@ void follow_access(const Site& site) {
   is_shared_unknown |= site.engine != Engine::kThread;
   if (site.space == Space::kShared) return exchange_with(is_shared_unknown);
   are_stores_unknown |= followed.is_in_doubt && !is_read(site.operation);
-  const auto [known, is_new] = is_site_known.try_emplace(site.number);
-  if (is_new) {
-    known->second = site.array.is_input && !is_unfinished(site.array.begin, site.array.bytes);
-  }
-  if (!known->second) mark_results(true);
+  if (site.number >= is_site_known.size()) is_site_known.resize(site.number + 1);
+  std::optional<bool>& is_known = is_site_known[site.number];
+  if (!is_known)
+    is_known = site.array.is_input && !is_unfinished(site.array.begin, site.array.bytes);
+  if (!*is_known) mark_results(true);
 }
 
 void follow_local_access() { exchange_with(is_local_unknown); }

@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 
+#include "memory/unfilled.h"
 #include "report/fault.h"
 
 namespace sim {
@@ -96,9 +97,9 @@ Dependence dependence_of(const Sample& sample, const BlockTrace& block) {
 }
 
 bool is_unfinished(uintptr_t begin, size_t bytes) {
-  return std::ranges::any_of(unfinished, [=](const auto& range) {
-    return begin < range.second && range.first < begin + bytes;
-  });
+  return is_too_large_to_fill(bytes) || std::ranges::any_of(unfinished, [=](const auto& range) {
+           return begin < range.second && range.first < begin + bytes;
+         });
 }
 
 void mark_unfinished(const Array& array) {

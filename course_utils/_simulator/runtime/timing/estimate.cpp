@@ -33,6 +33,8 @@ bool writes(const Sample& sample) {
     sample.for_each_line(block, [&](const Op& op, const Request&, Line) {
       found |= op.stores() || op.kind == Kind::kAtomic;
     });
+    // A trace that was cut short may lack its stores.
+    for (const WarpTrace& warp : block.warps) found |= warp.length > warp.events.size();
     if (found) break;
   }
   return found;
@@ -103,15 +105,14 @@ bool estimate_copy(const char* function, const void* to, const void* from, size_
   if (!is_on) return true;
   const bool is_to_host = !global_array_holding(uintptr_t(to), 1);
   const Array* source = global_array_holding(uintptr_t(from), 1);
-  const bool is_stale = is_too_large_to_fill(bytes) ||
-                        (is_probing && source && !source->is_input) ||
+  const bool is_stale = (is_probing && source && !source->is_input) ||
                         (from && is_unfinished(uintptr_t(from), bytes));
   if (is_stale) mark_unfinished({"", uintptr_t(to), bytes});
   const bool has_host = is_to_host || (from && !source);
   add_estimate(text(R"({"name": "%s", "copied": %zu, "has_host": %d, "is_doubted": %d, )"
-                    R"("to": %zu, "is_fill": %d})",
+                    R"("to": %zu})",
                     function, from ? 2 * bytes : bytes, has_host, is_stale && is_to_host,
-                    size_t(to), !from));
+                    size_t(to)));
   return !is_too_large_to_fill(bytes);
 }
 

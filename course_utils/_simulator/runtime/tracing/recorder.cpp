@@ -6,7 +6,6 @@
 
 #include "memory/addresses.h"
 #include "memory/banks.h"
-#include "memory/unfilled.h"
 #include "probing/probe.h"
 #include "probing/unknown.h"
 
@@ -166,7 +165,6 @@ PathRecorder::PathRecorder(const Warp& warp, const Routine& routine) : trace_(tr
 
 void trace_request(const Site& site, const Warp& warp, Lanes lanes, const Offsets& offsets,
                    size_t width) {
-  if (site.space == Space::kGlobal && !is_read(site.operation)) count_sampled_store();
   if (is_probing && lanes) {
     size_t furthest = 0;
     for (int lane : EachLane{is_read(site.operation) ? 0 : lanes}) {
@@ -225,7 +223,6 @@ void trace_local_request(const Warp& warp, Lanes lanes, const uint64_t* addresse
 }
 
 void trace_bulk_request(const Site& site, const Warp& warp, size_t offset, size_t bytes) {
-  if (!is_read(site.operation)) count_sampled_store();
   if (is_probing) return probe_access(site, offset + bytes, bytes);
   Request* request = request_of(warp);
   if (!request) return;
