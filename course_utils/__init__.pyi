@@ -15,4 +15,5 @@ from ._notebook.inspection import sanitize as sanitize
 from ._problem.definition import problem as problem
 from ._problem.file import Case as Case
 from ._problem.file import Mistake as Mistake
+from ._run.from_files import load as load
 from ._run.inline import load_inline as load_inline

@@ -54,7 +54,7 @@ def build_in(
     dependencies |= intermediates.headers_read(folder, recipe.header_folders())
     dependencies -= {_IN_EVERY_KEY, *(source.path for source in sources if source.path)}
     described = [(*function, look_up(library, function.name)[1]) for function in functions]
-    _empty(folder, keeping=("*.so", intermediates.PTX))
+    _empty(folder, keeping=("*.so", "*.ptx"))
     manifest = Manifest(
         fingerprints(dependencies, started), folders_of(recipe), described, overloaded
     )

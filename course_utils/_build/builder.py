@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from course_utils._build import attempts
+from course_utils._build import attempts, intermediates
 from course_utils._build.cache import cached_library, trim
 from course_utils._build.cpp_text import code_only
 from course_utils._build.job import Target
@@ -41,16 +41,22 @@ class Build:
     target: Target
     unbound: dict[str, str]  # the other host functions, and why Python cannot call each
 
+    def ptx_files(self) -> list[Path]:
+        """One for each CUDA translation unit."""
+        return intermediates.ptx_files(self.library.parent)
+
 
 def build(recipe: Recipe, target: Target, verbose: bool = False) -> Build:
     _refuse_misplaced_cuda(recipe)
     target.load_runtime()
     sources = gather(recipe)
-    is_plain = bool(recipe.cuda) and not any(map(uses_pytorch, sources))
+    is_plain = bool(recipe.cuda) and not (recipe.units or any(map(uses_pytorch, sources)))
 
     def build_in(folder: Path) -> None:
         _make_room(cache_directory(), cache_limit_bytes())
+        _refuse_changed_files(recipe)
         attempts.build_in(folder, recipe, sources, is_plain, target, verbose)
+        _refuse_changed_files(recipe)
 
     root = Path(recipe.cache) if recipe.cache else cache_directory() / "builds"
     key = _key(recipe, target, sources, is_plain)
@@ -99,10 +105,17 @@ def _launchers(recipe: Recipe, manifest: Manifest) -> tuple[tuple[Signature, ...
 
 def _refuse_misplaced_cuda(recipe: Recipe) -> None:
     telltale = r"<<<|\bthreadIdx\b" if recipe.cuda else r"<<<|\b(threadIdx|__global__)\b"
-    if re.search(telltale, code_only(recipe.cpp)):
+    if not recipe.units and re.search(telltale, code_only(recipe.cpp)):
         raise BuildError(
             "cpp_sources holds CUDA code: kernels and launches belong in cuda_sources."
         )
+
+
+def _refuse_changed_files(recipe: Recipe) -> None:
+    """A step may be built again long after load, and the compiler reads the files themselves."""
+    for path, text in recipe.units:
+        if not path.is_file() or read_header(path, path.name).text != text:
+            raise BuildError(f"{path.name} has changed since it was loaded. Call load again.")
 
 
 def _key(recipe: Recipe, target: Target, sources: list[Source], is_plain: bool) -> str:

@@ -11,11 +11,14 @@ import torch
 from course_utils._host import toolchain
 from course_utils._host.settings import HEADERS, PACKAGE
 
-PTX = "cuda.ptx"
-_FOR_HOST, _FOR_DEVICE = "cuda.cpp4.ii", "cuda.cpp1.ii"  # the preprocessor's two outputs
+_FOR_HOST = "cuda.cpp4.ii"  # and the preprocessor's output for the device ends in cpp1.ii
 _LINE_MARKER = re.compile(r'\n# \d+ "(.*)".*')
 _ENTERING = re.compile(rb'\n# 1 "(.*)" 1( 3)?')  # 3 marks a system header
 _ATTRIBUTE = re.compile(r"__attribute__\s*\(\((\w*)(?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)")
+
+
+def ptx_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.ptx"))
 
 
 def preprocessed_cell(folder: Path) -> str | None:
@@ -53,7 +56,7 @@ def _prefixes(folders: list[Path]) -> tuple[str, ...]:
 
 def _opened_by_nvcc(folder: Path) -> Iterator[tuple[str, bool]]:
     """PyTorch asks nvcc for a depfile only in its CUDA builds. The line markers say the same."""
-    for output in filter(Path.exists, (folder / _FOR_HOST, folder / _FOR_DEVICE)):
+    for output in folder.glob("*.cpp[14].ii"):
         for escaped, is_system in set(_ENTERING.findall(output.read_bytes())):
             if not escaped.startswith(b"<"):  # such as <command-line>
                 name = os.fsdecode(re.sub(rb"\\(.)", rb"\1", escaped))
@@ -61,5 +64,6 @@ def _opened_by_nvcc(folder: Path) -> Iterator[tuple[str, bool]]:
 
 
 def _opened_for_cpp(folder: Path) -> list[str]:
-    listing = toolchain.run_ninja(folder, "-t", "deps", "main.o").stdout
+    objects = [path.name for path in folder.glob("*.o") if path.with_suffix(".cpp").exists()]
+    listing = toolchain.run_ninja(folder, "-t", "deps", *objects).stdout
     return [os.path.join(folder, name) for name in re.findall(r"^    (.+)", listing, re.MULTILINE)]

@@ -1,4 +1,4 @@
-"""One compilation by nvcc, through PyTorch's load_inline, and what it can be for."""
+"""One compilation by nvcc, through PyTorch's builder, and what it can be for."""
 
 import ctypes
 import re
@@ -7,7 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from course_utils._build import diagnostics, flags, intermediates, light_headers, ptxas_errors
+from course_utils._build import (
+    diagnostics,
+    flags,
+    intermediates,
+    light_headers,
+    ptxas_errors,
+    units,
+)
 from course_utils._build.binding import WRAPPED, binding_code
 from course_utils._build.signatures import Function
 from course_utils._build.sources import Recipe, Source, numbered
@@ -22,13 +29,14 @@ _NVCC_FLAGS = [
     "-Xcompiler=-fvisibility=hidden,-O2,-g1",
 ]
 _PYTORCHS_LIBRARIES = ("c10", "c10_cuda", "torch", "torch_cpu", "torch_cuda", "torch_python")
+_STAND_INS = Path(__file__).with_name("include")
 _UNDEFINED = re.compile(r"undefined symbol: ([^\s,]+)")
 
 
 @dataclass(frozen=True)
 class Job:
     recipe: Recipe
-    sources: list[Source]  # the CUDA source, the C++ source, and then their headers
+    sources: list[Source]  # the CUDA source, the C++ source, any files, and their headers
     launchers: list[Function] | None  # None for a classic PyTorch extension
     folder: Path
     verbose: bool = False
@@ -52,6 +60,8 @@ class Job:
             arguments.update(functions=None, no_implicit_headers=True, is_python_module=False)
             target_flags = [*target_flags, *flags.HALF_OPERATORS]
             self.leave_out(_PYTORCHS_LIBRARIES)
+        else:
+            arguments["extra_include_paths"].append(str(_STAND_INS))
         if self.has_light_headers:
             light_headers.write(self.folder / "light", self.sources, self.launchers is None)
             arguments["extra_include_paths"].append(str(self.folder / "light"))
@@ -89,18 +99,17 @@ class Job:
         """Leaves undefined symbols to the target, and then to `load`."""
         toolchain.require_ninja()
         toolchain.extend_path()
-        with toolchain.cpp_extension():
-            try:
-                toolchain.pytorch_load_inline()(**arguments, verbose=self.verbose)
-            except RuntimeError as error:
-                # With verbose=True, PyTorch prints the compiler's text and keeps none. Ask again.
-                output = toolchain.run_ninja(self.folder).stdout if self.verbose else str(error)
-                ptx = self.folder / intermediates.PTX
+        try:
+            units.compile_all(arguments, [path for path, _ in self.recipe.units], self.verbose)
+        except RuntimeError as error:
+            # With verbose=True, PyTorch prints the compiler's text and keeps none. Ask again.
+            output = toolchain.run_ninja(self.folder).stdout if self.verbose else str(error)
+            for ptx in intermediates.ptx_files(self.folder):
                 output = ptxas_errors.at_source_lines(output, ptx, self.sources)
-                raise BuildError(explain(output, self.sources)) from None
-            except (ImportError, OSError) as error:
-                if not _UNDEFINED.search(f"{error} {error.__cause__}"):
-                    raise
+            raise BuildError(explain(output, self.sources)) from None
+        except (ImportError, OSError) as error:
+            if not _UNDEFINED.search(f"{error} {error.__cause__}"):
+                raise
 
     @property
     def library(self) -> Path:

@@ -13,11 +13,7 @@ from course_utils._build.cpp_text import code_only
 from course_utils._build.sources import Source
 
 _SPECIAL_FUNCTIONS = "bits/specfun.h"  # of <cmath>, which nvcc gives every source
-_AUTOGRAD_AND_REGISTRY = (
-    "torch/csrc/autograd/generated/variable_factories.h",
-    "torch/csrc/autograd/variable.h",
-    "torch/library.h",
-)
+_AUTOGRAD = ("torch/csrc/autograd/generated/variable_factories.h", "torch/csrc/autograd/variable.h")
 # These bring all of TorchScript's types, for a third of the time that is left.
 _GUARDS_AND_LISTS = (
     "ATen/Context.h",
@@ -38,6 +34,7 @@ _TENSORS = (
 _STANDARD = ("cfloat", "climits", "iostream", "numeric")  # people get these from PyTorch unawares
 # Without the factories, torch::zeros means at::zeros. That differs only for these.
 _NEEDS_FACTORIES = re.compile(r"requires_grad|\btensor\s*\(")
+_FOR_HOST_COMPILER = ("cpp_sources", ".cpp", ".cc", ".cxx")
 _OPERATORS = Path(torch.__file__).with_name("include") / "ATen" / "ops"
 
 
@@ -52,10 +49,12 @@ def _for_pytorch(sources: list[Source]) -> Iterator[tuple[str, str]]:
     code = {source.name: code_only(source.text) for source in sources}
     if any(map(_NEEDS_FACTORIES.search, code.values())):
         return
-    for name in _AUTOGRAD_AND_REGISTRY:
-        yield name, ""
+    yield from ((name, "") for name in _AUTOGRAD)
+    registers_operators = any("TORCH_LIBRARY" in text for text in code.values())
+    if not registers_operators:
+        yield "torch/library.h", ""
     wanted = [*_STANDARD, *_TENSORS]
-    if any(map(_NEEDS_GUARDS_OR_LISTS.search, code.values())):
+    if registers_operators or any(map(_NEEDS_GUARDS_OR_LISTS.search, code.values())):
         wanted += ["ATen/Context.h", "ATen/DeviceGuard.h", "ATen/TensorIndexing.h", "torch/cuda.h"]
     else:
         yield from ((name, "") for name in _GUARDS_AND_LISTS)
@@ -63,8 +62,8 @@ def _for_pytorch(sources: list[Source]) -> Iterator[tuple[str, str]]:
     yield "ATen/ATen.h", f"#define AT_PER_OPERATOR_HEADERS\n{_including(*wanted)}"
     yield "torch/all.h", _including("torch/types.h", "torch/version.h")
     pybind = _including("torch/csrc/Exceptions.h")
-    del code["cpp_sources"]
-    nvcc_needs_it = any(re.search(r"\b(py::|pybind11|PYBIND11)", text) for text in code.values())
+    for_nvcc = [text for name, text in code.items() if not name.endswith(_FOR_HOST_COMPILER)]
+    nvcc_needs_it = any(re.search(r"\b(py::|pybind11|PYBIND11)", text) for text in for_nvcc)
     yield "torch/python.h", pybind if nvcc_needs_it else f"#ifndef __CUDACC__\n{pybind}#endif\n"
 
 

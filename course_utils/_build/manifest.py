@@ -39,7 +39,8 @@ class Manifest:
 
 
 def folders_of(recipe: Recipe) -> list[str]:
-    return [str(folder.absolute()) for folder in recipe.header_folders()]
+    beside_files = [path.parent for path, _ in recipe.units]
+    return [str(folder.absolute()) for folder in recipe.header_folders() + beside_files]
 
 
 def fingerprints(paths: set[Path], started: float) -> dict[str, str | None]:

@@ -14,8 +14,6 @@ _LOCATION = re.compile(r"\s*\.loc\s+(\d+)\s+(\d+)(?:.*inlined_at\s+(\d+)\s+(\d+)
 
 def at_source_lines(output: str, ptx_file: Path, sources: list[Source]) -> str:
     """The output, with each of ptxas's errors as nvcc's front end would have put it."""
-    if not ptx_file.exists():
-        return output
     ptx = ptx_file.read_text(encoding="utf-8", errors="replace")
     lines = ptx.split("\n")
     names = {
@@ -23,6 +21,8 @@ def at_source_lines(output: str, ptx_file: Path, sources: list[Source]) -> str:
     }
 
     def placed(error: re.Match[str]) -> str:
+        if error[1] and f"{ptx_file.name}, line" not in error[0]:  # it is another unit's
+            return error[0]
         candidates = reversed(lines[: int(error[1])]) if error[1] else _function(error[2], lines)
         for file, line in _locations(candidates):
             if names.get(file) and line != "0":

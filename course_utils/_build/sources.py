@@ -29,7 +29,7 @@ def with_values_joined(words: list[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Recipe:
-    """What load_inline was asked for."""
+    """What load_inline or load was asked for."""
 
     name: str
     cpp: str = ""
@@ -42,6 +42,7 @@ class Recipe:
     cache: str | None = None
     options: dict[str, object] = field(default_factory=dict)  # passed on to PyTorch as they are
     file: tuple[str, str] | None = field(default_factory=written_in.get)
+    units: tuple[tuple[Path, str], ...] = ()  # load's files, whose texts `cpp` and `cuda` join
 
     def header_folders(self) -> list[Path]:
         words = flag_words(self.cflags + self.cuda_cflags)
@@ -79,12 +80,13 @@ class Source:
 
 
 def gather(recipe: Recipe) -> list[Source]:
-    """The CUDA source, the C++ source, and then the headers that their #include lines name."""
+    """The CUDA source, the C++ source, any files, and then the headers that they include."""
     sources = [
-        Source("cell", recipe.cuda, file=recipe.file),
-        Source("cpp_sources", recipe.cpp, file=recipe.file),
+        Source("cell", "" if recipe.units else recipe.cuda, file=recipe.file),
+        Source("cpp_sources", "" if recipe.units else recipe.cpp, file=recipe.file),
+        *(Source(path.name, text, path) for path, text in recipe.units),
     ]
-    headers: dict[Path, Source] = {}
+    headers = {source.path: source for source in sources}
     folders = recipe.header_folders()
     for source in sources:  # grows as headers turn up
         code = code_only(source.text)

@@ -176,6 +176,13 @@ def pytorch_load_inline() -> Callable[..., Any]:
         return extension.load_inline  # type: ignore[no-any-return]
 
 
+@functools.cache
+def pytorch_load() -> Callable[..., Any]:
+    """The real one, likewise."""
+    with cpp_extension() as extension:
+        return extension.load  # type: ignore[no-any-return]
+
+
 def run_ninja(folder: Path, *words: str) -> "subprocess.CompletedProcess[str]":
     command = [require_ninja(), *words]
     return subprocess.run(command, cwd=folder, capture_output=True, errors="surrogateescape")

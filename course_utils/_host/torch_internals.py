@@ -1,11 +1,14 @@
 """Every private name of PyTorch's that the course uses, so that a new release breaks one file."""
 
 import importlib
+import inspect
+from collections.abc import Callable
 from typing import Any, Self
 
 import torch
 from torch import nn
 from torch._decomp import decomposition_table as decomposition_table
+from torch._library.custom_ops import CustomOpDef as CustomOpDef
 from torch.autograd import forward_ad
 from torch.nn.modules import module as every_module
 from torch.overrides import _get_current_function_mode_stack
@@ -124,6 +127,117 @@ def is_tracing() -> bool:
 def is_transformed() -> bool:
     """Inside one of torch.func's transforms, or forward-mode differentiation."""
     return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+# A user's operators. A name is "ns::name", or "ns::name.overload".
+
+LIBRARY_MODULES = ("torch.library", "torch._library")
+_packets_ever: list[Any] = []  # PyTorch's C++ points to their overloads without owning them
+
+
+class _InterceptedNamespace(torch._ops._OpNamespace):
+    """PyTorch drops an operator's Python objects when it likes, and makes them anew here."""
+
+    __module__ = "torch._ops"  # by which generated code names an operator
+    stand_in_for: Callable[[str], Any]
+
+    def __getattr__(self, name: str) -> Any:
+        return self.diverted(super().__getattr__(name))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (torch.ops, self.name)
+
+    def diverted(self, packet: Any) -> Any:
+        _packets_ever.append(packet)
+        for operator in (packet, *(getattr(packet, name) for name in packet.overloads())):
+            if inspect.isbuiltin(operator._op):
+                stand_in = self.stand_in_for(str(operator_name(operator)))
+                operator._unintercepted, operator._op = operator._op, stand_in
+                operator.__reduce_ex__ = stand_in.__reduce_ex__
+        return packet
+
+
+def intercept_operators(namespace: str, stand_in_for: Callable[[str], Any]) -> None:
+    """Python's calls go to `stand_in_for(name)`, before any mode or the dispatcher sees them."""
+    found = getattr(torch.ops, namespace)
+    found.__class__, found.stand_in_for = _InterceptedNamespace, stand_in_for
+    for name in found:
+        found.diverted(getattr(found, name))
+
+
+def is_intercepted(overload: Any) -> bool:
+    return isinstance(getattr(torch.ops, overload.namespace), _InterceptedNamespace)
+
+
+def call_unintercepted(overload: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return getattr(overload, "_unintercepted", overload)(*args, **kwargs)
+
+
+def forget_cached_operators(namespace: str) -> None:
+    found = getattr(torch.ops, namespace)
+    while found._dir:
+        vars(found).pop(found._dir.pop(), None)
+
+
+def operator_name(value: object) -> str | None:
+    if isinstance(value, CustomOpDef):
+        return f"{value._qualname}.default"
+    if isinstance(value, torch._ops.OpOverload):
+        return f"{value._schema.name}.{value._overloadname}"
+    return value._qualified_op_name if isinstance(value, torch._ops.OpOverloadPacket) else None
+
+
+def _packet_and_overload(name: str) -> tuple[Any, str]:
+    namespace, _, rest = name.partition("::")
+    stem, _, overload = rest.partition(".")
+    return getattr(getattr(torch.ops, namespace), stem), overload
+
+
+def overload_for(name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    packet, overload = _packet_and_overload(name)
+    if not overload and len(packet.overloads()) > 1:
+        overload = torch._C._jit_resolve_packet(name, *args, **kwargs)
+    return getattr(packet, overload or packet.overloads()[0])
+
+
+def has_kernel(name: str, key: str) -> bool:
+    """One that was registered for just that key."""
+    return torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
+
+
+def cuda_kernels_in(namespaces: set[str]) -> dict[str, list[str]]:
+    """For each operator, a line on each kernel that CUDA tensors may reach."""
+    keys = ("CUDA", "Composite", "Autograd")
+    return {
+        name: [line for line in torch._C._dispatch_dump(name).split("\n") if line.startswith(keys)]
+        for name in torch._C._dispatch_get_all_op_names()
+        if name.partition("::")[0] in namespaces
+    }
+
+
+def call_cuda_kernel(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Wherever the tensors are. Modes do not see the operator, but see all that it calls."""
+    packet, overload = _packet_and_overload(name)
+    has_own = torch._C._dispatch_has_computed_kernel_for_dispatch_key(name, "CUDA")
+    is_in_autograd = not has_own and any(has_kernel(name, k) for k in ("Autograd", "AutogradCUDA"))
+    keys = torch._C.DispatchKeySet(torch.DispatchKey.CUDA)
+    if is_in_autograd and not has_kernel(name, "CPU"):
+        keys = keys.add(torch.DispatchKey.AutogradCUDA)
+    return getattr(packet, overload or "default").redispatch(keys, *args, **kwargs)
+
+
+def destroy(library: torch.library.Library) -> None:
+    library._destroy()
+
+
+def as_written(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """The user's function, without what custom_op puts around it, which cannot be pickled."""
+    if getattr(kernel, "__module__", None) != CustomOpDef.__module__:
+        return kernel
+    around = inspect.getclosurevars(kernel).nonlocals
+    wrapper = inspect.unwrap(around["self"]._backend_fns[around["device_type"]])
+    function: Callable[..., Any] = inspect.getclosurevars(wrapper).nonlocals["fn"]
+    return function
 
 
 # Modules

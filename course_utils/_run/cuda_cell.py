@@ -4,6 +4,7 @@ import os
 import shlex
 from typing import Any
 
+from course_utils._build.cpp_text import code_only
 from course_utils._build.signatures import host_functions
 from course_utils._host.errors import BuildError
 from course_utils._run.inline import load_inline
@@ -23,15 +24,17 @@ def run_cuda_cell(flags: str, body: str, namespace: dict[str, Any]) -> None:
             f"Only nvcc's flags may follow %%cuda, and {words[0]!r} is none. "
             "A launcher takes its Python name from the C++."
         )
+    has_only_operators = "TORCH_LIBRARY" in (code := code_only(body)) and "PYBIND11" not in code
     library = load_inline(
         "cell",
         cuda_sources="\n" + body,  # so that lines are numbered as the editor numbers them
         extra_cuda_cflags=[shlex.quote(word) for word in words],
         extra_include_paths=[os.getcwd()],
+        is_python_module=not has_only_operators,
     )
     for name in held:
         del namespace[name]
-    for name, function in vars(library).items():
+    for name, function in getattr(library, "__dict__", {}).items():
         if type(function) is not Uncallable or _is_ours(name, namespace):
             namespace[name] = function
 

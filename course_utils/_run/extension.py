@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import importlib.util
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -47,24 +48,35 @@ class ExtensionFunction:
         )
 
     def _call_here(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        return device().call_extension(self._build, self._launch, positional, named)
+        function = getattr(import_extension(self._build.library), self.__name__)
+        return call_checked(self._build, self.__name__, function, positional, named)
 
-    def _launch(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        function, report = (
-            getattr(import_extension(self._build.library), self.__name__),
-            LaunchReport(),
-        )
-        self._binding.course_begin(ctypes.byref(report), ctypes.c_void_p(device().stream()))
+
+def call_checked(
+    built: Build,
+    name: str,
+    function: Callable[..., Any],
+    positional: tuple[Any, ...],
+    named: dict[str, Any],
+) -> Any:
+    """Calls C++ of that build on the device, and checks and counts its launches."""
+
+    def launch(positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        binding, report = _binding(built.library), LaunchReport()
+        binding.course_begin(ctypes.byref(report), ctypes.c_void_p(device().stream()))
         try:
             result = function(*positional, **named)
         finally:
-            status = self._binding.course_end(ctypes.byref(report))
+            status = binding.course_end(ctypes.byref(report))
         if status:
-            raise explain_status(self.__name__, status, report)
+            raise explain_status(name, status, report)
         launches["all"] += report.launches
         launches["default stream"] += report.on_default_stream
         return result
 
-    @functools.cached_property
-    def _binding(self) -> ctypes.CDLL:
-        return ctypes.CDLL(str(self._build.library))
+    return device().call_extension(built, launch, positional, named)
+
+
+@functools.cache
+def _binding(library: Path) -> ctypes.CDLL:
+    return ctypes.CDLL(str(library))

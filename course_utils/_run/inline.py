@@ -5,16 +5,19 @@ from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any
 
-import torch
-
-from course_utils._build.builder import build
+from course_utils._build.builder import Build, build
 from course_utils._build.sources import Recipe
 from course_utils._host.errors import BuildError
 from course_utils._run.device import device
 from course_utils._run.extension import ExtensionFunction, import_extension
 from course_utils._run.launcher import Launcher, Uncallable
+from course_utils._run.operators import registry
+from course_utils._run.operators.compiled import forget_earlier, operators_of
+from course_utils._run.operators.in_python import watch_libraries
 
 Text = str | Iterable[str] | None
+
+NO_SYCL = "The course builds CUDA and C++ only. For SYCL, use PyTorch's own builder."
 
 
 def load_inline(
@@ -43,46 +46,57 @@ def load_inline(
     The arguments are those of `torch.utils.cpp_extension.load_inline`. Sources that use PyTorch's
     C++ API are built as it builds them. Plain CUDA is built without PyTorch's headers, in seconds,
     and its launchers are bound from their signatures: those named in `functions`, or else all.
+    `use_pch` has no effect, since the course leaves most of PyTorch's headers out instead.
     """
     if sycl_sources or with_sycl or extra_sycl_cflags:
-        raise BuildError(
-            "The course builds CUDA and C++ only. For SYCL, use PyTorch's load_inline."
-        )
-    if not (name.isidentifier() and name.isascii()):
-        raise BuildError(
-            f"The name {name!r} must be a C identifier: letters, digits and underscores."
-        )
+        raise BuildError(NO_SYCL)
     if functions is not None and not isinstance(functions, dict):
-        functions = {function: function for function in _strings(functions)}
+        functions = {function: function for function in strings(functions)}
     recipe = Recipe(
         name=name,
         cpp=_joined(cpp_sources),
         cuda=_joined(cuda_sources),
         functions=functions,
-        cflags=_strings(extra_cflags),
-        cuda_cflags=_strings(extra_cuda_cflags),
-        ldflags=_strings(extra_ldflags),
-        include_paths=tuple(map(os.path.abspath, _strings(extra_include_paths))),
+        cflags=strings(extra_cflags),
+        cuda_cflags=strings(extra_cuda_cflags),
+        ldflags=strings(extra_ldflags),
+        include_paths=tuple(map(os.path.abspath, strings(extra_include_paths))),
         cache=os.path.abspath(build_directory) if build_directory else None,
         options={
             "with_cuda": with_cuda,
             "is_python_module": is_python_module,
             "with_pytorch_error_handling": with_pytorch_error_handling,
             "keep_intermediates": keep_intermediates,
-            "use_pch": use_pch,
             "no_implicit_headers": no_implicit_headers,
         },
     )
-    built = build(recipe, device().target, verbose)
+    return load_recipe(recipe, verbose)
+
+
+def load_recipe(recipe: Recipe, verbose: bool) -> Any:
+    if not (recipe.name.isidentifier() and recipe.name.isascii()):
+        raise BuildError(
+            f"The name {recipe.name!r} must be a C identifier: letters, digits and underscores."
+        )
+    watch_libraries()  # Python may go on to make operators of what this returns
+    try:
+        return _loaded(build(recipe, device().target, verbose))
+    except BuildError:
+        forget_earlier(recipe)
+        raise
+
+
+def _loaded(built: Build) -> Any:
     if built.launchers is not None:
         launchers = {found.name: Launcher(built, found) for found in built.launchers}
         helpers = {name: Uncallable(why) for name, why in built.unbound.items()}
         return SimpleNamespace(**launchers, **helpers)
-    if not is_python_module:
-        torch.ops.load_library(str(built.library))
+    if (operators := operators_of(built)).namespaces:
+        registry.add(operators)
+    if not built.recipe.options["is_python_module"]:
         return str(built.library)
     module = import_extension(built.library)
-    if not recipe.cuda:
+    if not built.recipe.cuda:
         return module
     members = {key: value for key, value in vars(module).items() if not key.startswith("__")}
     wrapped = {
@@ -91,11 +105,9 @@ def load_inline(
     return SimpleNamespace(**(members | wrapped))
 
 
-def _strings(value: Text) -> tuple[str, ...]:
+def strings(value: Text) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value or ())
 
 
 def _joined(sources: Text) -> str:
-    return "\n".join(text.removeprefix("\ufeff") for text in _strings(sources)).replace(
-        "\r\n", "\n"
-    )
+    return "\n".join(text.removeprefix("\ufeff") for text in strings(sources)).replace("\r\n", "\n")

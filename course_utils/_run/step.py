@@ -16,11 +16,14 @@ from course_utils._build.builder import Build
 from course_utils._build.cpp_text import code_only
 from course_utils._host.backend import backend
 from course_utils._host.errors import CourseError
+from course_utils._host.settings import PACKAGE
 from course_utils._problem.arguments import named_tensors, offered_arguments, offered_module
 from course_utils._problem.definition import Problem
 from course_utils._problem.host_tensors import tensors_in
 from course_utils._problem.results import Named, Results
 from course_utils._run.extension import ExtensionFunction
+from course_utils._run.operators.calls import Operator, as_operator
+from course_utils._run.operators.travelling import with_its_operators
 from course_utils._run.triton import adapt_triton
 
 adapt_triton()  # any step may hold a Triton kernel
@@ -57,13 +60,16 @@ class Step(ABC):
 
 def as_step(given: Callable[..., Any]) -> Step:
     """From what a lesson passes to check or compare."""
-    return ExtensionStep(given) if isinstance(given, ExtensionFunction) else FunctionStep(given)
+    name, function = name_of(given), as_operator(given) or given
+    if isinstance(function, ExtensionFunction | Operator):
+        return ExtensionStep(with_its_operators(function))
+    return FunctionStep(with_its_operators(function), name)
 
 
 class ExtensionStep(Step):
     """C++ keeps no names, so a classic extension's function is called as the model is."""
 
-    def __init__(self, function: ExtensionFunction) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         self.name, self._function = function.__name__, function
 
     def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Results) -> Run:
@@ -144,5 +150,6 @@ def name_of(function: Callable[..., Any]) -> str:
 def error_in_step(name: str, error: Exception) -> CourseError:
     """Just the learner's line: the rest of the traceback would be the course's own."""
     frames = traceback.extract_tb(error.__traceback__)
-    place = f" on line {frames[1].lineno}" if len(frames) > 1 else ""
+    lines = [frame.lineno for frame in frames if not frame.filename.startswith(f"{PACKAGE}/")]
+    place = f" on line {lines[0]}" if lines else ""
     return CourseError(f"{name} raised {type(error).__name__}{place}: {error}")

@@ -54,7 +54,11 @@ class SimulatorTarget:
 
 
 def _adapt_extension(job: Job, arguments: dict[str, Any]) -> None:
-    if any(re.search(r"\bTORCH_LIBRARY", code_only(source.text)) for source in job.sources):
-        raise BuildError(f"These kernels are registered as torch.ops. {SIMULATOR_LACKS_IT}")
+    for source in job.sources:
+        if way := re.search(r"\b(STABLE_TORCH_LIBRARY|RegisterOperators)", code_only(source.text)):
+            raise BuildError(f"These kernels are registered with {way[0]}. {SIMULATOR_LACKS_IT}")
+    has_operators = any("TORCH_LIBRARY" in source.text for source in job.sources)
+    if not (arguments["is_python_module"] or has_operators):  # so Python would call it by ctypes
+        raise BuildError(f"This is no Python module, and has no torch.ops. {SIMULATOR_LACKS_IT}")
     arguments["extra_include_paths"].insert(0, str(_PYTORCH_STAND_INS))
     arguments["cpp_sources"].append("#include <simulator/device_guard.h>")

@@ -75,6 +75,9 @@ class ExtensionCall(DispatchMode):
             if args[0].numel() and not runtime.is_on_device(args[0]):
                 raise RuntimeError("from_blob was given the host's memory for a CUDA tensor")
             return _on_card(args[0])
+        if torch_internals.is_intercepted(func):  # the user's C++ calls an operator of the user's
+            with self:
+                return torch_internals.call_cuda_kernel(func.name(), *args, **(kwargs or {}))
         with runtime.device_at_work():
             return self._operate(func, args, kwargs or {})
 

@@ -16,6 +16,10 @@ _STRING, _NUMBERS = 8, (13, 15)  # forms
 _FIXED = {1: 8, 5: 2, 6: 4, 7: 8, 11: 1, 12: 1, 14: 4, 16: 8, 19: 4, 25: 0}  # form: bytes
 _BLOCKS = {3: 2, 4: 4, 10: 1}  # form: the bytes of its length
 _HEADER_BYTES = 11
+_FUNCTION_OR_DEPOT = re.compile(
+    r"\.(?:entry|func)\s+(?:\([^)]*\)\s*)?(?P<function>[\w$]+)"
+    r"|\.b8\s+(?P<depot>__local_depot\d+)\[(?P<bytes>\d+)\]"
+)
 
 
 @dataclass
@@ -62,8 +66,10 @@ class _Section:
 
 
 def local_variables(ptx: str) -> Iterator[tuple[str, int, int]]:
-    """For each, the name of its function's local memory, its offset there, and its bytes."""
-    info = _Section(ptx, "debug_info")
+    """For each, which local memory it is in, its offset there, and its bytes."""
+    info, depots = _Section(ptx, "debug_info"), dict(_depots(ptx))
+    if not info.data:  # a translation unit without device code
+        return
     entries = _entries(info, _abbreviations(_Section(ptx, "debug_abbrev")))
     for entry in entries.values():
         block = entry.attributes.get(_LOCATION)
@@ -75,7 +81,16 @@ def local_variables(ptx: str) -> Iterator[tuple[str, int, int]]:
             declared = entries.get(entry.attributes.get(_ORIGIN, 0), entry)
             kind = _type_of(declared, entries)
             if kind and kind.tag in (_ARRAY, *_STRUCTS) and (size := _bytes_of(kind, entries)):
-                yield depot, info.number(), size
+                yield depots[depot], info.number(), size
+
+
+def _depots(ptx: str) -> Iterator[tuple[str, str]]:
+    """Each translation unit numbers its own, so a function and a size go with the name."""
+    function = ""
+    for found in _FUNCTION_OR_DEPOT.finditer(ptx):
+        function = found["function"] or function
+        if found["depot"]:
+            yield found["depot"], f"{function} {found['depot']} {found['bytes']}"
 
 
 def _abbreviations(section: _Section) -> dict[int, tuple[int, list[tuple[int, int]]]]:

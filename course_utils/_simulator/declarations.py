@@ -25,14 +25,17 @@ _DECLARATOR = re.compile(
 
 def declarations(texts: Iterable[str]) -> str:
     """In the form that runtime/code/declarations.cpp reads."""
-    lines = []
+    lines: list[str] = []
+    names: list[str] = []
+    may_return: set[str] = set()  # in any text: two files may each have a static kernel of a name
     for text in texts:
         code = plain_code(text)
         functions = list(device_functions(code))
         lines += [*_kernels(code), *_arrays(code, functions)]
-        returning = {name for name, start, end in functions if "return" in code[start:end]}
-        if not any("return" in text[start:end] for start, end in directives(text)):
-            lines += [f"no-return {name} ." for name, _, _ in functions if name not in returning]
+        in_macro = any("return" in text[start:end] for start, end in directives(text))
+        may_return |= {name for name, a, b in functions if in_macro or "return" in code[a:b]}
+        names += [name for name, _, _ in functions]
+    lines += [f"no-return {name} ." for name in names if name not in may_return]
     return "\n".join(dict.fromkeys(lines))
 
 

@@ -45,7 +45,7 @@ def _explain(record: bytes, built: Build) -> Fault | None:
     lines = [
         f"    {label.ljust(width + 2) if width else ''}{_quote(built.sources[name], number)}"
         for label, places in witnesses
-        for name, number in _worth_quoting(places)
+        for name, number in _worth_quoting(places, built)
     ]
     reason, advice = ADVICE[fault["kind"]]
     advice = for_hoppers_code(fault["kind"], advice, "\n".join(lines), built.recipe.cuda)
@@ -66,9 +66,10 @@ def _quote(source: Source, number: int) -> str:
     return source.quote(number)
 
 
-def _worth_quoting(stack: list[Place]) -> list[Place]:
-    """The innermost line, and the cell's line if that one is in a header."""
-    in_cell = [place for place in stack if place[0] == "cell"]
+def _worth_quoting(stack: list[Place], built: Build) -> list[Place]:
+    """The innermost line, and the cell's or the file's line if that one is in a header."""
+    units = ["cell", *(path.name for path, _ in built.recipe.units)]
+    in_cell = [place for place in stack if place[0] in units]
     return list(dict.fromkeys(stack[:1] + in_cell[:1]))
 
 

@@ -11,7 +11,6 @@ from typing import Any
 import torch
 
 from course_utils._build.builder import Build
-from course_utils._build.intermediates import PTX
 from course_utils._simulator.debug_info import local_variables
 from course_utils._simulator.declarations import declarations
 from course_utils._simulator.faults import Fault, take_fault, take_remark
@@ -54,12 +53,14 @@ def observing() -> Iterator[Observation]:
 def before_call(built: Build) -> None:
     texts = tuple(source.text for source in built.sources.values())
     is_debug = "-G" in built.recipe.cuda_cflags
-    runtime().sim_declare(_declarations(texts, built.library.with_name(PTX) if is_debug else None))
+    runtime().sim_declare(_declarations(texts, tuple(built.ptx_files()) if is_debug else ()))
 
 
 @functools.cache
-def _declarations(texts: tuple[str, ...], debug_ptx: Path | None) -> bytes:
-    variables = local_variables(debug_ptx.read_text("utf-8", "replace")) if debug_ptx else ()
+def _declarations(texts: tuple[str, ...], debug_ptx: tuple[Path, ...]) -> bytes:
+    variables = (
+        v for path in debug_ptx for v in local_variables(path.read_text("utf-8", "replace"))
+    )
     lines = [f"local {depot} {offset} {size}" for depot, offset, size in variables]
     return "\n".join([declarations(texts), *lines]).encode()
 

@@ -8,7 +8,6 @@ import re
 import pytest
 import torch
 
-from course_utils._build.intermediates import PTX
 from course_utils._run import worker
 from course_utils._simulator.advice import ADVICE
 from course_utils._simulator.runtime import allocate, runtime
@@ -112,7 +111,7 @@ def faults_of(texts):
 def ptx(cuda):
     library = cuda(SOURCE)
     library.launch(torch.zeros(2048))
-    text = (library.launch._build.library.parent / PTX).read_text()
+    text = library.launch._build.ptx_files()[0].read_text()
     return re.sub(r"//.*|^\s*\.(?:file|section)(?s:.*)", "", text, flags=re.MULTILINE)
 
 

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from course_utils._build.builder import Build
-from course_utils._build.intermediates import PTX
 from course_utils._run import worker
 from course_utils._run.rebuilding import for_this_backend
 from course_utils._run.step import Step
@@ -31,12 +31,15 @@ def lines_that_wait(step: Step, pending: int) -> list[str]:
 def _lines(step: Step, wanted: re.Pattern[str], only_with: re.Pattern[str]) -> list[str]:
     """Each with its place. They come from the simulator's build, so that all cards agree."""
     builds = [for_this_backend(built) for built in step.builds() if built.recipe.cuda]
-    lines = (line for built in builds for line in _lines_of(built, wanted, only_with))
+    units = ((built, path) for built in builds for path in built.ptx_files())
+    lines = (line for unit in units for line in _lines_of(*unit, wanted, only_with))
     return list(dict.fromkeys(lines))
 
 
-def _lines_of(built: Build, wanted: re.Pattern[str], only_with: re.Pattern[str]) -> Iterator[str]:
-    ptx = built.library.with_name(PTX).read_text(encoding="utf-8", errors="replace")
+def _lines_of(
+    built: Build, path: Path, wanted: re.Pattern[str], only_with: re.Pattern[str]
+) -> Iterator[str]:
+    ptx = path.read_text(encoding="utf-8", errors="replace")
     if not only_with.search(ptx):
         return
     files = dict(_FILE.findall(ptx))

@@ -30,6 +30,7 @@ from course_utils._problem.results import Results, results_of, results_on_copies
 from course_utils._run import worker
 from course_utils._run.guarded_memory import GuardedMemory
 from course_utils._run.lesson_step import LessonStep
+from course_utils._run.operators.travelling import with_its_operators
 from course_utils._run.step import Step, error_in_step, name_of
 from course_utils._run.unfilled import is_leaving_unfilled
 from course_utils._simulator.library import SOURCES
@@ -55,7 +56,7 @@ def estimate_solution(problem: Problem, solution: LessonStep, shape: int) -> Est
 def estimate_call(
     function: Callable[..., Any], positional: tuple[Any, ...], named: dict[str, Any]
 ) -> Estimate:
-    name = name_of(function)
+    name, function = name_of(function), with_its_operators(function)
     values = sum(tensor.numel() for tensor in tensors_in((positional, named)))
     if values > MOST_VALUES:
         raise KernelError(

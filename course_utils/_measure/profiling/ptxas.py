@@ -5,10 +5,10 @@ import subprocess
 import tempfile
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from course_utils._build import flags
 from course_utils._build.builder import Build
-from course_utils._build.intermediates import PTX
 from course_utils._host import toolchain
 from course_utils._host.backend import backend
 from course_utils._host.torch_internals import demangle
@@ -27,7 +27,8 @@ _KERNEL = re.compile(
 def resources(builds: Sequence[Build], launched: Collection[str]) -> list[str]:
     """If it is known which kernels were `launched`, the builds' others are left out."""
     with ThreadPoolExecutor() as pool:
-        found = sorted({kernel for each in pool.map(_kernels_of, builds) for kernel in each})
+        units = [pool.submit(_kernels_of, b, ptx) for b in builds for ptx in b.ptx_files()]
+    found = sorted({kernel for unit in units for kernel in unit.result()})
     names = {name for name, _ in found}
     wanted = {match for name in launched for match in candidates(name, names)}
     kernels = [f"    {name}: {use}" for name, use in found if name in wanted or not launched]
@@ -50,9 +51,9 @@ def _card() -> str:
     return backend().architecture or _SIMULATED_CARD
 
 
-def _kernels_of(built: Build) -> list[tuple[str, str]]:
+def _kernels_of(built: Build, ptx: Path) -> list[tuple[str, str]]:
     command = [toolchain.require_nvcc(), "-Xptxas=-v", f"-arch=sm_{_card()}", "-cubin"]
-    command += [*flags.for_compiler(built.recipe.cuda_cflags), str(built.library.with_name(PTX))]
+    command += [*flags.for_compiler(built.recipe.cuda_cflags), str(ptx)]
     with tempfile.TemporaryDirectory() as folder:
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if result.returncode:

@@ -49,10 +49,10 @@ class ModelFile(Step):
 
     def bind(self, problem: Problem, model: nn.Module, inputs: list[Any], like: Results) -> Run:
         """A call of the ModelNew that has this model's parameters."""
-        instance = self.instance(problem, model)
+        instance, sized = self.instance(problem, model), self._sized_for(problem)
 
         def run(out: Named | None = None) -> Any:
-            with self._running("ModelNew.forward"):
+            with sized._running("ModelNew.forward"):
                 return instance(*inputs)
 
         return run
@@ -73,7 +73,8 @@ class ModelFile(Step):
         return _instances[model]
 
     def _instantiate(self, problem: Problem, model: nn.Module) -> nn.Module:
-        new_class, origin = _load(self._sized_for(problem)).ModelNew, origin_of(model)
+        sized = self._sized_for(problem)
+        new_class, origin = _load(sized).ModelNew, origin_of(model)
         init = shortest_init(problem, origin.init)
 
         def build_reference() -> nn.Module:
@@ -81,7 +82,7 @@ class ModelFile(Step):
                 return construct(type(model), origin.init, origin.seed)
 
         def build_new() -> nn.Module:
-            with on_the_device(), self._running("ModelNew.__init__"):
+            with on_the_device(), sized._running("ModelNew.__init__"):
                 return construct(new_class, init, origin.seed)
 
         with _naming_arguments(new_class, type(model), init):
@@ -102,7 +103,7 @@ class ModelFile(Step):
     @contextlib.contextmanager
     def _running(self, what: str) -> Iterator[None]:
         try:
-            with surroundings(self.path, self.source):
+            with surroundings(self.path, self.source, self.sizes):
                 yield
         except CourseError:
             raise
@@ -137,7 +138,7 @@ def _load(file: ModelFile) -> types.ModuleType:
         # Arithmetic on meta tensors imports this, which takes seconds and notes what torch.cuda is.
         if re.search(rb"['\"]meta['\"]", file.source):
             import_dynamo()
-        with on_the_device(), surroundings(file.path, file.source):
+        with on_the_device(), surroundings(file.path, file.source, file.sizes):
             module = execute(file.path, file.source, file.sizes)
     found = getattr(module, "ModelNew", None)
     if not (isinstance(found, type) and issubclass(found, nn.Module)):

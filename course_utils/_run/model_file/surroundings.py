@@ -3,46 +3,59 @@
 import contextlib
 import functools
 import inspect
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from course_utils._build.sources import written_in
 from course_utils._host import toolchain
-from course_utils._host.backend import backend
-from course_utils._host.errors import CourseError
+from course_utils._problem.execute import Sizes
 from course_utils._run import worker
 from course_utils._run.device import device
+from course_utils._run.from_files import load, script_folder
 from course_utils._run.inline import load_inline
+from course_utils._run.operators import registry
+from course_utils._run.operators.in_python import watch_libraries
 from course_utils._run.triton.missing import explaining_missing_triton
+
+_operators: defaultdict[object, list[registry.Definition]] = defaultdict(list)  # of each execution
 
 
 @contextlib.contextmanager
-def surroundings(path: Path, source: bytes) -> Iterator[None]:
-    """PyTorch's load_inline becomes the course's, and without a GPU there seems to be one."""
+def surroundings(path: Path, source: bytes, sizes: Sizes) -> Iterator[None]:
     _replace_builders()
-    token = written_in.set((path.name, source.decode(errors="replace")))
+    watch_libraries()
+    file = written_in.set((path.name, source.decode(errors="replace")))
+    folder = script_folder.set(path.parent)
     try:
-        with device().as_cuda(), explaining_missing_triton():
+        with (
+            registry.using(_operators[path, source, sizes]),
+            device().as_cuda(),
+            explaining_missing_triton(),
+        ):
             yield
     finally:
-        written_in.reset(token)
+        written_in.reset(file)
+        script_folder.reset(folder)
 
 
 @functools.cache
 def _replace_builders() -> None:
-    signature = inspect.signature(toolchain.pytorch_load_inline())
+    with toolchain.cpp_extension() as extension:
+        vars(extension).update(
+            load_inline=_in_place_of(toolchain.pytorch_load_inline(), load_inline),
+            load=_in_place_of(toolchain.pytorch_load(), load),
+        )
+
+
+def _in_place_of(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
+    signature = inspect.signature(theirs)
 
     def build(*positional: Any, **named: Any) -> Any:
         arguments = signature.bind(*positional, **named).arguments
         arguments.update(verbose=False, build_directory=None)
         with worker.off_the_clock():
-            return load_inline(**arguments)
+            return ours(**arguments)
 
-    def refuse(*_: Any, **__: Any) -> None:
-        raise CourseError("The simulator takes kernels from load_inline, not from load.")
-
-    with toolchain.cpp_extension() as extension:
-        extension.load_inline = build  # type: ignore[attr-defined]
-        if not backend().is_gpu:
-            extension.load = refuse  # type: ignore[attr-defined]
+    return build

@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view kPart = "_$_";  // nvcc may split an array, and number its parts
 
 // A line for each: "array FUNCTION NAME ELEMENT_BYTES ELEMENTS", "kernel NAME PARAMETER...",
-// "no-return KERNEL .", "triton KERNEL .", or "local DEPOT OFFSET BYTES".
+// "no-return KERNEL .", "triton KERNEL .", or "local FUNCTION DEPOT DEPOT_BYTES OFFSET BYTES".
 const char* declarations = "";
 
 // "void ns::f<int>(float*)::tile" is {"ns", "f", "tile"}.
@@ -90,9 +90,10 @@ bool is_from_triton(const Function& kernel) {
   return !declared("triton " + source_name(kernel.name)).empty();
 }
 
-std::map<size_t, size_t> sizes_in_depot(const Variable& depot) {
+std::map<size_t, size_t> sizes_in_depot(const Function& function, const Variable& depot) {
   std::map<size_t, size_t> sizes;
-  for (const auto& words : declared("local " + depot.name)) {
+  const std::string which = function.name + " " + depot.name + " " + std::to_string(depot.bytes);
+  for (const auto& words : declared("local " + which)) {
     size_t& bytes = sizes[std::stoull(words[0])];
     bytes = std::max<size_t>(bytes, std::stoull(words[1]));
   }

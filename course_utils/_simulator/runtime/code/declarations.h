@@ -18,6 +18,6 @@ bool may_return_early(const Function& kernel);
 bool is_from_triton(const Function& kernel);
 
 // The bytes of the variables in a function's local memory, by offset. Only a -G build has them.
-std::map<size_t, size_t> sizes_in_depot(const Variable& depot);
+std::map<size_t, size_t> sizes_in_depot(const Function& function, const Variable& depot);
 
 }  // namespace sim

@@ -79,7 +79,7 @@ std::optional<std::pair<unsigned, size_t>> Linker::local_array_at(
 // nvcc puts all of a function's local arrays into one. Each starts where %SPL gets a constant added.
 // A -G build adds to %SP instead, and has the sizes.
 void Linker::divide_depot(const Variable& depot) {
-  const std::map<size_t, size_t> sizes = sizes_in_depot(depot);
+  const std::map<size_t, size_t> sizes = sizes_in_depot(*routine.function, depot);
   depot_bytes_ = depot.bytes;
   depot_arrays_[0];
   for (const Statement& statement : routine.function->statements) {
