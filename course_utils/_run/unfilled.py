@@ -6,6 +6,7 @@ Small tensors keep real values, so that indices and offsets lead where they shou
 """
 
 import contextlib
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -26,6 +27,7 @@ from course_utils._host.torch_internals import (
 )
 from course_utils._problem.host_tensors import is_making_host_tensors, is_on_host, tensors_in
 from course_utils._run import worker
+from course_utils._run.by_shape import on_meta
 from course_utils._simulator import runtime
 
 _aten = torch.ops.aten
@@ -98,14 +100,14 @@ class Unfilled(DispatchMode):
 
     def _makes_large(self, func: Any, args: Any, kwargs: dict[str, Any]) -> bool:
         try:
-            result, _ = _on_meta(func, args, kwargs)
+            result, _ = on_meta(func, args, kwargs)
         except Exception:  # it needs values, or the real call will say what is wrong
             return False
         return any(map(self._is_large, tensors_in(result)))
 
     def _by_shape(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         try:
-            result, stand_ins = _on_meta(func, args, kwargs)
+            result, stand_ins = on_meta(func, args, kwargs)
         except Exception as error:
             is_dynamic = torch.Tag.dynamic_output_shape in func.tags
             if is_dynamic or isinstance(error, NotImplementedError):
@@ -114,10 +116,12 @@ class Unfilled(DispatchMode):
             if _NEEDS_VALUES.search(str(error)):
                 self._give_up(f"{func} cannot be worked out by shape: {first_line(error)}")
             raise
-        for stand_in, operand in stand_ins:
+        operands = {}
+        for stand_in, operand in zip(stand_ins, tensors_in((args, kwargs)), strict=True):
+            operands[id(stand_in)] = operand
             if stand_in.shape != operand.shape:  # an `out=`
-                operand.set_(self._zeros_like(stand_in))
-        operands = {id(stand_in): operand for stand_in, operand in stand_ins}
+                storage = self._zeros_like(stand_in).untyped_storage()
+                operand.set_(storage, 0, stand_in.shape, stand_in.stride())
         return tree_map_only(
             Tensor, lambda t: operands[id(t)] if id(t) in operands else self._zeros_like(t), result
         )
@@ -175,9 +179,11 @@ def _is_dense(tensor: Tensor) -> bool:
 def _is_on_cpu(args: Any, kwargs: dict[str, Any]) -> bool:
     if kwargs.get("device") is not None:
         return bool(torch.device(kwargs["device"]).type == "cpu")
-    return all(tensor.is_cpu for tensor in tensors_in((args, kwargs)))
+    first = args[0] if args and isinstance(args[0], Tensor) else None
+    return first.is_cpu if first is not None else all(t.is_cpu for t in tensors_in(args))
 
 
+@functools.cache
 def _only_makes_a_view(func: Any) -> bool:
     aliases = [each.alias_info for each in schema_of(func).returns if each.alias_info]
     return (
@@ -190,20 +196,3 @@ def _only_makes_a_view(func: Any) -> bool:
 def _changed_by(schema: Any, args: Any, kwargs: dict[str, Any]) -> list[Tensor]:
     given = dict(zip((each.name for each in schema.arguments), args, strict=False)) | kwargs
     return tensors_in([given.get(each.name) for each in schema.arguments if each.is_write])
-
-
-def _on_meta(
-    func: Any, args: Any, kwargs: dict[str, Any]
-) -> tuple[Any, list[tuple[Tensor, Tensor]]]:
-    """Its result, and each operand after the tensor that stood in for it."""
-    stand_ins = []
-
-    def stand_in(tensor: Tensor) -> Tensor:
-        made = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
-        stand_ins.append((made, tensor))
-        return made
-
-    args, kwargs = tree_map_only(Tensor, stand_in, (args, kwargs))
-    if any(each.name == "device" and each.kwarg_only for each in schema_of(func).arguments):
-        kwargs = {**kwargs, "device": torch.device("meta")}
-    return func(*args, **kwargs), stand_ins

@@ -44,8 +44,8 @@ class Probes:
             self.copied_to.append(record["to"])
             self.reaches_host |= bool(record["is_doubted"])
         else:
-            stores = [Stores(**each) for each in record["stores"]]
-            self.launches.append(ProbedLaunch(**record | {"stores": stores}))
+            record["stores"] = [Stores(**each) for each in record["stores"]]
+            self.launches.append(ProbedLaunch(**record))
             self.reaches_host |= bool(record["reaches_host"])
 
 

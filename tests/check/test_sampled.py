@@ -143,6 +143,19 @@ def get_init_inputs():
     return []
 """
 
+TRITON = """
+import torch, triton, triton.language as tl
+@triton.jit
+def twice(x, out, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0).to(tl.{index}) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + at, 2 * tl.load(x + at, at < n), at < n)
+class ModelNew(torch.nn.Module):
+    def forward(self, x, table):
+        out = torch.empty_like(x)
+        twice[(triton.cdiv(x.numel(), 1024),)](x, out, x.numel(), BLOCK=1024)
+        return out
+"""
+
 
 @pytest.fixture(scope="module")
 def kernels(cuda):
@@ -236,6 +249,20 @@ def test_small_tensors_keep_their_values_and_a_wrong_shape_is_found(attempt):
 def test_a_failure_that_the_small_size_shares_is_no_verdict(attempt):
     assert attempt(lambda x: x[1:]).reason in INCONCLUSIVE
     assert attempt(lambda x: x[1:], has_passed=False).reason == "wrong kind"
+
+
+@pytest.mark.slow
+def test_tritons_program_id_overflows_unless_it_is_widened(tmp_path):
+    pytest.importorskip("triton")
+    (path := tmp_path / "doubling.py").write_text(DOUBLING)
+
+    def attempt_with(index):
+        (file := tmp_path / f"{index}.py").write_text(TRITON.format(index=index))
+        try_by_sampling(problem(path), ModelFile(file, file.read_bytes(), ()), None)
+
+    attempt_with("int64")
+    with pytest.raises(KernelError, match="32-bit offset has overflowed"):
+        attempt_with("int32")
 
 
 @pytest.mark.slow
