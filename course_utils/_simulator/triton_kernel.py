@@ -1,6 +1,7 @@
 """A kernel that Triton has compiled, loaded from its PTX and launched."""
 
 import ctypes
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,11 +37,12 @@ class TritonKernel:
         self._declarations = "\n".join(
             [f"triton {name} .", f"kernel {name} {' '.join(compiled.parameters)}"]
         ).encode()
+        ptx = re.sub(r"\bglobal_smem\b", "shared_memory", compiled.ptx)  # a name that counts show
         registers, most_threads = ctypes.c_uint(), ctypes.c_uint()
         runtime().sim_declare(self._declarations)
         runtime().sim_load_kernel.restype = ctypes.c_void_p
         self._handle = runtime().sim_load_kernel(
-            *(name.encode(), compiled.ptx.encode(), compiled.cubin),
+            *(name.encode(), ptx.encode(), compiled.cubin),
             *(ctypes.c_size_t(len(compiled.cubin)), compiled.shared_bytes),
             *(ctypes.byref(registers), ctypes.byref(most_threads)),
         )

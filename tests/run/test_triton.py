@@ -129,7 +129,6 @@ def test_products_of_ragged_tiles(dtype, error):
     torch.testing.assert_close(out.double(), a.double() @ b.double(), atol=error, rtol=0)
 
 
-@pytest.mark.skipif(triton.__version__ >= "3.8", reason="It has no block pointers")
 def test_flash_attention_with_block_pointers():
     q, k, v, out = torch.randn(4, 2, 150, 64).half()
     kernels.causal_attention(q, k, v, out)
@@ -198,6 +197,30 @@ def test_the_copies_of_a_scalar_race_only_if_they_are_used():
     assert counter.item() == 7 and out.unique().tolist() == [4, 5, 6]
     with pytest.raises(KernelError, match=r"(?s)writes counter.*tl.load\(counter\).*barrier"):
         _update[(1,)](counter, out, USES_IT=True, WAITS=False)
+
+
+@pytest.mark.simulator
+def test_the_spare_copies_of_a_small_block_may_take_other_branches():
+    @triton.jit
+    def sine(x):
+        tl.store(x + tl.arange(0, 16), tl.sin(tl.load(x + tl.arange(0, 16))))
+
+    x = torch.logspace(0, 7, 16)
+    sine[(1,)](y := x.clone())
+    torch.testing.assert_close(y, x.sin())
+
+
+@pytest.mark.simulator
+def test_a_branch_on_what_was_just_stored_races():
+    @triton.jit
+    def if_set(flags, out):
+        tl.store(flags, 1)
+        if tl.load(flags + tl.program_id(0)):
+            tl.store(out + tl.arange(0, 128), 1)
+
+    with pytest.raises(KernelError) as caught:
+        if_set[(1,)](torch.zeros(1), torch.zeros(128))
+    assert caught.value.reason == "race"
 
 
 @pytest.mark.simulator

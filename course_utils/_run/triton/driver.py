@@ -32,7 +32,7 @@ _H100 = {
 }
 _FLOATS = {"fp16": "<f2", "bf16": "<f4", "fp32": "<f4", "fp64": "<f8"}
 _SCRATCH = ("global_scratch", "profile_scratch")  # the parameters that Triton adds
-_NO_DESCRIPTORS = "{} uses tensor descriptors. The simulator lacks them: use tl.make_block_ptr."
+_NO_DESCRIPTORS = "{} uses tensor descriptors, which the simulator lacks."
 
 _kernels: dict[str, TritonKernel] = {}  # by Triton's hash
 

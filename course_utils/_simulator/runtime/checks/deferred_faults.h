@@ -13,7 +13,8 @@ namespace sim {
 void defer_fault(std::function<void()> report);
 bool has_deferred_fault();
 
-// If a marked value decides a branch, an address or a mask, or goes to memory. `lanes` have reached
+// A lane is misled once a marked value is more than computed with: it decides a branch, say, as in
+// libdevice. The fault counts when such a lane writes what others may read. `lanes` have reached
 // the instruction, and those of the step have passed its guard.
 void stop_if_deferred_is_used(const Instruction& in, const Step& step, Lanes lanes);
 

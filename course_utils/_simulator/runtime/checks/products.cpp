@@ -9,6 +9,8 @@
 namespace sim {
 namespace {
 
+bool are_sums_watched() { return !sample && !grid.kernel->is_from_triton; }
+
 uint64_t common_descriptor(const Warpgroup& group, const Operand& operand) {
   const uint64_t first = *group.steps[0].values<uint64_t>(operand);
   for (const Step& step : group.steps) {
@@ -26,13 +28,13 @@ void fence_products(const Instruction& in, Step& step) {
   Warpgroup& group = warpgroup_of(in, step);
   if (!meet_whole_warp(in, step)) return;
   group.of_warps[step.warp->rank % kWarpgroupWarps].fences++;
-  if (sample) return;
+  if (!are_sums_watched()) return;
   step.frame->sums.resize(step.frame->registers.size());
   step.frame->is_watched = true;
 }
 
 void start_product(const Instruction& in, Step& step) {
-  if (step.lanes == kAllLanes && !sample) claim_sums(in, step, warpgroup_of(in, step));
+  if (step.lanes == kAllLanes && are_sums_watched()) claim_sums(in, step, warpgroup_of(in, step));
   Warpgroup* group = meet_warpgroup(in, step);
   if (!group) return;
   const ProductOperands places = operands_of_product(in);

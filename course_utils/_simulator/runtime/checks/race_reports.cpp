@@ -43,7 +43,8 @@ void report_race(Stamp earlier, Stamp later, size_t offset) {
   const bool is_one_block = grid.block_of(earlier.thread) == grid.block_of(later.thread);
   std::string other = thread_name(later.thread);
   if (!is_one_block) other += " of " + block_name(later.thread);
-  const bool may_lack_fence = !(is_strong(first.operation) && is_strong(second.operation)) &&
+  const bool may_lack_fence = !grid.kernel->is_from_triton &&  // whose atomics are fences
+                              !(is_strong(first.operation) && is_strong(second.operation)) &&
                               first.engine == Engine::kThread && second.engine == Engine::kThread &&
                               may_have_signalled(earlier.thread, earlier.time, later.thread);
   const char* hint = may_lack_fence ? ". If a lock, a flag or a counter is meant to, it needs a "

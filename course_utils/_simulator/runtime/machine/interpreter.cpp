@@ -35,7 +35,7 @@ bool must_pause(const Instruction& back_edge, Warp& warp, Path& path) {
   if (back_edge.wait) warp.polls.resize(32);
   if (back_edge.mode) path.state = back_edge.wait ? State::kPolling : State::kResting;
   // Triton's warps keep their order between barriers, which races.cpp relies on.
-  has_yielded |= !back_edge.mode && !grid.kernel->is_from_triton;
+  has_yielded |= !back_edge.mode && (sample || !grid.kernel->is_from_triton);
   return true;
 }
 
