@@ -8,6 +8,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from judging import judge
+from packaging.version import Version
 
 from course_utils import BuildError, KernelError, _cli, compare, count, estimate, problem
 from course_utils._run.frozen_step import fingerprint
@@ -129,6 +130,9 @@ def test_products_of_ragged_tiles(dtype, error):
     torch.testing.assert_close(out.double(), a.double() @ b.double(), atol=error, rtol=0)
 
 
+@pytest.mark.skipif(
+    Version(triton.__version__) >= Version("3.9"), reason="It has no block pointers"
+)
 def test_flash_attention_with_block_pointers():
     q, k, v, out = torch.randn(4, 2, 150, 64).half()
     kernels.causal_attention(q, k, v, out)

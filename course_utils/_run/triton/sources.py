@@ -11,6 +11,7 @@ from course_utils._run.triton import internals
 
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"(.*?)"', re.MULTILINE)
 _INLINED = re.compile(r"\.loc\s+(\d+) \d+ \d+ +// [^@\n]*(@.*)")
+_INLINE_ASM = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
 _CELL = re.compile(r"<ipython-input-.*|.*/(ipykernel|xpython)_\d+/.*")
 _TRITONS_FOLDER = os.path.dirname(triton.__file__)
 
@@ -48,5 +49,7 @@ def traced_to(ptx: str, sources: dict[str, Source]) -> tuple[str, dict[str, Sour
         own = [(numbers[file], *at) for file, *at in callers if file in numbers]
         return f".loc {' '.join(own[0])}" if own and place[1] not in paths else place[0]
 
+    # Triton 3.9 counts on through the lines of its inline assembly, as if they were Python's.
+    ptx = _INLINE_ASM.sub(lambda asm: re.sub(r"\.loc\s.*", "", asm[0]), ptx)
     by_path = {path: sources[os.path.basename(path)] for path in paths.values()}
     return _INLINED.sub(at_callers_line, ptx), by_path

@@ -6,6 +6,7 @@
 
 #include "code/lanewise.h"
 #include "code/linker.h"
+#include "memory/addresses.h"
 
 namespace sim {
 namespace {
@@ -186,6 +187,9 @@ Operand Decoder::computed_before(Instruction helper, Width width) {
 Operand Decoder::address_of_symbol(const Term& term, Width width) {
   if (term.function) return linker_.constant(reinterpret_cast<uintptr_t>(term.function), width);
   if (const unsigned* array = linker_.local_array_of(*term.variable)) {
+    if (width == Width::kWord && linker_.kernel.is_from_triton && *array == linker_.routine.depot) {
+      return linker_.constant(uint32_t(LocalAddress{0, 0, int32_t(term.bits)}.generic()), width);
+    }
     if (width != Width::kDoubleWord) refuse();
     return computed_before(
         {.execute = point_into_frame, .mode = *array, .offset = int64_t(term.bits)}, width);

@@ -5,6 +5,7 @@
 #include "instructions/operands.h"
 #include "machine/numbering.h"
 #include "machine/services.h"
+#include "memory/access.h"
 #include "report/fault.h"
 
 namespace sim {
@@ -14,6 +15,14 @@ uint64_t same_address(uint64_t address) { return address; }
 uint64_t shared_to_generic(uint64_t address) { return kSharedWindow + int32_t(address); }
 uint64_t generic_to_shared(uint64_t generic) {
   return is_near_shared(generic) ? uint32_t(generic) : kNotShared;
+}
+
+void local_to_generic(const Instruction& in, Step& step) {
+  for (int lane : EachLane{step.lanes}) {
+    const uint64_t address = read_lane(step, in.operands[1], lane);
+    const uint64_t window = address >> 32 ? 0 : depot_window(*step.frame);
+    write_lane(step, in.operands[0], lane, window + address);
+  }
 }
 
 bool is_in_space(Mode mode, uint64_t generic) {
@@ -52,6 +61,7 @@ Execute decode_address_conversion(Decoder& decoder) {
   const bool is_from_generic = decoder.take("to");
   const Space space = decoder.take_space();
   take_operands(decoder, take_type_among(decoder, {Type::kU64}), 1);
+  if (space == Space::kLocal && decoder.linker().kernel.is_from_triton) return local_to_generic;
   if (space != Space::kShared) return lanewise<same_address>;
   return is_from_generic ? lanewise<generic_to_shared> : lanewise<shared_to_generic>;
 }

@@ -82,14 +82,15 @@ __attribute__((cold)) void remark_on_store(const Site& site, Thread thread, size
 
 }  // namespace
 
+uint64_t depot_window(const Frame& frame) {
+  return LocalAddress{frame.number, frame.routine->depot, 0}.generic() >> 32 << 32;
+}
+
 void addresses_of(const Step& step, const Operand& base, int64_t offset, Space space,
                   Addresses& addresses) {
   uint64_t window = space == Space::kShared ? kSharedWindow : 0;
   if (base.width == Width::kWord) {
-    // Triton cuts local addresses to 32 bits, which leaves only the offset.
-    if (space == Space::kLocal)
-      window =
-          LocalAddress{step.frame->number, step.frame->routine->depot, 0}.generic() >> 32 << 32;
+    if (space == Space::kLocal) window = depot_window(*step.frame);
     const uint32_t* words = step.values<uint32_t>(base);
 #pragma omp simd
     for (int lane = 0; lane < 32; lane++) addresses[lane] = window + uint32_t(words[lane] + offset);

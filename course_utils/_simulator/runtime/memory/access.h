@@ -43,4 +43,7 @@ void for_each_site(const Access& access, Warp& warp, Lanes lanes, const Addresse
   }
 }
 
+// Triton's local addresses have 32 bits, which hold only the offset. These are the other bits.
+uint64_t depot_window(const Frame& frame);
+
 }  // namespace sim
