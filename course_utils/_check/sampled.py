@@ -23,6 +23,7 @@ from course_utils._problem.results import Named, Results, results_of
 from course_utils._run import worker
 from course_utils._run.launch_errors import explain_refusal
 from course_utils._run.step import Step
+from course_utils._run.triton.rounds import rounds
 from course_utils._run.unfilled import Unfilled, is_initialised, leaving_unfilled
 from course_utils._simulator.faults import Fault
 from course_utils._simulator.probes import Probes, probing
@@ -71,11 +72,19 @@ def try_by_sampling(problem: Problem, step: Step, passed_at: Problem | None) -> 
 
 def _in_worker(problem: Problem, step: Step) -> _Trial:
     try:
-        return worker.call(_try, problem, step, simulated=True)
+        return worker.call(_try_every_config, problem, step, simulated=True)
     except KernelError as error:  # also the worker's own end, perhaps for want of memory
         if error.reason == Reason.TIME_OUT:
             return _Trial(KernelError("Even a sample takes too long.", Reason.TOO_MUCH_WORK))
         return _Trial(_unjudged(first_line(error)))
+
+
+def _try_every_config(problem: Problem, step: Step) -> _Trial:
+    for playing in rounds():
+        with playing.playing():
+            if (trial := _try(problem, step)).error:
+                break
+    return trial
 
 
 def _try(problem: Problem, step: Step) -> _Trial:
