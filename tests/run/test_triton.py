@@ -11,6 +11,7 @@ from judging import judge
 from packaging.version import Version
 
 from course_utils import BuildError, KernelError, _cli, compare, count, estimate, problem
+from course_utils._check.file_check import check_file
 from course_utils._run.frozen_step import fingerprint
 from course_utils._run.step import as_step
 
@@ -454,6 +455,18 @@ def test_a_file(tmp_path, monkeypatch, capsys, old, new, status, words):
     with pytest.raises(SystemExit) as ended:
         _cli.main()
     assert ended.value.code == status and words in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_every_config_is_launched_at_a_size_too_large_to_run(tmp_path):
+    configs = "[triton.Config({'BLOCK': block}) for block in (4096, 256)]"
+    text = FILE.replace("@triton.jit", f"@triton.autotune({configs}, ['n'])\n@triton.jit")
+    text = text.replace("program_id(0)", "program_id(1)").replace(", BLOCK=256", "")
+    text = text.replace("(triton.cdiv(x.numel(), 256),)", "lambda m: (1, -(-m['n'] // m['BLOCK']))")
+    (tmp_path / "new.py").write_text(text)
+    (tmp_path / "task.py").write_text(TWICE.replace("1000", "1 << 26"))
+    failure = check_file(str(tmp_path / "task.py"), tmp_path / "new.py", {}).verdict.failure
+    assert failure.reason == "launch" and "65,535" in failure.evidence
 
 
 @pytest.mark.slow
