@@ -5,7 +5,7 @@ from triton import knobs
 from triton.compiler import CompiledKernel
 from triton.runtime import Autotuner, KernelInterface, driver
 
-from course_utils._host.backend import backend
+from course_utils._host.backend import backend, driver_release
 from course_utils._run import worker
 from course_utils._run.triton import autotuning, calls, internals, pickling
 from course_utils._run.triton.driver import SimulatedDriver
@@ -15,7 +15,7 @@ def adapt() -> None:
     pickling.register()
     if not worker.is_worker:  # a launch with CUDA tensors stays Triton's own affair
         KernelInterface.__getitem__ = calls.from_notebook(KernelInterface.__getitem__)
-        if not torch.cuda.is_available():
+        if not (torch.version.cuda and driver_release()):  # torch.cuda may be a pretence just now
             driver.set_active(SimulatedDriver())
         return
     knobs.runtime.interpret = False  # even if a file asks for it later
