@@ -81,6 +81,48 @@ void weighted(const float* x, const float* layer_weight, float* out, int rows, i
   kernel<<<rows, LANES>>>(x, layer_weight, out, columns, gain);
 }}
 """
+SEVERAL = """
+import torch
+n = 96
+class Model(torch.nn.Module):
+    def forward(self, x, ids, total, seen):
+        total += x.bfloat16()
+        seen += 1
+        return {"doubled": 2 * x, "rest": [total, None, ids + 1]}
+def get_inputs():
+    ids, seen = torch.randint(50, [n]), torch.randint(50, [n], dtype=torch.int32)
+    return [torch.randn(n).half(), ids, torch.randn(n).bfloat16(), seen]
+def get_init_inputs(): return []
+def arguments(model, x, ids, total, seen): return dict(x=x, ids=ids, total=total, seen=seen, n=len(x))
+"""
+SEVERAL_KERNEL = """
+#include <cstdint>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+__global__ void kernel(const half* x, const int64_t* ids, nv_bfloat16* total, int* seen,
+                       half* doubled, int64_t* next) {
+  const int i = blockIdx.x;
+  total[i] += nv_bfloat16(float(x[i]));
+  seen[i]++;
+  doubled[i] = x[i] + x[i];
+  next[i] = ids[i] + 1;
+}
+void several(const half* x, const int64_t* ids, nv_bfloat16* total, int* seen, half* out0,
+             int64_t* out2, int n, cudaStream_t stream) {
+  kernel<<<n, 1, 0, stream>>>(x, ids, total, seen, out0, out2);
+}
+"""
+IN_PLACE = """
+import torch
+n = 8
+class Model(torch.nn.Module):
+    def forward(self, x, y):
+        y += x
+        return {}
+def get_inputs(): return [torch.randn(n, n), torch.randn(n, n)]
+def get_init_inputs(): return []
+"""
+ADD = "void add(const float* x, float* y, cudaStream_t stream) {}"
 IDLE = "void idle(const float* x, float* out, cudaStream_t stream) {}"
 
 
@@ -129,6 +171,52 @@ def test_the_file_passes_the_check(mine, weighted, path):
     assert "right (fp32) on the 2 cases that it accepts, and refuses 1" in verdict
     assert refusal.endswith("weighted needs short rows") and "Best class met: fp32" in precision
     assert ("It ran on the simulator" in result.stderr) != backend().is_gpu
+
+
+@pytest.mark.slow
+def test_several_outputs_of_several_types_pass_the_check(mine, cuda, path):
+    export(chosen := mine(SEVERAL), cuda(SEVERAL_KERNEL).several, path)
+    command = [sys.executable, "-m", "course_utils", "check", chosen.path, path, "--no-timing"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_forward_returns_what_the_model_does_and_no_gradient(mine, cuda, path):
+    export(mine(SEVERAL), cuda(SEVERAL_KERNEL).several, path)
+    module, _ = unbuilt(path)
+    x, ids, total, seen = module.get_inputs()
+    result = module.ModelNew()(x.requires_grad_(), ids, total, seen)
+    *_, out0, out2, _ = module.extension.launch_several.call_args.args
+    assert list(result) == ["doubled", "rest"] and result["doubled"] is out0
+    assert list(map(id, result["rest"])) == [id(total), id(None), id(out2)]
+    assert (out0.dtype, out2.dtype) == (torch.float16, torch.int64)
+    for written in (out0, total):
+        with pytest.raises(RuntimeError, match="no backward pass"):
+            written.sum().backward()
+    with pytest.raises(CourseError, match="output 3 of 3 to a pointer called out2"):
+        export(mine(SEVERAL), cuda(IDLE.replace("out", "out0")).idle, path)
+
+
+@pytest.mark.parametrize("returned", ["None", "y"])
+def test_an_input_that_is_updated_needs_no_other_pointer(mine, cuda, path, returned):
+    export(mine(IN_PLACE.format(returned)), cuda(ADD).add, path)
+    module, asked = unbuilt(path)
+    x, y = module.get_inputs()
+    assert module.ModelNew()(x.requires_grad_(), y) is {"None": None, "y": y}[returned]
+    assert module.extension.launch_add.call_args.args[1] is y
+    assert "on_its_gpu(x.device())" in asked["cuda_sources"]
+    with pytest.raises(RuntimeError, match="no backward pass"):
+        y.sum().backward()
+
+
+@pytest.mark.parametrize("can_shrink", [True, False])
+def test_a_huge_problem_is_exported_at_its_size_without_being_drawn(
+    mine, cuda, path, monkeypatch, can_shrink
+):
+    if not can_shrink:
+        monkeypatch.setattr("course_utils._notebook.export.outputs.small", lambda given: given)
+    export(mine(IN_PLACE.format("y").replace("n = 8", "n = 2**22")), cuda(ADD).add, path)
+    assert unbuilt(path)[0].n == 2**22
 
 
 def test_it_holds_all_that_it_needs_and_no_more(mine, weighted, path):

@@ -106,12 +106,10 @@ def binding_head(signature: Signature) -> str:
 
 
 def with_binding(cuda: str, signature: Signature) -> str:
-    body = [
-        f'check_argument("{p.name}", {p.name}, {_scalar_type(p)}, out);'
-        for p in signature.parameters
-        if p.is_pointer
-    ]
-    body.append("const c10::cuda::CUDAGuard on_its_gpu(out.device());")
+    pointers = {p.name: p for p in signature.parameters if p.is_pointer}
+    out = next(name for name in ("out", "out0", *pointers) if name in pointers)
+    body = [f'check_argument("{n}", {n}, {_scalar_type(p)}, {out});' for n, p in pointers.items()]
+    body.append(f"const c10::cuda::CUDAGuard on_its_gpu({out}.device());")
     launch = _call(f"::{signature.name}", [_argument(p) for p in signature.parameters]) + ";"
     if "COURSE_REQUIRE_CUH" in cuda:  # a refusal is only the end of a sentence
         launch = (

@@ -6,19 +6,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor, nn
-
 from course_utils._build.signatures import STREAM, Signature
 from course_utils._host.errors import CourseError
 from course_utils._host.safe_write import replace
 from course_utils._notebook.export import cuda_text
 from course_utils._notebook.export.excerpt import excerpt
+from course_utils._notebook.export.outputs import example, forward_for, results_on_meta
 from course_utils._problem.arguments import named_inputs, offered_arguments
-from course_utils._problem.cases import checked_cases
 from course_utils._problem.definition import Problem, require_problem
-from course_utils._problem.execute import describe
-from course_utils._problem.reference import draw
 from course_utils._run.launcher import Launcher
 from course_utils._run.step import name_of
 
@@ -42,20 +37,42 @@ extension = load_inline(
 {reference}
 
 
-def empty_output(model, *inputs):
-    """Asks the reference for the shape, once, on "meta" tensors: they have no values to compute."""
+def outputs_by_name(result):
+    if torch.is_tensor(result):
+        return {{"out": result}}
+    tensors = filter(torch.is_tensor, torch.utils._pytree.tree_leaves(result))
+    return {{f"out{{number}}": tensor for number, tensor in enumerate(tensors)}}
+
+
+def empty_output(model, /, *inputs, **updated_in_place):
+    """Asks the reference what it returns, once, on "meta" tensors, which have no values."""
     known = vars(model).setdefault("_output_shapes", {{}})
     key = tuple((v.shape, v.dtype) if torch.is_tensor(v) else v for v in inputs)
     if key not in known:
-        outlines = [v.to("meta") if torch.is_tensor(v) else v for v in inputs]
-        like = Model.forward(deepcopy(model).to("meta"), *outlines)
-        known[key] = like.shape, like.dtype
-    shape, dtype = known[key]
-    return torch.empty(shape, dtype=dtype, device=next(filter(torch.is_tensor, inputs)).device)
+        with torch.no_grad():
+            outlines = [v.to("meta") if torch.is_tensor(v) else v for v in inputs]
+            known[key] = Model.forward(deepcopy(model).to("meta"), *outlines)
+    device = next(filter(torch.is_tensor, inputs)).device
+    if torch.is_tensor(like := known[key]) and not updated_in_place:
+        return torch.empty(like.shape, dtype=like.dtype, device=device)
+    names = iter(outputs_by_name(like))
+
+    def make(like):
+        if (name := next(names)) in updated_in_place:
+            return updated_in_place[name]
+        return torch.empty(like.shape, dtype=like.dtype, device=device)
+
+    return torch.utils._pytree.tree_map_only(torch.Tensor, make, like)
 
 
 class NoGradient(torch.autograd.Function):
     """Without this, a backward pass would stop at the kernel and say nothing."""
+
+    @classmethod
+    def mark(cls, result, updated, *inputs):
+        for written in dict.fromkeys([*outputs_by_name(result).values(), *updated]):
+            cls.apply(written, *inputs)
+        return result
 
     @staticmethod
     def forward(ctx, out, *inputs):
@@ -78,7 +95,7 @@ def for_inference(model_class):
             return Model.forward(self, {inputs})
         if not torch.is_grad_enabled():
             return by_kernel(self, {inputs})
-        return NoGradient.apply(by_kernel(self, {inputs}), {inputs}, *self.parameters())
+        return NoGradient.mark(by_kernel(self, {inputs}), [{updated}], {inputs}, *self.parameters())
 
     model_class.forward = forward
     return model_class
@@ -89,10 +106,9 @@ class ModelNew(Model):
     """Has the reference's constructor and parameters, and the kernel in place of its forward."""
 
     def forward(self, {inputs}):
-        given = dict(arguments(self, {inputs}), out=empty_output(self, {inputs}))
-        extension.{binding}(
+{preparation}        extension.{binding}(
 {values}        )
-        return given["out"]
+        return {returned}
 '''
 _DEFAULT_ARGUMENTS = """
 
@@ -106,7 +122,7 @@ _IMPORTS = [
     "from torch.utils.cpp_extension import load_inline",
 ]
 _OWN_NAMES = {"CUDA_SOURCE", "CPP_SOURCE", "extension", "empty_output", "deepcopy", "load_inline"}
-_OWN_NAMES |= {"NoGradient", "for_inference"}
+_OWN_NAMES |= {"outputs_by_name", "NoGradient", "for_inference"}
 
 
 def export(problem: Problem, launcher: Callable[..., Any], path: str | os.PathLike[str]) -> None:
@@ -126,15 +142,15 @@ def export(problem: Problem, launcher: Callable[..., Any], path: str | os.PathLi
 def _text(problem: Problem, launcher: Launcher) -> str:
     signature, built = launcher._signature, launcher._build
     recipe, sources = built.recipe, built.sources  # as they were built, whatever is on disk now
-    with torch.random.fork_rng(devices=[]):
-        model, inputs = draw(problem, checked_cases(problem)[0])
-    values = _values(signature, problem, offered_arguments(problem, model, inputs))
-    _require_a_known_shape(problem, model, inputs)
+    resized, model, inputs = example(problem)
+    names, offered = list(named_inputs(model, inputs)), offered_arguments(resized, model, inputs)
+    like = results_on_meta(problem, model, inputs)
+    forward = forward_for(signature, like, names)
+    values = _values(signature, problem, [*{**offered, **like.outputs}])
 
     reference = excerpt(problem, ["Model", "get_inputs", "get_init_inputs", "arguments"])
     if taken := sorted(reference.names & _OWN_NAMES):
         raise CourseError(f"Rename {taken[0]} in {problem.path.name}: export needs that name.")
-    names = list(named_inputs(model, inputs))
     default = "" if "arguments" in reference.names else _DEFAULT_ARGUMENTS.format(names=names)
 
     cuda = cuda_text.on_pytorchs_stream(cuda_text.with_headers(sources["cell"]))
@@ -159,14 +175,15 @@ def _text(problem: Problem, launcher: Launcher) -> str:
         flags="".join(f"    {key}={words},\n" for key, words in flags.items() if words),
         reference=reference.code + default,
         inputs=", ".join(names),
+        updated=", ".join(name for name in like.updated if name in names),
+        preparation="".join(f"        {statement}\n" for statement in forward.preparation),
+        returned=forward.returned,
         values="".join(f"            {value},\n" for value in values),
     )
 
 
-def _values(signature: Signature, problem: Problem, offered: dict[str, Any]) -> list[str]:
+def _values(signature: Signature, problem: Problem, offered: list[str]) -> list[str]:
     """What forward passes for each of the launcher's parameters, as Python."""
-    if not any(p.name == "out" and p.is_pointer for p in signature.parameters):
-        raise CourseError(f"{signature.name} must write its result to a pointer called out.")
     if not any(p.type == STREAM for p in signature.parameters):
         raise CourseError(
             f"{signature.name} must take a cudaStream_t and launch on it, which is how an "
@@ -174,30 +191,16 @@ def _values(signature: Signature, problem: Problem, offered: dict[str, Any]) -> 
         )
     values = []
     for parameter in (p for p in signature.parameters if p.type != STREAM):
-        if parameter.name in (*offered, "out"):
+        if parameter.name in offered:
             values.append(f'given["{parameter.name}"]')
         elif parameter.default is not None:
             values.append(f"{parameter.default!r}")
         else:
             raise CourseError(
                 f"{signature.name} has a parameter called {parameter.name}, but {problem.name} "
-                f"offers only {', '.join(offered)} and out."
+                f"offers only {', '.join(offered)}."
             )
     return values
-
-
-def _require_a_known_shape(problem: Problem, model: nn.Module, inputs: list[Any]) -> None:
-    """Tries now what the file's empty_output will do."""
-    is_simple = all(isinstance(value, Tensor | int | float) for value in inputs)
-    if not (is_simple and any(map(torch.is_tensor, inputs))):
-        raise CourseError("export needs a model whose inputs are tensors, and perhaps numbers.")
-    try:
-        model.to("meta")(*(v.to("meta") if isinstance(v, Tensor) else v for v in inputs))
-    except Exception as error:
-        raise CourseError(
-            'export finds the output\'s shape by running Model on "meta" tensors, which have no '
-            f"values, and that raised {describe(error, problem.path)}"
-        ) from None
 
 
 def _in_order(imports: set[str]) -> str:
