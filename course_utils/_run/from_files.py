@@ -1,12 +1,13 @@
 """load: PyTorch's own, with all that the course's load_inline adds."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from course_utils._build.sources import Recipe, read_header
+from course_utils._build.sources import Recipe, gather, read_header
 from course_utils._build.units import is_cuda
 from course_utils._host.errors import BuildError
 from course_utils._run.inline import NO_SYCL, load_recipe, strings
@@ -15,6 +16,8 @@ AnyPath = str | os.PathLike[str]
 
 # That of a file that is being checked, which may expect to be run from there.
 script_folder: ContextVar[Path | None] = ContextVar("script_folder", default=None)
+# The text that each file that is being checked has loaded, by its `written_in`.
+loaded_by: defaultdict[object, set[str]] = defaultdict(set)
 
 
 def load(
@@ -63,6 +66,7 @@ def load(
         },
         units=tuple(zip(files, (source.text for source in texts), strict=True)),
     )
+    loaded_by[recipe.file].update(source.text for source in gather(recipe))
     return load_recipe(recipe, verbose)
 
 

@@ -6,10 +6,11 @@ import shutil
 import pytest
 import torch
 
-from course_utils import BuildError, load
+from course_utils import BuildError, load, problem
 from course_utils._build import attempts
 from course_utils._host import toolchain
 from course_utils._run.from_files import script_folder
+from course_utils._run.model_file.step import ModelFile
 
 
 @pytest.fixture
@@ -38,6 +39,13 @@ def test_a_fault_names_the_file_and_its_line(check_file):
     status, report = check_file("extension.twice(x, 1)")
     assert (status, report["failure"]["reason"]) == (1, "race")
     assert "staged.cu, line 12:  if (flaw == RACE)" in report["failure"]["evidence"]
+
+
+@pytest.mark.slow
+def test_a_size_that_is_built_into_a_source_can_be_found(check_file, project):
+    check_file("extension.twice(x, 0)")
+    file = ModelFile(project / "answer.py", (project / "answer.py").read_bytes(), ())
+    assert "THREADS = 64" in file.code(problem(project / "twice.py"))
 
 
 @pytest.mark.slow

@@ -29,7 +29,7 @@ from course_utils._run.guarded_memory import GuardedMemory
 from course_utils._run.model_file.construction import with_parameters_of
 from course_utils._run.model_file.parameters import tensors_of
 from course_utils._run.model_file.reading import followed_sizes, used_code
-from course_utils._run.model_file.surroundings import surroundings
+from course_utils._run.model_file.surroundings import code_loaded_by, surroundings
 from course_utils._run.step import Run, Step
 
 _NEEDS_A_GPU = re.compile(
@@ -58,7 +58,14 @@ class ModelFile(Step):
         return run
 
     def code(self, problem: Problem) -> str:
-        return used_code(parse(self.path, self.source), self._sized_for(problem).sizes)
+        sized = self._sized_for(problem)
+        in_files = worker.call(sized._code_in_files) if b"load(" in self.source else ""
+        return f"{used_code(parse(self.path, self.source), sized.sizes)}\n{in_files}"
+
+    def _code_in_files(self) -> str:
+        with contextlib.suppress(CourseError):  # it may refuse these sizes once it has built
+            _load(self)
+        return code_loaded_by(self.path, self.source)
 
     def load(self) -> None:
         _load(self)

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from course_utils._build.cpp_text import code_only
 from course_utils._build.sources import written_in
 from course_utils._host import toolchain
 from course_utils._problem.execute import Sizes
 from course_utils._run import worker
 from course_utils._run.device import device
-from course_utils._run.from_files import load, script_folder
+from course_utils._run.from_files import load, loaded_by, script_folder
 from course_utils._run.inline import load_inline
 from course_utils._run.operators import registry
 from course_utils._run.operators.in_python import watch_libraries
@@ -26,7 +27,7 @@ _operators: defaultdict[object, list[registry.Definition]] = defaultdict(list)  
 def surroundings(path: Path, source: bytes, sizes: Sizes) -> Iterator[None]:
     _replace_builders()
     watch_libraries()
-    file = written_in.set((path.name, source.decode(errors="replace")))
+    file = written_in.set(_as_text(path, source))
     folder = script_folder.set(path.parent)
     try:
         with (
@@ -38,6 +39,15 @@ def surroundings(path: Path, source: bytes, sizes: Sizes) -> Iterator[None]:
     finally:
         written_in.reset(file)
         script_folder.reset(folder)
+
+
+def code_loaded_by(path: Path, source: bytes) -> str:
+    """What the file has built from other files so far, without comments."""
+    return "\n".join(map(code_only, loaded_by[_as_text(path, source)]))
+
+
+def _as_text(path: Path, source: bytes) -> tuple[str, str]:
+    return path.name, source.decode(errors="replace")
 
 
 @functools.cache
