@@ -28,21 +28,26 @@ from course_utils._run.spans import bytes_of, spans_of
 from course_utils._run.unfilled import is_leaving_unfilled
 
 _ALIGNMENT = 256  # of cudaMalloc's memory
-_UNWRITTEN = 0xFF  # as every byte of a float of any width, a NaN that no arithmetic produces
-_UNWRITTEN_INTEGER = 0xA5  # since −1 and 255 are common answers
 
 
-def _poison_for(tensor: torch.Tensor) -> int:
-    return _UNWRITTEN if tensor.is_floating_point() else _UNWRITTEN_INTEGER
+def _with_poison(tensor: torch.Tensor) -> tuple[torch.Tensor, int]:
+    """Each element's bits, in any layout, and what they hold until it is written.
+
+    For a float, that is a NaN that no arithmetic produces. As an integer it would be −1.
+    """
+    if tensor.dtype == torch.bfloat16:  # whose usual NaN on a CPU is all ones
+        return tensor.unsqueeze(-1).view(torch.int16), -2
+    return tensor.unsqueeze(-1).view(torch.uint8), 0xFF if tensor.is_floating_point() else 0xA5
 
 
 def poison(tensor: torch.Tensor) -> None:
-    tensor.unsqueeze(-1).view(torch.uint8).fill_(_poison_for(tensor))  # in any layout
+    bits, value = _with_poison(tensor)
+    bits.fill_(value)
 
 
 def unwritten(tensor: torch.Tensor) -> torch.Tensor:
-    as_bytes = tensor.contiguous().view(-1).view(torch.uint8).view(-1, tensor.element_size())
-    return (as_bytes == _poison_for(tensor)).all(1).view(tensor.shape)
+    bits, value = _with_poison(tensor)
+    return (bits == value).all(-1)
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,9 @@ class GuardedMemory(contextlib.ExitStack):
 
     def empty_like(self, tensor: torch.Tensor, name: str) -> torch.Tensor:
         payload = self._allocate(tensor.untyped_storage().nbytes(), name, tensor.element_size())
-        return _view_like(tensor, payload.fill_(_poison_for(tensor)) if self.poisons else payload)
+        if self.poisons and tensor.numel():
+            poison(payload[: len(payload) - len(payload) % tensor.itemsize].view(tensor.dtype))
+        return _view_like(tensor, payload)
 
     def copy_of(self, tensor: torch.Tensor, name: str) -> torch.Tensor:
         """With its whole storage, which it goes on sharing with any other tensor."""
