@@ -12,7 +12,9 @@ from torch import Tensor
 from course_utils._simulator.probes import ProbedLaunch, Stores
 
 OVERFLOWING = 2**31  # the least that an int cannot hold
-USE_64_BITS = "Keep sizes and offsets in int64_t or size_t, from the first product on."
+USE_64_BITS = (
+    "Keep sizes and offsets in 64 bits (int64_t, or tl.int64 in Triton), from the first product on."
+)
 _WRAPPING = 2**32
 
 

@@ -36,7 +36,7 @@ _FAULTS_OF_ONE_BLOCK = (
     Reason.ASSERT,
     Reason.HOST_ACCESS,
 )
-_FAR_BELOW_ZERO = re.compile(r"(\[|byte )-\d{8}")
+_BELOW_ZERO = re.compile(r"(?:\[|byte )-(\d+)")
 
 
 @dataclass
@@ -138,7 +138,9 @@ def _explained(error: Exception | None, tensors: list[Tensor]) -> Exception | No
     if isinstance(error, Fault) and error.reason not in (*_FAULTS_OF_ONE_BLOCK, *INCONCLUSIVE):
         return _unjudged(f"With only some of its blocks run: {first_line(error)}")
     can_overflow = any(tensor.nbytes > OVERFLOWING for tensor in tensors)
-    if isinstance(error, Fault) and can_overflow and _FAR_BELOW_ZERO.search(first_line(error)):
+    can_wrap = any(tensor.numel() >= 2 * OVERFLOWING for tensor in tensors)  # to just below zero
+    below_zero = _BELOW_ZERO.search(first_line(error)) if isinstance(error, Fault) else None
+    if error and below_zero and (can_wrap or can_overflow and len(below_zero[1]) >= 8):
         report = str(error).rpartition("\n")[0]  # without its advice
         error.args = (f"{report}\nA 32-bit offset has overflowed. {USE_64_BITS}",)
     return error
