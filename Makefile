@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup
-CXX_FILES = $(shell find course_utils tests tools -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+CXX_FILES = $(shell find course_utils examples tests tools -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
 # Looked for once, when .venv is made. `make HAS_DRIVER=yes` is for a login node without a GPU.
 HAS_DRIVER ?= $(shell command -v nvidia-smi)
@@ -14,7 +14,7 @@ lab: $(INSTALLED)
 	$(BIN)/fused-course lab my-lessons $(LAB_OPTIONS)
 
 test: lint
-	$(PYTEST) --nbval solutions/ tests/
+	$(PYTEST) --nbval solutions/ tests/ examples/
 
 # Without the lessons, the whole system and whatever is marked slow.
 test-quick: $(INSTALLED)

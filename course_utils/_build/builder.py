@@ -45,6 +45,9 @@ class Build:
         """One for each CUDA translation unit."""
         return intermediates.ptx_files(self.library.parent)
 
+    def ptx(self) -> list[str]:
+        return [path.read_text(encoding="utf-8", errors="replace") for path in self.ptx_files()]
+
 
 def build(recipe: Recipe, target: Target, verbose: bool = False) -> Build:
     _refuse_misplaced_cuda(recipe)

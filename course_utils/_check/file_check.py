@@ -82,11 +82,9 @@ def _fill_in(report: FileReport, chosen: Problem, path: Path) -> None:
             report.best_class = "tf32" if judge(chosen, file, "tf32", True).passed else None
         return
 
-    accepted = [outcome for outcome in verdict.outcomes if not outcome.failure]
     report.result = RIGHT
-    report.best_class = best_class(accepted)
-    size = verdict.coverage.by_values[0] if verdict.coverage and not chosen.file.CASES else chosen
-    case = [str(case) for case in checked_cases(size)].index(accepted[0].case)
+    report.best_class = best_class(verdict.outcomes)
+    size, case = verdict.first_accepted(chosen)
     launches, on_default_stream = worker.call(_count_launches, size, file, case, quietly=True)
     if not launches:
         report.notes.append("It launches no kernel of its own.")

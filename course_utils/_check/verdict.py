@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from course_utils._host.errors import INCONCLUSIVE
+from course_utils._problem.cases import checked_cases
 from course_utils._problem.definition import Problem
 from course_utils._problem.precision import CLASSES, laxest
+
+Accepted = tuple[Problem, int]  # a size of a problem, and a place in its checked_cases
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,12 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return self.failure is None
+
+    def first_accepted(self, problem: Problem) -> Accepted:
+        """Of a step that passed."""
+        size = self.coverage.by_values[0] if self.coverage and not problem.file.CASES else problem
+        case = next(outcome.case for outcome in self.outcomes if not outcome.failure)
+        return size, [str(case) for case in checked_cases(size)].index(case)
 
     def failing(self, outcome: Outcome) -> "Verdict":
         """With one more outcome, which is a failure."""

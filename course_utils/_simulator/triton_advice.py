@@ -1,5 +1,7 @@
 """What mends each kind of fault in a Triton kernel, whose author has no threads to think of."""
 
+from dataclasses import dataclass
+
 from course_utils._build.builder import Build
 from course_utils._host.errors import Reason
 from course_utils._simulator.advice import ADVICE
@@ -43,8 +45,14 @@ _NOT_THE_AUTHORS = (
 )
 
 
+@dataclass(frozen=True)
 class TritonBuild(Build):
     """It has no library, and its sources are Python."""
+
+    text: str
+
+    def ptx(self) -> list[str]:
+        return [self.text]
 
 
 def advice_for_triton(kind: str) -> tuple[str, str]:

@@ -33,7 +33,9 @@ class TritonKernel:
     def __init__(self, compiled: Compiled) -> None:
         self.compiled = compiled
         name, sources = compiled.name, {"cell": Source("cell", ""), **compiled.sources}
-        self._build: Build = TritonBuild(Recipe(name), Path(), sources, (), SimulatorTarget(), {})
+        self._build: Build = TritonBuild(
+            Recipe(name), Path(), sources, (), SimulatorTarget(), {}, compiled.ptx
+        )
         self._declarations = "\n".join(
             [f"triton {name} .", f"kernel {name} {' '.join(compiled.parameters)}"]
         ).encode()

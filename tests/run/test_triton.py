@@ -10,7 +10,18 @@ import torch.nn.functional as F
 from judging import judge
 from packaging.version import Version
 
-from course_utils import BuildError, KernelError, _cli, compare, count, estimate, problem
+from course_utils import (
+    Budget,
+    BuildError,
+    CheckFailed,
+    KernelError,
+    _cli,
+    check,
+    compare,
+    count,
+    estimate,
+    problem,
+)
 from course_utils._check.file_check import check_file
 from course_utils._run.frozen_step import fingerprint
 from course_utils._run.step import as_step
@@ -64,6 +75,18 @@ def task(tmp_path):
 def assert_passes(*arguments):
     verdict = judge(*arguments)
     assert verdict.passed and not verdict.notes, verdict
+
+
+def test_a_budget_sees_the_lines_of_a_triton_kernel(task):
+    @triton.jit
+    def twice(x, out, TYPE: tl.constexpr):
+        at = tl.arange(0, 1024)
+        tl.store(out + at, tl.load(x + at, at < 1000).to(TYPE) * 6 / 3, at < 1000)
+
+    budget = Budget(doubles=False)
+    check(task(), lambda x, out: twice[(1,)](x, out, tl.float32), budget=budget)
+    with pytest.raises(CheckFailed, match=r"(?s)computes in double.*\.to\(TYPE\)"):
+        check(task(), lambda x, out: twice[(1,)](x, out, tl.float64), budget=budget)
 
 
 # Right kernels

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from course_utils._check.verdict import Failure, Outcome, Verdict
+from course_utils._check.verdict import Accepted, Failure, Outcome, Verdict
 from course_utils._host.errors import CourseError, Reason
 from course_utils._measure.counting.counter import count_step
 from course_utils._measure.counting.ptx_lines import lines_in_double, lines_that_wait
@@ -63,10 +63,10 @@ def held_to(budget: Budget, verdict: Verdict, problem: Problem, step: Step) -> V
         return verdict
     if verdict.notes:  # the simulator could not run it
         return dataclasses.replace(verdict, notes=(*verdict.notes, "Nor was the budget."))
-    case = verdict.outcomes[-1].case
-    excess = "" if budget.doubles else _in_double(step)
+    case, accepted = verdict.outcomes[-1].case, verdict.first_accepted(problem)
+    excess = "" if budget.doubles else _in_double(step, accepted)
     if budget.pending_copies and not excess:
-        excess = _waits_too_soon(step, budget.pending_copies)
+        excess = _waits_too_soon(step, accepted, budget.pending_copies)
     if budget.needs_counts and not excess:
         counts = count_step(problem, step)
         case, excess = counts.case, overspending(budget, counts)
@@ -75,20 +75,20 @@ def held_to(budget: Budget, verdict: Verdict, problem: Problem, step: Step) -> V
     return verdict.failing(Outcome(case, failure=Failure(Reason.BUDGET, excess)))
 
 
-def _in_double(step: Step) -> str:
+def _in_double(step: Step, case: Accepted) -> str:
     words = (
         "It computes in double, at which most cards are dozens of times slower than at float. "
         "Keep values in floats, write constants as 1.0f, and call expf and not exp."
     )
-    return _quoting(words, lines_in_double(step))
+    return _quoting(words, lines_in_double(step, case))
 
 
-def _waits_too_soon(step: Step, pending: int) -> str:
+def _waits_too_soon(step: Step, case: Accepted, pending: int) -> str:
     words = (
         "A copy is waited for before it is needed, so less overlaps it than could. Wait only for "
         f"the oldest group, and leave {pending} pending."
     )
-    return _quoting(words, lines_that_wait(step, pending))
+    return _quoting(words, lines_that_wait(step, case, pending))
 
 
 def _quoting(words: str, lines: Sequence[str]) -> str:
