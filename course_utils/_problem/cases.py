@@ -16,7 +16,7 @@ from course_utils._problem.pretend_cuda import Diverted
 def checked_cases(problem: Problem) -> list[Case]:
     """The problem's own, smallest first."""
     own = sorted(problem.file.CASES, key=lambda case: math.prod(case.shape))
-    return own + [full_size(problem)] * (problem.adds_full_size or not own)
+    return [*own, full_size(problem)] if problem.adds_full_size or not own else own
 
 
 def timed_cases(problem: Problem) -> list[Case]:

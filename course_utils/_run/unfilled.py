@@ -26,8 +26,8 @@ from course_utils._host.torch_internals import (
     tree_map_only,
 )
 from course_utils._problem.host_tensors import is_making_host_tensors, is_on_host, tensors_in
+from course_utils._problem.shapes_only.calls import on_meta, without_values
 from course_utils._run import worker
-from course_utils._run.by_shape import on_meta
 from course_utils._simulator import runtime
 
 _aten = torch.ops.aten
@@ -100,14 +100,15 @@ class Unfilled(DispatchMode):
 
     def _makes_large(self, func: Any, args: Any, kwargs: dict[str, Any]) -> bool:
         try:
-            result, _ = on_meta(func, args, kwargs)
+            result = on_meta(func, args, kwargs)
         except Exception:  # it needs values, or the real call will say what is wrong
             return False
         return any(map(self._is_large, tensors_in(result)))
 
     def _by_shape(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        stand_ins = tree_map_only(Tensor, without_values, (args, kwargs))
         try:
-            result, stand_ins = on_meta(func, args, kwargs)
+            result = on_meta(func, *stand_ins)
         except Exception as error:
             is_dynamic = torch.Tag.dynamic_output_shape in func.tags
             if is_dynamic or isinstance(error, NotImplementedError):
@@ -117,7 +118,7 @@ class Unfilled(DispatchMode):
                 self._give_up(f"{func} cannot be worked out by shape: {first_line(error)}")
             raise
         operands = {}
-        for stand_in, operand in zip(stand_ins, tensors_in((args, kwargs)), strict=True):
+        for stand_in, operand in zip(*map(tensors_in, (stand_ins, (args, kwargs))), strict=True):
             operands[id(stand_in)] = operand
             if stand_in.shape != operand.shape:  # an `out=`
                 storage = self._zeros_like(stand_in).untyped_storage()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from course_utils._host.torch_internals import tree_leaves, tree_map_only
+from course_utils._problem import statements
 from course_utils._problem.definition import Problem
 from course_utils._problem.execute import parse, position
 
@@ -28,8 +29,8 @@ def literals(problem: Problem) -> list[Literal]:
     body = parse(problem.path, problem.source).body
     given = dict(problem.sizes)
     # ModelNew's file has its own copy of these, which only a variable's name can reach.
-    copied = _needed(body, {"Model"})
-    needed = _needed(body, {"Model", "get_inputs", "get_init_inputs"})
+    copied = statements.needed(body, {"Model"})
+    needed = statements.needed(body, {"Model", "get_inputs", "get_init_inputs"})
 
     last = {name: value for statement in needed for name, value in _bindings(statement)}
     last |= {name: _parsed(text) for name, text in given.items() if name in last}
@@ -108,35 +109,3 @@ def _integers(node: ast.AST, skipped: set[ast.expr]) -> Iterator[ast.expr]:
         is_operand = isinstance(node, ast.BinOp) and isinstance(child, ast.expr)
         if not (is_operand and type(_constant(child)) is int):  # type: ignore[arg-type]
             yield from _integers(child, skipped)
-
-
-def _needed(body: list[ast.stmt], names: set[str]) -> list[ast.stmt]:
-    """The statements that those names depend on."""
-    defined = {statement: _defined(statement) for statement in body}
-    kept: set[ast.stmt] = set()
-    while more := [s for s in body if s not in kept and names & defined[s]]:
-        kept.update(more)
-        names = names.union(*map(_read, more))
-    return [statement for statement in body if statement in kept]
-
-
-def _defined(statement: ast.stmt) -> set[str]:
-    """Also `config`, by `config.width = 8`."""
-    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return {statement.name}
-    stored = (n for n in ast.walk(statement) if isinstance(getattr(n, "ctx", None), ast.Store))
-    return {name.id for node in stored for name in ast.walk(node) if isinstance(name, ast.Name)}
-
-
-def _read(node: ast.AST) -> set[str]:
-    """The variables from outside it that it uses, other than in a parameter's annotation."""
-    if isinstance(node, ast.Name | ast.arg):
-        return {node.id} if isinstance(node, ast.Name) else set()
-    names = set[str]().union(*map(_read, ast.iter_child_nodes(node)))
-    if isinstance(node, ast.FunctionDef):
-        names -= {n.arg for n in ast.walk(node.args) if isinstance(n, ast.arg)}
-        names -= {
-            n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
-        }
-        names |= _read(node.args)  # the defaults
-    return names

@@ -44,8 +44,9 @@ _known_results: dict[Any, Any] = {}  # most of "meta" is Python, and takes up to
 
 
 def on_meta(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    args, kwargs = mapped(without_values, args), placed(func, kwargs, META)
-    if func.is_view or torch.Tag.inplace_view in func.tags or "out" in kwargs:
+    args, values = mapped(without_values, (args, [*kwargs.values()]))
+    kwargs = placed(func, dict(zip(kwargs, values, strict=True)), META)
+    if func.is_view or torch.Tag.inplace_view in func.tags or flattened(values):  # as `out=`
         return func(*args, **kwargs)
     key = func, torch.get_default_dtype(), repr(mapped(_layout, (args, [*kwargs.items()])))
     if key not in _known_results:
@@ -66,7 +67,9 @@ def _blank(layout: _Layout) -> Tensor:
 
 
 def without_values(tensor: Tensor) -> Tensor:
-    return tensor if tensor.is_meta else torch.empty(tensor.shape, dtype=tensor.dtype, device=META)
+    if tensor.layout != torch.strided:
+        return torch.empty(tensor.shape, dtype=tensor.dtype, device=META)
+    return tensor if tensor.is_meta else _blank(_layout(tensor))
 
 
 def placed(func: Any, kwargs: dict[str, Any], device: torch.device) -> dict[str, Any]:
