@@ -22,7 +22,7 @@ _MAP_SIZE = (128, 384)
 _ROUNDING_SIZED = 3e-4  # of the largest value that the kernel adds
 TOO_FAR = "The output is too far from the exact answer."
 NOT_FINITE = "The output holds NaN or infinity."
-_CLOSE = (
+CLOSE = (
     "The output is close, but less accurate than its class allows. The usual causes are a narrower "
     "type, an approximate formula, cancellation, and a term that is left out of a long sum."
 )
@@ -64,7 +64,9 @@ def diagnose(
     if before is not None and same_bits(before, output):
         explanation = f"The model updates {name} in place, and this leaves it as it was."
         return Failure(Reason.UNWRITTEN, explanation)
-    if (missing := unwritten(output) & (error != 0)).any():
+    missing = unwritten(output) & (error != 0)
+    # A wrong byte may equal the poison by chance.
+    if missing.any() and (output.itemsize > 1 or 2 * missing.sum() > error.count_nonzero()):
         amount = "Nothing was" if missing.all() else "Some elements were never"
         explanation = f"{amount} written to the output. (Adding to it does not count.)"
         return Failure(Reason.UNWRITTEN, explanation, _count(name, missing), picture)
@@ -93,7 +95,7 @@ def diagnose(
     is_close = output.is_floating_point() and error.max() < tolerance.largest * max(
         _ROUNDING_SIZED, 2 * torch.finfo(output.dtype).eps
     )
-    return Failure(Reason.INACCURATE, _CLOSE if is_close else TOO_FAR, evidence, picture)
+    return Failure(Reason.INACCURATE, CLOSE if is_close else TOO_FAR, evidence, picture)
 
 
 def _matching(

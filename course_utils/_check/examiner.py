@@ -40,6 +40,8 @@ _STOPPED = {
     Reason.HOST_ACCESS: "Its launcher touches the GPU's memory.",
     Reason.REFUSED: "It refuses this input.",
     Reason.LAUNCH: "A launch failed.",
+    Reason.UNWRITTEN: "Some elements were never written to the output.",
+    Reason.WRONG_KIND: "Its output has the wrong shape or type.",
     Reason.TIME_OUT: "It did not finish.",
     Reason.TOO_MUCH_WORK: "It is too much work for the simulator.",
     Reason.UNSUPPORTED: "It uses something that the simulator lacks.",

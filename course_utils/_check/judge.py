@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from course_utils._check.diagnosis import CLOSE
 from course_utils._check.examiner import Examiner
 from course_utils._check.sizes import outcome_of, try_sizes
 from course_utils._check.verdict import Outcome, Verdict
@@ -9,8 +10,10 @@ from course_utils._host.errors import Reason
 from course_utils._problem.cases import checked_cases
 from course_utils._problem.definition import Problem
 from course_utils._problem.derived_cases import HardCase, LayoutCase, derived_cases
+from course_utils._problem.hard_values import ABOUT_EPS
 from course_utils._problem.precision import precision_of
-from course_utils._problem.resizing import ragged
+from course_utils._problem.resizing import ragged, small
+from course_utils._problem.traits import Trait, traits_of
 from course_utils._run.step import Step
 
 
@@ -27,6 +30,9 @@ def judge(
         return examiner.go_through(problem, range(len(checked_cases(problem))))
 
     own = try_sizes(examiner, problem)
+    if own.failure and own.failure.explanation == CLOSE and _has_eps(problem):
+        failure = dataclasses.replace(own.failure, explanation=f"{CLOSE} {ABOUT_EPS}")
+        return dataclasses.replace(own, failure=failure)
     if own.failure or own.coverage is None:
         return own
     size = own.coverage.by_values[0]
@@ -36,6 +42,10 @@ def judge(
     return dataclasses.replace(
         verdict, coverage=own.coverage, unstated=tuple(filter(_is_silently_wrong, unstated))
     )
+
+
+def _has_eps(problem: Problem) -> bool:
+    return Trait.EPS in traits_of(small(problem)).found
 
 
 def _try_unstated(examiner: Examiner, problem: Problem, size: Problem) -> list[Outcome]:

@@ -148,7 +148,7 @@ def _outcome(
         tolerance.precision,
         tolerance.best_class(output) if ranks else None,
         tolerance.pytorch_error / tolerance.size,
-        tolerance.matches_pytorch(output),
+        tolerance.matches_pytorch(output) or not output.is_floating_point(),
     )
 
 

@@ -20,6 +20,8 @@ from course_utils._problem.traits import Trait, Traits, traits_of
 
 _MOST_INPUTS_IN_TURN = 4
 
+Target = int | str  # an input's place among the tensors, or a parameter's name
+
 
 @dataclass(frozen=True, kw_only=True)
 class HardCase(Case):
@@ -48,57 +50,59 @@ def derived_cases(problem: Problem) -> dict[int, Case]:
 
 
 def _hard_cases(problem: Problem, traits: Traits) -> Iterator[HardCase]:
-    given, every = full_size(problem), list(traits.free)
+    given, has = full_size(problem), traits.found.__contains__
+    every: list[Target] = [*traits.free] or [*traits.tables]
     first = every[:1]
 
     def case(
-        kind: hard.HardValues, change: hard.Change, places: list[int], suffix: str = "", **more: Any
+        kind: hard.HardValues, change: hard.Change, targets: list[Target], suffix: str = ""
     ) -> HardCase:
-        names = [traits.free.get(place, "the mask") for place in places]
+        names = [t if isinstance(t, str) else traits.free.get(t, "the mask") for t in targets]
+        # A bias of the usual size would keep a norm's input far above its eps.
+        biases = kind is hard.TINY and has(Trait.EPS) and has(Trait.PRODUCT)
+
+        def adjust(model: nn.Module) -> None:
+            for name, parameter in model.named_parameters():
+                if name in targets or biases and name.endswith("bias"):
+                    parameter.copy_(change(parameter))
+
         return HardCase(
             name=kind.name + suffix,
             shape=given.shape,
             init=given.init,
-            values=lambda _: _changed(draw_inputs(problem, given), change, places),
+            values=lambda _: _changed(draw_inputs(problem, given), change, targets),
+            adjust=adjust,
             hint=kind.hint(names, traits.found, is_finite=True),
             hint_if_not_finite=kind.hint(names, traits.found, is_finite=False),
-            **more,
         )
 
     if every:
-        # A bias of the usual size would keep a norm's input far above its eps.
-        adjust = _with_tiny_biases if {Trait.EPS, Trait.PRODUCT} <= traits.found else None
+        if has(Trait.FIRST_OF_TIES) and not has(Trait.ANY_OF_TIES):
+            yield case(hard.TIES, hard.tied, first)
         yield case(hard.BOTH_SIGNS, hard.both_signs, every)
         yield case(hard.BOTH_SIGNS, hard.both_signs, first)
         yield case(hard.ALL_NEGATIVE, hard.all_negative, first)
-        if every != first and Trait.MAXIMUM in traits.found:
+        if every != first and has(Trait.MAXIMUM):
             yield case(hard.ALL_NEGATIVE, hard.all_negative, every, " in every input")
-        yield case(hard.TINY, hard.tiny, every, adjust=adjust)
+        yield case(hard.TINY, hard.tiny, every)
         yield case(hard.TINY, hard.tiny, first)
         yield case(hard.LARGE, hard.large, first)
-        for place in every[1:_MOST_INPUTS_IN_TURN] if Trait.EXPONENTIAL in traits.found else ():
+        for place in [*traits.free][1:_MOST_INPUTS_IN_TURN] if has(Trait.EXPONENTIAL) else ():
             yield case(hard.LARGE, hard.large, [place], f" in {traits.free[place]}")
-        is_diluted = Trait.RESIDUAL in traits.found
-        yield case(hard.LARGE_MEAN, hard.larger_mean if is_diluted else hard.large_mean, first)
+        offset = hard.larger_mean if has(Trait.RESIDUAL) else hard.large_mean
+        yield case(hard.LARGE_MEAN, offset, first)
     for place, dim in traits.maskable.items():
         if place in every:
             yield case(hard.FAR_BELOW_ZERO, hard.far_below_zero, [place])
         for share in (0.5, 0):  # a loss is infinite if its label is masked
             yield case(hard.MASKED, functools.partial(hard.masked, dim=dim, share=share), [place])
-    # Zeros tie, and not every operator says which index wins.
-    if every and Trait.EPS in traits.found and Trait.INTEGER_OUTPUT not in traits.found:
+    if traits.free and has(Trait.EPS) and not has(Trait.ANY_OF_TIES):
         yield case(hard.ZEROS, hard.first_sample_zero, every)
 
 
-def _changed(inputs: list[Any], change: hard.Change, places: Collection[int]) -> list[Any]:
+def _changed(inputs: list[Any], change: hard.Change, targets: Collection[Target]) -> list[Any]:
     place = itertools.count()
-    return list(tree_map_only(Tensor, lambda x: change(x) if next(place) in places else x, inputs))
-
-
-def _with_tiny_biases(model: nn.Module) -> None:
-    for name, parameter in model.named_parameters():
-        if name.endswith("bias"):
-            parameter.copy_(hard.tiny(parameter))
+    return list(tree_map_only(Tensor, lambda x: change(x) if next(place) in targets else x, inputs))
 
 
 def _layout_cases(problem: Problem) -> Iterator[LayoutCase]:

@@ -60,6 +60,7 @@ large = _elementwise(lambda x: x * 100)
 large_mean = _elementwise(_far_from_zero)
 # For a norm behind a residual, whose size dilutes the error.
 larger_mean = _elementwise(lambda x: _far_from_zero(x, 4096))
+tied = _elementwise(lambda x: _standardised(x).round().clamp(-1, 1))
 far_below_zero = _elementwise(lambda x: -_far_from_zero(x))
 
 
@@ -76,6 +77,7 @@ def masked(x: Tensor, dim: int, share: float) -> Tensor:
 
 
 _ONE_PASS = "E[x²] − E[x]² loses its digits when the mean is larger than the spread."
+ABOUT_EPS = "Is eps there, with the model's value and in the model's place?"
 _OVERFLOW = "Does an exponential overflow?"
 
 BOTH_SIGNS = HardValues(
@@ -95,7 +97,7 @@ TINY = HardValues(
     "tiny values",
     "Here the values of {} are 1,000 times smaller than usual.",
     [
-        Question(Trait.EPS, "Is eps there, with the model's value and in the model's place?"),
+        Question(Trait.EPS, ABOUT_EPS),
         Question(
             Trait.CANCELS_NEAR_ZERO,
             "exp(x) − 1 and log(1 + x) lose their digits near zero: use expm1f, log1pf or tanhf.",
@@ -110,7 +112,6 @@ LARGE = HardValues(
     [
         Question(Trait.EXPONENTIAL, _OVERFLOW),
         Question(Trait.FLOAT16_SQUARES, "Does a square, or a sum of them, overflow float16?"),
-        Question(Trait.PRODUCT, "Does a sum overflow a 16-bit type?", fits_finite=False),
     ],
 )
 LARGE_MEAN = HardValues(
@@ -137,6 +138,11 @@ MASKED = HardValues(
             fits_finite=False,
         )
     ],
+)
+TIES = HardValues(
+    "ties",
+    "Here {} has only three different values.",
+    [Question(Trait.FIRST_OF_TIES, "Of equal values, PyTorch returns the first one's index.")],
 )
 ZEROS = HardValues(
     "a sample of zeros",

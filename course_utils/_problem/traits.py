@@ -29,7 +29,8 @@ class Trait(Enum):
     CANCELS_NEAR_ZERO = auto()
     PRODUCT = auto()
     FLOAT16_SQUARES = auto()
-    INTEGER_OUTPUT = auto()
+    FIRST_OF_TIES = auto()  # it returns the index of one
+    ANY_OF_TIES = auto()  # PyTorch does not say which
     RESIDUAL = auto()  # around a norm
 
 
@@ -49,6 +50,8 @@ _OPERATORS = [
     (Trait.VARIANCE, ["mean", "sub", _ROOTS]),
     (Trait.EPS, [f"{_NORMS} _fused_rms_norm"]),
     (Trait.EPS, [_ROOTS, "add clamp clamp_min"]),
+    (Trait.EPS, ["div reciprocal", "clamp clamp_min", "amax max sum mean"]),
+    (Trait.ANY_OF_TIES, ["topk sort argsort kthvalue median mode"]),
     (Trait.PIECEWISE, ["relu leaky_relu _prelu_kernel elu celu threshold abs sign where clamp"]),
     (Trait.PIECEWISE, ["hardtanh hardsigmoid hardswish softshrink smooth_l1_loss huber_loss"]),
     (Trait.CANCELS_NEAR_ZERO, ["expm1 log1p elu celu tanh sinh"]),
@@ -61,6 +64,7 @@ class Traits:
     found: frozenset[Trait]
     free: dict[int, str]  # the inputs that may hold any values: their places and names
     maskable: dict[int, int]  # the places of those whose −inf reaches a softmax, with its dim
+    tables: tuple[str, ...]  # the weights of its embeddings, which stand in for inputs
 
 
 class _Trace(DispatchMode):
@@ -102,8 +106,9 @@ def traits_of(problem: Problem) -> Traits:
         )
         if Trait.EPS in found and any(tensor.dtype == torch.float16 for tensor in tensors):
             found.add(Trait.FLOAT16_SQUARES)
-        if not all(result.is_floating_point() for result in results):
-            found.add(Trait.INTEGER_OUTPUT)
+        has_indices = any(result.dtype in (torch.int32, torch.int64) for result in results)
+        if has_indices and trace.operators & {"argmax", "argmin", "max", "min"}:
+            found.add(Trait.FIRST_OF_TIES)
         free = {place: names[id(x)] for place, x in enumerate(tensors) if _is_free(x)}
         if Trait.VARIANCE in found and free and _passes_through(tensors[min(free)], model, inputs):
             found.add(Trait.RESIDUAL)
@@ -115,6 +120,7 @@ def traits_of(problem: Problem) -> Traits:
                 for place, x in enumerate(tensors)
                 if Trait.SOFTMAX in found and _masks(x, model, inputs, trace)
             },
+            tuple(f"{n}.weight" for n, m in model.named_modules() if isinstance(m, nn.Embedding)),
         )
 
 

@@ -38,6 +38,52 @@ def test_a_missing_eps_shows_behind_a_bias(problem_of):
     assert judge(chosen, step).failure.reason == "tiny values"
 
 
+def test_an_embedding_stands_in_for_an_input(problem_of):
+    init = "self.table = nn.Embedding(99, 1024)"
+    body = "return F.layer_norm(self.table(ids), [1024], eps=1e-7)"
+    chosen = problem_of(body, init, ids="torch.randint(99, (8,))")
+
+    def with_eps(eps):
+        return lambda ids, table_weight: F.layer_norm(table_weight[ids], [1024], eps=eps)
+
+    assert judge(chosen, with_eps(1e-7)).passed
+    assert judge(chosen, with_eps(0.0)).failure.reason == "tiny values"
+
+
+def test_a_close_miss_asks_about_eps_only_if_there_is_one(problem_of):
+    normed = problem_of("return F.rms_norm(x, [64], eps=1e-4)", x=X)
+    assert "eps" in judge(normed, lambda x: rms_norm(x, 0)).failure.explanation
+    assert (
+        "eps" not in judge(problem_of("return x + 1e-4", x=X), lambda x: x + 0).failure.explanation
+    )
+
+
+def test_a_quantiser_meets_a_row_of_zeros(problem_of):
+    body = "s = x.abs().amax(1, True).clamp(min=1e-8) / 127; return (x / s).round().char(), s"
+    chosen = problem_of(body, x="torch.randn(64, 512)")
+
+    def quantiser(least, whole):
+        def step(x):
+            scale = x.abs().amax(1, True).clamp(min=least) / 127
+            return whole(x / scale).nan_to_num(127).char(), scale
+
+        return step
+
+    assert judge(chosen, quantiser(1e-8, torch.round)).passed
+    assert judge(chosen, quantiser(0, torch.round)).failure.reason == "a sample of zeros"
+    assert judge(chosen, quantiser(1e-8, torch.trunc)).failure.reason == "inaccurate"
+
+
+def test_ties_are_made_only_where_they_have_one_answer(problem_of):
+    def last(x):
+        return 63 - x.flip(1).argmax(1)
+
+    failure = judge(problem_of("return x.softmax(1).argmax(1)", x=X), last).failure
+    assert failure.reason == "ties" and "the first one's index" in failure.explanation
+    top = problem_of("return x.topk(1).indices[:, 0]", x=X)
+    assert "ties" not in names(judge(top, lambda x: x.topk(1).indices[:, 0]))
+
+
 def running(x, dim, start=-torch.inf):
     """The maximum and the logarithm of the sum."""
     top, total = torch.full_like(x.select(dim, 0), start), 0
