@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import nn
 
-from course_utils._host.errors import CourseError
+from course_utils._host.errors import CourseError, without_our_frames
 from course_utils._host.settings import CONTENT
 from course_utils._problem.execute import Sizes, describe
 from course_utils._problem.file import ProblemFile, read_problem_file, size_variables
@@ -50,6 +50,7 @@ class Problem:
             raise CourseError(message) from error
 
 
+@without_our_frames
 def problem(
     name_or_path: str | os.PathLike[str], *, sizes: Mapping[str, Any] | None = None
 ) -> Problem:

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from course_utils._build.builder import Build
+from course_utils._host.errors import without_our_frames
 from course_utils._host.torch_internals import tree_leaves
 from course_utils._run.device import device
 from course_utils._run.direct_call import call_in_worker, needs_worker
@@ -36,6 +37,7 @@ class ExtensionFunction:
     def __repr__(self) -> str:
         return f"<extension function {self.__name__}>"
 
+    @without_our_frames
     def __call__(self, *positional: Any, **named: Any) -> Any:
         if debug_build := debug_build_to_call(self._build):
             return ExtensionFunction(debug_build, self.__name__)(*positional, **named)

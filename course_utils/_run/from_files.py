@@ -9,7 +9,7 @@ from typing import Any
 
 from course_utils._build.sources import Recipe, gather, read_header
 from course_utils._build.units import is_cuda
-from course_utils._host.errors import BuildError
+from course_utils._host.errors import BuildError, without_our_frames
 from course_utils._run.inline import NO_SYCL, load_recipe, strings
 
 AnyPath = str | os.PathLike[str]
@@ -20,6 +20,7 @@ script_folder: ContextVar[Path | None] = ContextVar("script_folder", default=Non
 loaded_by: defaultdict[object, set[str]] = defaultdict(set)
 
 
+@without_our_frames
 def load(
     name: str,
     sources: AnyPath | Iterable[AnyPath],

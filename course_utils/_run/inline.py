@@ -7,7 +7,7 @@ from typing import Any
 
 from course_utils._build.builder import Build, build
 from course_utils._build.sources import Recipe
-from course_utils._host.errors import BuildError
+from course_utils._host.errors import BuildError, without_our_frames
 from course_utils._run.device import device
 from course_utils._run.extension import ExtensionFunction, import_extension
 from course_utils._run.launcher import Launcher, Uncallable
@@ -20,6 +20,7 @@ Text = str | Iterable[str] | None
 NO_SYCL = "The course builds CUDA and C++ only. For SYCL, use PyTorch's own builder."
 
 
+@without_our_frames
 def load_inline(
     name: str,
     cpp_sources: Text = None,

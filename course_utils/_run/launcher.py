@@ -12,7 +12,7 @@ from course_utils._build.binding import look_up
 from course_utils._build.builder import Build, build
 from course_utils._build.signatures import STREAM, Parameter, Signature
 from course_utils._build.variants import check_variant
-from course_utils._host.errors import BuildError, CourseError
+from course_utils._host.errors import BuildError, CourseError, without_our_frames
 from course_utils._run.arguments import converter
 from course_utils._run.device import device
 from course_utils._run.direct_call import call_in_worker, needs_worker
@@ -42,6 +42,7 @@ class Launcher:
     def __repr__(self) -> str:
         return f"<launcher {self.__name__}({', '.join(p.name for p in self._parameters)})>"
 
+    @without_our_frames
     def variant(self, name: str, *flags: str) -> "Launcher":
         """The same source, built with more nvcc flags and under another name."""
         recipe = self._build.recipe
@@ -64,6 +65,7 @@ class Launcher:
 
         return inspect.Signature(list(map(described, self._parameters)))
 
+    @without_our_frames
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         if debug_build := debug_build_to_call(self._build):
             return Launcher(debug_build, self._signature, self.__name__)(*positional, **named)

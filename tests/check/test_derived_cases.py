@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from judging import judge
 
-from course_utils import CheckFailed, check
+from course_utils import CheckFailed, CourseError, check
 
 X, POSITIVE = "torch.randn(8, 64)", "torch.rand(8, 64)"
 
@@ -226,8 +226,13 @@ def test_what_a_kernel_prints_is_labelled_with_its_case(problem_of, library, cap
     assert "[printed on tiny values (8×64)]\nhello\n" in capsys.readouterr().out
 
 
-def test_under_pytest_a_failure_shows_none_of_the_courses_source(problem_of):
-    with pytest.raises(CheckFailed) as failed:
-        check(problem_of("return 2 * x", x=X), lambda x: 3 * x)
-    shown = str(failed.getrepr())
-    assert "too far from the exact answer" in shown and "course_utils/" not in shown
+def test_under_pytest_a_failure_shows_none_of_the_courses_source(problem_of, library, cuda):
+    for words, failing in {
+        "too far from the exact": lambda: check(problem_of("return 2 * x", x=X), lambda x: 3 * x),
+        "has 4 elements": lambda: library.wide(torch.zeros(4), torch.zeros(4), 8),
+        "did not compile": lambda: cuda("void f() { oops }"),
+        "is not valid Python": lambda: problem_of("return (", x=X),
+    }.items():
+        with pytest.raises(CourseError, match=words) as failed:
+            failing()
+        assert "course_utils/" not in str(failed.getrepr())

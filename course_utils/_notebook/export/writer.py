@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from course_utils._build.signatures import STREAM, Signature
-from course_utils._host.errors import CourseError
+from course_utils._host.errors import CourseError, without_our_frames
 from course_utils._host.safe_write import replace
 from course_utils._notebook.export import cuda_text
 from course_utils._notebook.export.excerpt import excerpt
@@ -125,6 +125,7 @@ _OWN_NAMES = {"CUDA_SOURCE", "CPP_SOURCE", "extension", "empty_output", "deepcop
 _OWN_NAMES |= {"outputs_by_name", "NoGradient", "for_inference"}
 
 
+@without_our_frames
 def export(problem: Problem, launcher: Callable[..., Any], path: str | os.PathLike[str]) -> None:
     """Writes a file in KernelBench's convention, whose ModelNew calls the launcher.
 
