@@ -1,11 +1,11 @@
 """Tries a step at a size too large to run, on unfilled tensors and a few blocks of each launch.
 
 That says nothing of its values. It finds what only the size brings about: a launch beyond the
-card's limits, and 32-bit sizes and offsets that overflow.
+card's limits, a grid that stops short, and 32-bit sizes and offsets that overflow.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -13,7 +13,13 @@ from torch import Tensor
 
 from course_utils._check.diagnosis import wrong_kind
 from course_utils._check.harness import Harness
-from course_utils._check.reach import OVERFLOWING, USE_64_BITS, Reach
+from course_utils._check.reach import (
+    OVERFLOWING,
+    USE_64_BITS,
+    LoadReach,
+    StoreReach,
+    needs_whole_inputs,
+)
 from course_utils._host.errors import INCONCLUSIVE, KernelError, Reason, first_line
 from course_utils._problem.cases import full_size
 from course_utils._problem.definition import Problem
@@ -24,7 +30,7 @@ from course_utils._run import worker
 from course_utils._run.launch_errors import explain_refusal
 from course_utils._run.step import Step
 from course_utils._run.triton.rounds import rounds
-from course_utils._run.unfilled import Unfilled, is_initialised, leaving_unfilled
+from course_utils._run.unfilled import Unfilled, is_initialised, is_read, leaving_unfilled
 from course_utils._simulator.faults import Fault
 from course_utils._simulator.probes import Probes, probing
 
@@ -39,11 +45,24 @@ _FAULTS_OF_ONE_BLOCK = (
 _BELOW_ZERO = re.compile(r"(?:\[|byte )-(\d+)")
 
 
+@dataclass(frozen=True)
+class _Unread:
+    """It holds only if each of these reads the input whole at a size where the step is right.
+
+    Any that does not may be there for the rest.
+    """
+
+    readers: set[tuple[str, str]]  # a kernel, and the input
+    words: str
+
+
 @dataclass
 class _Trial:
     error: Exception | None = None
     presumes_written: str = ""  # an output: the error holds only if the step must write its end
     written_to_the_end: set[str] = field(default_factory=set)
+    unread: list[_Unread] = field(default_factory=list)
+    whole_readers: set[tuple[str, str]] = field(default_factory=set)
 
     @property
     def has_failed(self) -> bool:
@@ -57,6 +76,11 @@ def try_by_sampling(problem: Problem, step: Step, passed_at: Problem | None) -> 
     """
     trial = _in_worker(problem, step)
     if trial.error is None:
+        if trial.unread and passed_at:
+            whole_readers = _in_worker(passed_at, step).whole_readers
+            for unread in trial.unread:
+                if unread.readers <= whole_readers:
+                    raise KernelError(unread.words, Reason.UNREAD)
         return
     if not trial.has_failed:
         raise trial.error
@@ -80,11 +104,13 @@ def _in_worker(problem: Problem, step: Step) -> _Trial:
 
 
 def _try_every_config(problem: Problem, step: Step) -> _Trial:
+    unread: list[_Unread] = []
     for playing in rounds():
         with playing.playing():
             if (trial := _try(problem, step)).error:
                 break
-    return trial
+            unread += trial.unread
+    return replace(trial, unread=unread)
 
 
 def _try(problem: Problem, step: Step) -> _Trial:
@@ -92,6 +118,7 @@ def _try(problem: Problem, step: Step) -> _Trial:
     with leaving_unfilled() as unfilled, Harness(problem, step) as harness:
         with probing() as probes:
             model, inputs, like = _draw(problem, case, unfilled)
+            must_read_all = needs_whole_inputs(unfilled.operators)
             try:
                 with worker.off_the_clock():
                     run = harness.bind(model, inputs, like)
@@ -110,7 +137,11 @@ def _try(problem: Problem, step: Step) -> _Trial:
         if failure := wrong_kind(returned, like):
             return _Trial(KernelError(failure.evidence, Reason.WRONG_KIND))
         outputs = {name: harness.tensors[name] for name in like.updated} | like.named(returned)
-        return _judge_stores(probes, outputs, tensors)
+        trial = _judge_stores(probes, outputs, tensors)
+        if not trial.error and not probes.has_memcpy:  # which may fetch what the kernels leave
+            trial.whole_readers, unread = _judge_loads(probes, harness.tensors)
+            trial.unread = unread if must_read_all else []
+        return trial
 
 
 def _draw(problem: Problem, case: Case, unfilled: Unfilled) -> tuple[Any, list[Any], Results]:
@@ -160,7 +191,7 @@ def _judge_stores(probes: Probes, outputs: Named, tensors: list[Tensor]) -> _Tri
         is_copied_to = any(
             0 <= to - storage.data_ptr() < storage.nbytes() for to in probes.copied_to
         )
-        reach = Reach(name, output, is_initialised(output) or is_copied_to, probes.launches)
+        reach = StoreReach(name, output, is_initialised(output) or is_copied_to, probes.launches)
         if reach.is_complete:
             trial.written_to_the_end.add(name)
         elif shortfall := reach.shortfall(tensors):
@@ -169,6 +200,22 @@ def _judge_stores(probes: Probes, outputs: Named, tensors: list[Tensor]) -> _Tri
             error = KernelError(shortfall, Reason.UNWRITTEN)
             return _Trial(error, presumes_written=name if reach.is_initialised else "")
     return trial
+
+
+def _judge_loads(probes: Probes, inputs: Named) -> tuple[set[tuple[str, str]], list[_Unread]]:
+    kernels = dict.fromkeys(launch.name for launch in probes.launches)
+    whole_readers, unread = set(), []
+    for name, tensor in inputs.items():
+        if is_read(tensor):  # by PyTorch, which may see to the rest
+            continue
+        every = (LoadReach(name, tensor, kernel, probes.launches) for kernel in kernels)
+        reaches = {(reach.kernel, name): reach for reach in every if reach.accesses}
+        for reader, reach in reaches.items():
+            if reach.is_whole:
+                whole_readers.add(reader)
+            elif shortfall := reach.shortfall(is_only_reader=len(reaches) == 1):
+                unread.append(_Unread(set(reaches), shortfall))
+    return whole_readers, unread
 
 
 def _unjudged(why: str) -> KernelError:

@@ -37,6 +37,7 @@ class Reason(StrEnum):
     # It ran, and what it did is wrong.
     WRONG_KIND = "wrong kind"
     UNWRITTEN = "unwritten"
+    UNREAD = "unread"
     NOT_FINITE = "not finite"
     INACCURATE = "inaccurate"
     INPUT_CHANGED = "input changed"

@@ -47,14 +47,20 @@ class Unfilled(DispatchMode):
         self.unfilled_bytes = self._filled_bytes = 0
         self.is_read_by_host = False  # an unfinished value, which it may then decide by
         self.obstacle: KernelError | None = None  # kept, since a step may catch it
+        self.operators: set[Any] = set()  # all that have been called
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if (
+            func is not _aten.lift_fresh.default or args[0].dim()
+        ):  # torch.tensor(0) is only a number
+            self.operators.add(func)
         if func.namespace == "fused_course":
             with self:
                 return redispatch(func, "cpu", *args, **kwargs)
         with DisableTorchFunction():
             if func.namespace != "aten" or not _is_on_cpu(args, kwargs):
+                _mark_as_read(tensors_in((args, kwargs)))
                 return func(*args, **kwargs)
             if _only_makes_a_view(func):
                 with self:  # `reshape` and `contiguous` call themselves views, and may copy
@@ -70,6 +76,7 @@ class Unfilled(DispatchMode):
     def _operate(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         schema = schema_of(func)
         read = [] if _TAKES_ONLY_A_SHAPE.fullmatch(schema.name) else tensors_in((args, kwargs))
+        _mark_as_read(read[1:] if func is _aten.copy_.default else read)
         if torch.Tag.data_dependent_output in func.tags:
             self.hand_to_host(func.overloadpacket.__name__, read)
         if schema.returns and not any("Tensor" in str(each.type) for each in schema.returns):
@@ -171,6 +178,16 @@ def is_leaving_unfilled() -> bool:
 def is_initialised(tensor: Tensor) -> bool:
     """Whether any operator has written to its storage."""
     return getattr(tensor.untyped_storage(), "is_initialised", False)
+
+
+def is_read(tensor: Tensor) -> bool:
+    """Whether any operator has read from its storage."""
+    return getattr(tensor.untyped_storage(), "is_read", False)
+
+
+def _mark_as_read(tensors: list[Tensor]) -> None:
+    for tensor in filter(_is_dense, tensors):
+        tensor.untyped_storage().is_read = True  # type: ignore[attr-defined]
 
 
 def _is_dense(tensor: Tensor) -> bool:

@@ -1,4 +1,4 @@
-"""A few blocks of each launch, run for their faults and stores: see runtime/probing/probe.h."""
+"""A few blocks of each launch, run for their faults and reach: see runtime/probing/probe.h."""
 
 import contextlib
 from collections.abc import Iterator
@@ -10,24 +10,27 @@ from course_utils._simulator.runtime import runtime
 
 
 @dataclass(frozen=True)
-class Stores:
-    """Of one launch, to one array."""
+class Accesses:
+    """One launch's loads from one array, or its stores to it."""
 
     begin: int  # the array's address
     end: int  # the address after the furthest
-    most_bytes: float  # if every block stored as much as the busiest that ran
+    most_bytes: float  # if every block moved as much as the busiest that ran
     is_by_last: bool  # the furthest is the last block's
 
 
 @dataclass(frozen=True)
 class ProbedLaunch:
     name: str
+    blocks: int
     is_cut: bool  # a block was too long to finish
     has_doubtful_fault: bool  # by values that were not computed
     is_idle: bool  # no block that ran touched global memory
     stores_by_unknown: bool  # such values decide where or whether it stores
+    loads_by_unknown: bool
     reaches_host: bool  # through pinned or managed memory
-    stores: list[Stores]
+    loads: list[Accesses]  # with an empty one for an array that it is only given
+    stores: list[Accesses]
 
 
 @dataclass
@@ -35,6 +38,7 @@ class Probes:
     launches: list[ProbedLaunch] = field(default_factory=list)
     refusals: list[dict[str, Any]] = field(default_factory=list)  # launches that could not start
     copied_to: list[int] = field(default_factory=list)  # by cudaMemcpy and cudaMemset
+    has_memcpy: bool = False
     reaches_host: bool = False  # with values that were not computed
 
     def add(self, record: dict[str, Any]) -> None:
@@ -42,9 +46,11 @@ class Probes:
             self.refusals.append(record)
         elif "copied" in record:
             self.copied_to.append(record["to"])
+            self.has_memcpy |= "Memset" not in record["name"]
             self.reaches_host |= bool(record["is_doubted"])
         else:
-            record["stores"] = [Stores(**each) for each in record["stores"]]
+            for kind in ("loads", "stores"):
+                record[kind] = [Accesses(**each) for each in record[kind]]
             self.launches.append(ProbedLaunch(**record))
             self.reaches_host |= bool(record["reaches_host"])
 

@@ -122,6 +122,77 @@ void by_table(const float* x, const int* table, float* out, int64_t n) {
 }
 """
 
+SUMMING = """
+import torch
+n = 5 << 28
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return {}
+def get_inputs():
+    return [torch.rand(n)]
+def get_init_inputs():
+    return []
+def arguments(model, x):
+    return dict(x=x, n=x.numel())
+"""
+
+SUMS = r"""
+#include <stdint.h>
+#define PLACE (blockIdx.x * int64_t(256) + threadIdx.x)
+constexpr int64_t kCap = 65535 * 256;
+static unsigned blocks_for(int64_t n) { return n > 0 ? (n + 255) / 256 : 1; }
+static int64_t at_most(int64_t n, int64_t cap) { return n < cap ? n : cap; }
+
+__global__ void adding(const float* x, float* out, int64_t n) { if (PLACE < n) atomicAdd(out, x[PLACE]); }
+void whole(const float* x, float* out, int64_t n) { adding<<<blocks_for(n), 256>>>(x, out, n); }
+void capped(const float* x, float* out, int64_t n) { whole(x, out, at_most(n, kCap)); }
+void in_chunks(const float* x, float* out, int64_t n) {
+  for (int64_t at = 0; at < n; at += 1 << 29) whole(x + at, out, at_most(n - at, 1 << 29));
+}
+
+__global__ void adding_from(const float* x, float* out, int64_t first, int64_t n) {
+  if (first + PLACE < n) atomicAdd(out, x[first + PLACE]);
+}
+void then_the_rest(const float* x, float* out, int64_t n) {
+  capped(x, out, n);
+  adding_from<<<blocks_for(n - kCap), 256>>>(x, out, kCap, n);
+}
+void rest_copied(const float* x, float* out, int64_t n) {
+  capped(x, out, n);
+  if (n <= kCap) return;
+  float* rest;
+  cudaMalloc(&rest, 4 * (n - kCap));
+  cudaMemcpy(rest, x + kCap, 4 * (n - kCap), cudaMemcpyDeviceToDevice);
+  whole(rest, out, n - kCap);
+  cudaFree(rest);
+}
+static void in_two_passes(const float* x, float* out, int64_t n, int64_t first_pass) {
+  float* scratch;
+  cudaMalloc(&scratch, 4);
+  whole(x, scratch, at_most(n, first_pass));
+  adding_from<<<blocks_for(n), 256>>>(x, out, 0, n);
+  cudaFree(scratch);
+}
+void capped_first_pass(const float* x, float* out, int64_t n) { in_two_passes(x, out, n, kCap); }
+void sample_first(const float* x, float* out, int64_t n) { in_two_passes(x, out, n, 4096); }
+
+__global__ void by_bytes(const float* x, float* out) {
+  atomicAdd(out, *(const float*)((const char*)x + unsigned(4 * PLACE)));
+}
+void wrapping(const float* x, float* out, int64_t n) { by_bytes<<<n / 256, 256>>>(x, out); }
+
+// With real values, which are not all zero, a thread goes on.
+__global__ void going_on(const float* x, float* out, int64_t n) {
+  float sum = x[PLACE];
+  if (sum != 0) for (int64_t i = PLACE + kCap; i < n; i += kCap) sum += x[i];
+  atomicAdd(out, sum);
+}
+void by_values(const float* x, float* out, int64_t n) {
+  going_on<<<blocks_for(at_most(n, kCap)), 256>>>(x, out, n);
+}
+"""
+CAP = 65535 * 256
+
 LINEAR = """
 import torch
 from torch import nn
@@ -178,6 +249,29 @@ def attempt(tmp_path_factory):
     return run
 
 
+@pytest.fixture(scope="module")
+def sums(cuda):
+    return cuda(SUMS)
+
+
+@pytest.fixture
+def attempt_sum(tmp_path):
+    def run(launcher, model="x.sum()", finish=lambda x, out: out):
+        def step(x, n):
+            launcher(x, out := x.new_zeros(()), n)
+            return finish(x, out)
+
+        (path := tmp_path / "summing.py").write_text(SUMMING.format(model))
+        try:
+            return try_by_sampling(
+                problem(path), FunctionStep(step), problem(path, sizes={"n": 1024})
+            )
+        except KernelError as error:
+            return error
+
+    return run
+
+
 def into_zeros(launcher):
     def step(x, n):
         out = torch.zeros_like(x)
@@ -220,6 +314,47 @@ def test_an_output_of_zeros_must_be_written_only_if_a_small_one_was(kernels, att
     assert attempt(into_zeros(kernels.int_size)).reason == "unwritten"
     assert attempt(into_zeros(kernels.int_size), has_passed=False).reason in INCONCLUSIVE
     assert attempt(into_zeros(kernels.right)) is None
+
+
+def test_a_capped_grid_over_an_output_of_zeros_is_found_by_its_loads(kernels, tmp_path):
+    (path := tmp_path / "doubling.py").write_text(SUMMING.format("x + x"))
+    step = FunctionStep(into_zeros(kernels.capped))
+    with pytest.raises(KernelError, match="stops reading"):
+        try_by_sampling(problem(path), step, problem(path, sizes={"n": 1024}))
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("capped", "adding stops reading at x[16776959]"),
+        ("capped_first_pass", "adding stops reading at x[16776959]"),
+        ("wrapping", "loads from x stop at 2³² bytes"),
+    ],
+)
+def test_loads_that_stop_short_of_an_input_are_found(sums, attempt_sum, name, words):
+    error = attempt_sum(getattr(sums, name))
+    assert error.reason == "unread" and words in str(error)
+
+
+@pytest.mark.parametrize(
+    "name", ["whole", "in_chunks", "then_the_rest", "rest_copied", "sample_first", "by_values"]
+)
+def test_a_launch_may_leave_part_of_an_input_to_others(sums, attempt_sum, name):
+    assert attempt_sum(getattr(sums, name)) is None
+
+
+def test_pytorch_may_read_the_rest(sums, attempt_sum):
+    def add_the_rest(x, out):
+        return out + x[CAP:].sum() if len(x) > CAP else out
+
+    assert attempt_sum(sums.capped, finish=add_the_rest) is None
+
+
+@pytest.mark.parametrize(
+    "model", [f"x[:{CAP}].sum()", f"(x * (torch.arange(len(x)) < {CAP})).sum()"]
+)
+def test_a_model_may_need_all_of_a_small_input_and_part_of_a_large_one(sums, attempt_sum, model):
+    assert attempt_sum(sums.capped, model) is None
 
 
 @pytest.mark.parametrize("name", ["by_input", "by_branch", "by_earlier_launch"])

@@ -35,7 +35,7 @@ constexpr size_t kMostSpread = 256;
 
 struct TooLong {};
 
-// The stores to one array.
+// The loads from one array, or the stores to it.
 struct Reach {
   Array array;
   size_t end = 0;                      // the furthest offset
@@ -43,9 +43,11 @@ struct Reach {
   size_t in_cluster = 0, at_most = 0;  // bytes, of the one that is running and of any
 };
 
+using Reaches = std::map<uintptr_t, Reach>;
+
 uint64_t spare_steps, next_look;
 double seconds_left, deadline;
-std::map<uintptr_t, Reach> reaches;
+Reaches loads, stores;
 uint64_t probed_cluster;
 bool has_touched_memory;
 
@@ -74,7 +76,9 @@ class Probe {
     for (size_t count = 0; count < kMostSpread && may_go_on(spread); count++) {
       take(fmod(count * std::numbers::phi, 1) * clusters);
     }
-    climb(spent_ + spare_steps / kShareToClimb);
+    const uint64_t limit = spent_ + spare_steps / kShareToClimb;
+    climb(stores, limit);
+    climb(loads, limit);
     spare_steps -= std::min(spent_, spare_steps);
   }
 
@@ -86,8 +90,8 @@ class Probe {
     return !has_doubtful_fault && spent_ + steps < limit && seconds_left > kMostSeconds / 2;
   }
 
-  // The last block need not be the one that writes an array's end, so this looks around the best.
-  void climb(uint64_t limit) {
+  // The last block need not be the one that reaches an array's end, so this looks around the best.
+  void climb(const Reaches& reaches, uint64_t limit) {
     if (reaches.empty()) return;
     const auto size_of = [](const auto& each) { return each.second.array.bytes; };
     const Reach& largest = std::ranges::max_element(reaches, {}, size_of)->second;
@@ -115,8 +119,10 @@ class Probe {
     }
     spent_ += steps + kStepsOfBlockStart;
     seconds_left = deadline - processor_seconds();
-    for (auto& [begin, reach] : reaches) {
-      reach.at_most = std::max(reach.at_most, std::exchange(reach.in_cluster, 0));
+    for (Reaches* reaches : {&loads, &stores}) {
+      for (auto& [begin, reach] : *reaches) {
+        reach.at_most = std::max(reach.at_most, std::exchange(reach.in_cluster, 0));
+      }
     }
   }
 
@@ -126,21 +132,18 @@ class Probe {
   uint64_t spent_ = 0;
 };
 
-// The blocks that did not run may write to any array that the kernel is given.
-std::vector<Array> arrays_left_unfinished(const Kernel& kernel) {
+std::vector<Array> arrays_given_to(const Kernel& kernel) {
   std::vector<Array> arrays;
-  for (const auto& [begin, reach] : reaches) arrays.push_back(reach.array);
   const std::vector<char>& parameters = kernel.code->parameters;
   for (size_t at = 0; at + sizeof(uintptr_t) <= parameters.size(); at += sizeof(uintptr_t)) {
     uintptr_t address;
     memcpy(&address, &parameters[at], sizeof address);
-    const Array* array = global_array_holding(address, 1);
-    if (array && !array->is_input) arrays.push_back(*array);
+    if (const Array* array = global_array_holding(address, 1)) arrays.push_back(*array);
   }
   return arrays;
 }
 
-std::string json_reaches(uint64_t clusters) {
+std::string json_reaches(const Reaches& reaches, uint64_t clusters) {
   std::string items;
   for (const auto& [begin, reach] : reaches) {
     append_item(items, text(R"({"begin": %zu, "end": %zu, "most_bytes": %.0f, "is_by_last": %d})",
@@ -154,14 +157,22 @@ std::string json_reaches(uint64_t clusters) {
 
 void probe_launch(const Kernel& kernel, const Configuration& launch,
                   const std::function<void(uint64_t)>& run) {
-  reaches.clear();
+  loads.clear();
+  stores.clear();
   has_touched_memory = false;
   forget_unknown_of_launch();
   Probe probe(launch, run);
   probe.take_all();
 
+  // The blocks that did not run may use any array that the kernel is given.
+  std::vector<Array> unfinished;
+  for (const auto& [begin, reach] : stores) unfinished.push_back(reach.array);
+  for (const Array& array : arrays_given_to(kernel)) {
+    loads.try_emplace(array.begin);
+    if (!array.is_input) unfinished.push_back(array);
+  }
   bool reaches_host = false;
-  for (const Array& array : arrays_left_unfinished(kernel)) {
+  for (const Array& array : unfinished) {
     mark_unfinished(array);
     const cudaMemoryType type = memory_type_of(array.begin);
     reaches_host |= type == cudaMemoryTypeHost || type == cudaMemoryTypeManaged;
@@ -169,13 +180,16 @@ void probe_launch(const Kernel& kernel, const Configuration& launch,
   const std::pair<const char*, bool> figures[] = {
       {"is_cut", probe.is_cut},         {"has_doubtful_fault", probe.has_doubtful_fault},
       {"is_idle", !has_touched_memory}, {"stores_by_unknown", stores_are_in_doubt()},
-      {"reaches_host", reaches_host},
+      {"reaches_host", reaches_host},   {"loads_by_unknown", loads_are_in_doubt()},
   };
   std::string items = R"("name": )" + json_string(kernel.name);
   for (const auto& [name, value] : figures) {
     append_item(items, text(R"("%s": %d)", name, value));
   }
-  add_estimate("{" + items + R"(, "stores": )" + json_reaches(probe.clusters) + "}");
+  append_item(items, text(R"("blocks": %zu)", size_t(launch.grid.volume())));
+  append_item(items, R"("loads": )" + json_reaches(loads, probe.clusters));
+  append_item(items, R"("stores": )" + json_reaches(stores, probe.clusters));
+  add_estimate("{" + items + "}");
 }
 
 void probe_refusal(const Configuration& launch, const char* error) {
@@ -191,8 +205,7 @@ void probe_access(const Site& site, size_t end, size_t bytes) {
   follow_access(site);
   if (site.space != Space::kGlobal) return;
   has_touched_memory = true;
-  if (is_read(site.operation)) return;
-  Reach& reach = reaches[site.array.begin];
+  Reach& reach = (is_read(site.operation) ? loads : stores)[site.array.begin];
   if (reach.array.bytes < site.array.bytes) reach.array = site.array;
   reach.in_cluster += bytes;
   if (std::pair(end, probed_cluster) > std::pair(reach.end, reach.cluster)) {

@@ -1,5 +1,5 @@
 // A probe runs a few blocks of a launch that is far too large to run whole, for their faults and for
-// how far their stores reach. It is an estimate's sampling with no trace and no time.
+// how far their loads and stores reach. It is an estimate's sampling with no trace and no time.
 #pragma once
 
 #include <functional>

@@ -29,7 +29,7 @@ namespace {
 std::map<const Routine*, RoutineFacts> facts_of_routines;
 std::map<const Frame*, std::vector<Lanes>> marks_of_frames;
 std::vector<std::optional<bool>> is_site_known;
-bool is_shared_unknown, is_local_unknown, are_stores_unknown;
+bool is_shared_unknown, is_local_unknown, are_loads_unknown, are_stores_unknown;
 
 struct {
   const Instruction* in;
@@ -47,6 +47,12 @@ RoutineFacts& facts_of(const Routine& routine) {
                           in.role != Role::kPure && spelling.is({"st", "atom", "red"})});
   }
   return facts;
+}
+
+bool may_load_globally(const Instruction& in) {
+  const Spelling spelling = {in.name};
+  return spelling.is({"cp", "call"}) ||
+         (spelling.is({"ld", "ldu", "wmma"}) && !spelling.has({"shared", "local", "param"}));
 }
 
 bool may_store_globally(const Instruction& in) {
@@ -89,7 +95,7 @@ void exchange_with(bool& is_memory_unknown) {
 void forget_unknown_of_launch() {
   facts_of_routines.clear();
   is_site_known.clear();
-  are_stores_unknown = false;
+  are_loads_unknown = are_stores_unknown = false;
 }
 
 void forget_unknown_of_cluster() {
@@ -136,6 +142,7 @@ void PathFollower::steer_from(size_t place, Lanes lanes) {
       const Instruction& in = routine_.code[each];
       facts_.code[each].is_steered = true;
       region->has_effects |= in.role == Role::kEffect;
+      are_loads_unknown |= may_load_globally(in);
       are_stores_unknown |= may_store_globally(in);
       for (const Operand& operand : in.operands) {
         if (operand.is_written) results.insert(operand.slot);
@@ -151,7 +158,7 @@ void PathFollower::steer_from(size_t place, Lanes lanes) {
 void follow_access(const Site& site) {
   is_shared_unknown |= site.engine != Engine::kThread;
   if (site.space == Space::kShared) return exchange_with(is_shared_unknown);
-  are_stores_unknown |= followed.is_in_doubt && !is_read(site.operation);
+  (is_read(site.operation) ? are_loads_unknown : are_stores_unknown) |= followed.is_in_doubt;
   if (site.number >= is_site_known.size()) is_site_known.resize(site.number + 1);
   std::optional<bool>& is_known = is_site_known[site.number];
   if (!is_known)
@@ -163,5 +170,6 @@ void follow_local_access() { exchange_with(is_local_unknown); }
 
 bool last_instruction_is_in_doubt() { return followed.is_in_doubt; }
 bool stores_are_in_doubt() { return are_stores_unknown; }
+bool loads_are_in_doubt() { return are_loads_unknown; }
 
 }  // namespace sim

@@ -34,5 +34,6 @@ void follow_local_access();
 
 bool last_instruction_is_in_doubt();
 bool stores_are_in_doubt();  // with other data, this launch may store to other places
+bool loads_are_in_doubt();
 
 }  // namespace sim

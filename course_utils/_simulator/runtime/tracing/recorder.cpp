@@ -167,9 +167,7 @@ void trace_request(const Site& site, const Warp& warp, Lanes lanes, const Offset
                    size_t width) {
   if (is_probing && lanes) {
     size_t furthest = 0;
-    for (int lane : EachLane{is_read(site.operation) ? 0 : lanes}) {
-      furthest = std::max(furthest, offsets[lane]);
-    }
+    for (int lane : EachLane{lanes}) furthest = std::max(furthest, offsets[lane]);
     return probe_access(site, furthest + width, count_lanes(lanes) * width);
   }
   Request* request = lanes ? request_of(warp) : nullptr;
