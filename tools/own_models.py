@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-import psutil
+import psutil  # type: ignore[import-untyped]
 
 
 def check_own_model(path: Path) -> tuple[dict[str, Any], float, float]:

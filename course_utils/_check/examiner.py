@@ -41,6 +41,7 @@ _STOPPED = {
     Reason.REFUSED: "It refuses this input.",
     Reason.LAUNCH: "A launch failed.",
     Reason.UNWRITTEN: "Some elements were never written to the output.",
+    Reason.UNREAD: "It leaves part of an input unread.",
     Reason.WRONG_KIND: "Its output has the wrong shape or type.",
     Reason.TIME_OUT: "It did not finish.",
     Reason.TOO_MUCH_WORK: "It is too much work for the simulator.",
