@@ -12,7 +12,7 @@ from course_utils._problem.reference import origin_of, set_mode
 
 
 def named_inputs(model: nn.Module, inputs: list[Any]) -> dict[str, Any]:
-    names = list(inspect.signature(model.forward).parameters)
+    names = list(inspect.signature(type(model).forward).parameters)[1:]
     names += [f"input{number}" for number in range(len(names), len(inputs))]
     return dict(zip(names, inputs, strict=False))
 
