@@ -9,23 +9,31 @@ from course_utils._problem.definition import Problem
 from course_utils._problem.outline import outline
 from course_utils._run.step import Step
 
-_MOST_THREADS = 1024  # a smaller number is as likely to be a block's size, or a tile's
+_MOST_THREADS = 1024  # a smaller integer is as likely to be a block's size, or a tile's
+_FLOAT = r"(?<![\w.])(\d{1,18})\.0*[fF]?(?![\w.])"
 _NUMBER = r"(?<![\w.])(\d+)(?:\.0*)?[fFuUlL]*(?![\w.])"
 
 
 def built_in_size(step: Step, stated: Problem, tried: Problem) -> int | None:
-    """A dimension, or a product of neighbouring ones, that only the stated size has."""
-    lost = _extents(stated) - _extents(tried)
-    return min((n for n in lost & _numbers(step.code(tried)) if n > _MOST_THREADS), default=None)
+    """A size that has changed, even if the same number survives on another axis."""
+    pairs = itertools.zip_longest(_extents(stated), _extents(tried))
+    lost = {old for old, new in pairs if old and old != new}
+    code = step.code(tried)
+    large = {n for n in _numbers(code) if n > _MOST_THREADS}
+    floats = {int(digits) for digits in re.findall(_FLOAT, code)}
+    return min(lost & (large | floats), default=None)
 
 
-def _extents(problem: Problem) -> set[int]:
-    return {n for shape in outline(problem).input_shapes for n in _products(shape)}
+def _extents(problem: Problem) -> list[int]:
+    """The constructor's integers, each tensor's lengths, and the products of neighbouring ones."""
+    found = outline(problem)
+    shapes = (*found.input_shapes, *found.output_shapes, *found.parameter_shapes)
+    return [*found.arguments, *(n for shape in shapes for n in _products(shape))]
 
 
-def _products(factors: Sequence[int]) -> set[int]:
+def _products(factors: Sequence[int]) -> list[int]:
     ends = itertools.combinations(range(len(factors) + 1), 2)
-    return {math.prod(factors[begin:end]) for begin, end in ends}
+    return [math.prod(factors[begin:end]) for begin, end in ends]
 
 
 def _numbers(code: str) -> set[int]:

@@ -73,9 +73,9 @@ class Examiner:
             arguments = problem, self.step, number, self.precision, 0, self.ranks
             outcome = worker.call(try_case, *arguments, quietly=quietly, label=f"on {case}")
         except KernelError as error:
-            return Outcome(str(case), failure=stopped_by(error))
+            outcome = Outcome(str(case), failure=stopped_by(error))
         self._has_passed_one |= outcome is not None and outcome.failure is None
-        return outcome
+        return outcome and dataclasses.replace(outcome, place=(problem, number))
 
     def go_through(
         self, problem: Problem, numbers: Iterable[int], earlier: Sequence[Outcome] = ()
@@ -84,7 +84,8 @@ class Examiner:
         outcomes = list(earlier)
         for number in numbers:
             case = case_at(problem, number)
-            if isinstance(case, HardCase) and any(o.case == str(case) for o in outcomes):
+            names = (case_at(*each.place).name for each in outcomes if each.place)
+            if isinstance(case, HardCase) and case.name in names:
                 continue
             if outcome := self.attempt(problem, number):
                 outcomes.append(outcome)

@@ -84,7 +84,7 @@ def _fill_in(report: FileReport, chosen: Problem, path: Path) -> None:
 
     report.result = RIGHT
     report.best_class = best_class(verdict.outcomes)
-    size, case = verdict.first_accepted(chosen)
+    size, case = verdict.first_accepted()
     launches, on_default_stream = worker.call(_count_launches, size, file, case, quietly=True)
     if not launches:
         report.notes.append("It launches no kernel of its own.")

@@ -5,6 +5,7 @@ suggests that the change of size caused it.
 """
 
 import dataclasses
+from dataclasses import dataclass, field
 
 import torch
 
@@ -13,12 +14,19 @@ from course_utils._check.examiner import Examiner, stopped_by
 from course_utils._check.sampled import try_by_sampling
 from course_utils._check.verdict import Coverage, Failure, Outcome, Verdict
 from course_utils._host.backend import backend
-from course_utils._host.errors import BuildError, CourseError, KernelError, ProblemError, Reason
+from course_utils._host.errors import (
+    INCONCLUSIVE,
+    BuildError,
+    CourseError,
+    KernelError,
+    ProblemError,
+    Reason,
+)
 from course_utils._problem.cases import full_size
 from course_utils._problem.definition import Problem
 from course_utils._problem.derived_cases import case_at
 from course_utils._problem.outline import outline
-from course_utils._problem.resizing import small
+from course_utils._problem.resizing import common_part, small, stretched
 from course_utils._run import worker
 from course_utils._run.step import Step
 from course_utils._simulator.limits import largest_simulated
@@ -30,46 +38,109 @@ _UNFINISHED = (Reason.TOO_MUCH_WORK, Reason.TIME_OUT)
 
 def try_sizes(examiner: Examiner, stated: Problem) -> Verdict:
     """If it passes, its coverage has a size at which the values were right."""
-    tried = _try_values(examiner, stated)
-    passed = {size: outcome for size, outcome in tried.items() if not outcome.failure}
-    failed = [outcome for outcome in tried.values() if outcome.failure]
-    so_far = _with(examiner.verdict([*passed.values()], None), Coverage(stated, tuple(passed)))
-    if not passed and _reason(failed[0]) == Reason.TIME_OUT:  # as a sample would
-        return so_far.failing(failed[0])
-    verdict = so_far if stated in tried else with_sampled(so_far, stated, examiner.step)
-    assert verdict.coverage is not None
+    trials = _Trials(examiner, stated)
+    trials.run()
+    tried, passed = trials.outcomes, trials.passed
+    failed = {size: outcome for size, outcome in tried.items() if outcome.failure}
+    coverage = Coverage(stated, tuple(passed), tried=tuple(tried))
+    so_far = _with(examiner.verdict([tried[size] for size in passed], None), coverage)
+    if not passed and _reason(first := tried[small(stated)]) == Reason.TIME_OUT:
+        return so_far.failing(first)  # as a sample would
 
-    # The nearer a size is to the stated one, the more it says. A refusal of another says nothing.
-    size = max(
-        tried, key=lambda s: (s == stated or _reason(tried[s]) != Reason.REFUSED, _values(s))
-    )
-    decisive = verdict.outcomes[-1] if verdict.failure else tried[size]
-    is_at_stated = verdict.failure or size == stated
-    excuse = "" if is_at_stated else _excuse(decisive, examiner.step, size, verdict.coverage)
-    if decisive.failure and not excuse:
-        alike = (outcome for outcome in failed if _reason(outcome) == _reason(decisive))
+    if stated in tried:
+        verdict, counted = so_far, [failed[stated]] if stated in failed else []
+    elif (verdict := with_sampled(so_far, stated, examiner.step)).failure:
+        counted = [verdict.outcomes[-1]]
+    else:
+        coverage = verdict.coverage or coverage
+        largest_first = sorted(failed, key=_values, reverse=True)
+        counted = [failed[size] for size in largest_first if trials.counts(size, coverage)]
+    if counted:
+        decisive = min(counted, key=lambda outcome: _reason(outcome) in INCONCLUSIVE)
+        alike = (outcome for outcome in failed.values() if _reason(outcome) == _reason(decisive))
         return so_far.failing(next(alike, decisive))  # the smallest is the easiest to debug
-    if not passed:
-        return verdict.failing(_unjudged(decisive, excuse, verdict.coverage))
-    return dataclasses.replace(verdict, unstated=tuple(failed))
+    if all(_is_thin(size, stated) for size in passed):
+        size = max(failed, key=lambda size: _reason(failed[size]) != Reason.REFUSED)
+        excuse = trials.excuse(size, coverage) or "It seems to need one of the stated lengths."
+        return verdict.failing(_unjudged(failed[size], excuse, coverage))
+    return dataclasses.replace(verdict, unstated=tuple(failed.values()))
 
 
-def _try_values(examiner: Examiner, stated: Problem) -> dict[Problem, Outcome]:
-    """Smallest first. A larger size that proves too much for the simulator is left out."""
-    simulated = [small(stated), largest_simulated(stated)]
-    is_for_gpu = backend().is_gpu and _values(stated) * _GPU_BYTES_PER_VALUE < worker.call(
-        _gpu_bytes
-    )
-    tried: dict[Problem, Outcome] = {}
-    for size in dict.fromkeys(simulated + [stated] * is_for_gpu):
-        attempt = Examiner.attempt if size == stated else outcome_of
-        outcome = attempt(examiner, size, 0, size in simulated)
-        assert outcome is not None
-        if not tried and _reason(outcome) in _UNFINISHED:
-            return {size: outcome}
-        if backend().is_gpu or _reason(outcome) not in _UNFINISHED:
-            tried[size] = outcome
-    return tried
+@dataclass
+class _Trials:
+    """A step's outcomes on the problem's own values, by size."""
+
+    examiner: Examiner
+    stated: Problem
+    outcomes: dict[Problem, Outcome] = field(default_factory=dict)
+    _controls: dict[Problem, Outcome | None] = field(default_factory=dict)
+
+    @property
+    def passed(self) -> list[Problem]:
+        return [size for size, outcome in self.outcomes.items() if not outcome.failure]
+
+    def run(self) -> None:
+        """Smallest first. A larger size that proves too much for the simulator is left out."""
+        stated, is_gpu = self.stated, backend().is_gpu
+        simulated = [small(stated), largest_simulated(stated)]
+        is_for_gpu = is_gpu and _values(stated) * _GPU_BYTES_PER_VALUE < worker.call(_gpu_bytes)
+        reaches_stated = is_for_gpu or stated in simulated
+        for size in dict.fromkeys(
+            [*simulated, *([stated] if reaches_stated else stretched(stated))]
+        ):
+            attempt = Examiner.attempt if size == stated else outcome_of
+            outcome = attempt(self.examiner, size, 0, size != stated or size in simulated)
+            assert outcome is not None
+            reason = _reason(outcome)
+            if is_gpu or not self.outcomes or reason not in _UNFINISHED:
+                self.outcomes[size] = outcome
+            if reason in _UNFINISHED and (size == simulated[0] or not is_gpu):
+                return
+            is_final = reason not in (None, Reason.REFUSED, *_UNFINISHED, *_SEEN_BY_SAMPLING)
+            if is_final and not reaches_stated and self._fails_for_its_length(size):
+                return
+
+    def counts(self, size: Problem, coverage: Coverage) -> bool:
+        """Whether the failure at that size would be one at the stated size too."""
+        if self.excuse(size, coverage):
+            return False
+        return not self.passed or self._fails_for_its_length(size)
+
+    def excuse(self, size: Problem, coverage: Coverage) -> str:
+        """Why a step that fails at this size may yet be right at the stated one; or nothing."""
+        if (failure := self.outcomes[size].failure) is None or failure.reason == Reason.UNSUPPORTED:
+            return ""
+        if failure.reason == Reason.TOO_MUCH_WORK:
+            return "It is too much work for the simulator at the smaller sizes."
+        if failure.reason == Reason.REFUSED:
+            return "It refuses every smaller size that was tried."
+        if (
+            failure.reason in _SEEN_BY_SAMPLING
+            and coverage.sampled
+            and not failure.is_local_overrun
+        ):
+            return "It seems to be written for the stated size alone."
+        if self.passed or failure.reason == Reason.RACE:
+            return ""
+        number = built_in_size(self.examiner.step, self.stated, size)
+        return (
+            f"Its code has the number {number:,}, so it may suit only that size." if number else ""
+        )
+
+    def _fails_for_its_length(self, size: Problem) -> bool:
+        """Whether it passes at a size that is nowhere longer. The stated one is longer still.
+
+        Against a size that passes, this one is usually longer on one axis and shorter on another.
+        What the two have in common tells which of those the step cannot take.
+        """
+        for other in self.passed:
+            control = common_part(self.stated, size, other) or small(self.stated)
+            if control not in self.outcomes and control not in self._controls:
+                self._controls[control] = outcome_of(self.examiner, control, 0, quietly=True)
+            outcome = self.outcomes.get(control) or self._controls[control]
+            if outcome and not outcome.failure:
+                return True
+        return False
 
 
 def with_sampled(verdict: Verdict, stated: Problem, step: Step) -> Verdict:
@@ -103,7 +174,15 @@ def outcome_of(
         if isinstance(error, BuildError) and not quietly:
             raise
         refusal = stopped_by(KernelError(str(error), Reason.REFUSED))
-        return Outcome(str(case_at(problem, number)), failure=refusal)
+        return Outcome(str(case_at(problem, number)), failure=refusal, place=(problem, number))
+
+
+def _is_thin(size: Problem, stated: Problem) -> bool:
+    """Stretched at such a cost to another axis that a pass there alone would say too little."""
+    if size in (stated, largest_simulated(stated)):
+        return False
+    lengths = (sum(outline(each).input_shapes, ()) for each in (size, small(stated)))
+    return any(4 * here < usual for here, usual in zip(*lengths, strict=False))
 
 
 def _values(size: Problem) -> int:
@@ -120,22 +199,6 @@ def _with(verdict: Verdict, coverage: Coverage) -> Verdict:
 
 def _reason(outcome: Outcome) -> str | None:
     return outcome.failure.reason if outcome.failure else None
-
-
-def _excuse(outcome: Outcome, step: Step, size: Problem, coverage: Coverage) -> str:
-    """Why a step that fails at this size may yet be right at the stated one; or nothing."""
-    if (failure := outcome.failure) is None or failure.reason == Reason.UNSUPPORTED:
-        return ""
-    if failure.reason == Reason.TOO_MUCH_WORK:
-        return "It is too much work for the simulator at the smaller sizes."
-    if failure.reason == Reason.REFUSED:
-        return "It refuses every smaller size that was tried."
-    if failure.reason in _SEEN_BY_SAMPLING and coverage.sampled and not failure.is_local_overrun:
-        return "It seems to be written for the stated size alone."
-    if coverage.by_values or failure.reason == Reason.RACE:
-        return ""
-    number = built_in_size(step, coverage.stated, size)
-    return f"Its code has the number {number:,}, so it may suit only that size." if number else ""
 
 
 def _unjudged(outcome: Outcome, excuse: str, coverage: Coverage) -> Outcome:

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from course_utils._host.errors import INCONCLUSIVE
-from course_utils._problem.cases import checked_cases
 from course_utils._problem.definition import Problem
 from course_utils._problem.precision import CLASSES, laxest
+from course_utils._problem.size_names import size_names
 
-Accepted = tuple[Problem, int]  # a size of a problem, and a place in its checked_cases
+Accepted = tuple[Problem, int]  # a size of a problem, and the number of one of its cases
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Outcome:
     best_class: str | None = field(default=None, repr=False)  # if that was asked for
     pytorch_error: float = field(default=float("nan"), repr=False)
     matches_pytorch: bool = field(default=True, repr=False)  # with nothing added for summation
+    place: Accepted | None = field(default=None, repr=False)  # unless it was only sampled
 
 
 def best_class(outcomes: Iterable[Outcome]) -> str | None:
@@ -68,6 +69,10 @@ class Coverage:
     by_values: tuple[Problem, ...] = ()  # where they were right; none for a problem's own CASES
     sampled: tuple[Problem, ...] = ()  # where its launches and some blocks' addresses were
     why_not_stated: str = ""
+    tried: tuple[Problem, ...] = ()  # by values, rightly or not
+
+    def names(self, briefly: bool = False) -> dict[Problem, str]:
+        return size_names([self.stated, *self.by_values, *self.sampled, *self.tried], briefly)
 
 
 @dataclass(frozen=True)
@@ -84,11 +89,9 @@ class Verdict:
     def passed(self) -> bool:
         return self.failure is None
 
-    def first_accepted(self, problem: Problem) -> Accepted:
+    def first_accepted(self) -> Accepted:
         """Of a step that passed."""
-        size = self.coverage.by_values[0] if self.coverage and not problem.file.CASES else problem
-        case = next(outcome.case for outcome in self.outcomes if not outcome.failure)
-        return size, [str(case) for case in checked_cases(size)].index(case)
+        return next(each.place for each in self.outcomes if each.place and not each.failure)
 
     def failing(self, outcome: Outcome) -> "Verdict":
         """With one more outcome, which is a failure."""

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from course_utils._check.verdict import Coverage, Verdict
 from course_utils._host.errors import Reason
-from course_utils._problem.cases import full_size, size_of
 from course_utils._problem.definition import Problem
+
+_MOST_LISTED = 64  # characters of sizes in the first line
 
 
 def praise(verdict: Verdict, has_budget: bool = False) -> str:
@@ -18,24 +19,40 @@ def praise(verdict: Verdict, has_budget: bool = False) -> str:
         accepted = f"{total - refused} cases" if total - refused > 1 else "one case"
         cases = f"the {accepted} that it accepts, and refuses {refused}"
     budget = " It is within budget." if has_budget else ""
-    sizes = f": {checked_sizes(verdict.coverage)}" if verdict.coverage else ""
+    coverage = verdict.coverage
+    others = _too_many_to_list(coverage) if coverage else ""
+    sizes = f": {checked_sizes(coverage, briefly=bool(others))}" if coverage else ""
     heading = f"✓ {verdict.step} is right ({verdict.precision}) on {cases}{sizes}.{budget}"
-    why_not = wrapped(verdict.coverage.why_not_stated) if verdict.coverage else ""
-    return "\n".join(filter(None, [heading, why_not, _accuracy(verdict), _unstated(verdict)]))
+    why_not = wrapped(coverage.why_not_stated) if coverage else ""
+    parts = [heading, others, why_not, _accuracy(verdict), _unstated(verdict)]
+    return "\n".join(filter(None, parts))
 
 
-def checked_sizes(coverage: Coverage) -> str:
+def checked_sizes(coverage: Coverage, briefly: bool = False) -> str:
     """What was checked at which size."""
-
-    def listed(sizes: Sequence[Problem]) -> str:
-        return " and at ".join("the stated " * (s == coverage.stated) + size_of(s) for s in sizes)
-
-    parts = [f"values at {listed(coverage.by_values) or 'small sizes'}"]
+    values = _listed(coverage.by_values, coverage) or "small sizes"
+    if briefly:
+        first, *others = coverage.by_values
+        values = f"{_listed([first], coverage)} and at {len(others)} other sizes"
+    parts = [f"values at {values}"]
     if coverage.sampled:
-        parts.append(f"launches and sampled addresses at {listed(coverage.sampled)}")
+        parts.append(f"launches and sampled addresses at {_listed(coverage.sampled, coverage)}")
     if coverage.why_not_stated:
-        parts.append(f"nothing at {listed([coverage.stated])}")
+        parts.append(f"nothing at {_listed([coverage.stated], coverage)}")
     return "; ".join(parts)
+
+
+def _listed(sizes: Sequence[Problem], coverage: Coverage) -> str:
+    names = coverage.names()
+    words = ["the stated " * (size == coverage.stated) + names[size] for size in sizes]
+    return " and at ".join(filter(None, [", at ".join(words[:-1]), *words[-1:]]))
+
+
+def _too_many_to_list(coverage: Coverage) -> str:
+    sizes = coverage.by_values
+    if len(sizes) < 3 or len(_listed(sizes, coverage)) <= _MOST_LISTED:
+        return ""
+    return wrapped(f"Those other values are at {_listed(sizes[1:], coverage)}.")
 
 
 def _unstated(verdict: Verdict) -> str:
@@ -87,8 +104,9 @@ def complaint(verdict: Verdict, intended_reason: str | None) -> str:
             f"{verdict.step} is wrong. It gets the problem's own inputs right, but fails on "
             f"{verdict.outcomes[-1].case}."
         )
-    if (coverage := verdict.coverage) and _is_shrunk(verdict.outcomes[-1].case, coverage):
-        heading += f" That is shrunk from the stated {size_of(coverage.stated)}."
+    coverage, place = verdict.coverage, verdict.outcomes[-1].place
+    if coverage and place and place[0] != coverage.stated:
+        heading += f" That is shrunk from the stated {coverage.names()[coverage.stated]}."
     if verdict.failure.reason == Reason.BUDGET:
         heading = f"{verdict.step} is right, but over budget on {verdict.outcomes[-1].case}."
     parts = [heading, verdict.failure.explanation, verdict.failure.evidence]
@@ -97,11 +115,6 @@ def complaint(verdict: Verdict, intended_reason: str | None) -> str:
             f"It was meant to fail with {intended_reason!r}, not {verdict.failure.reason!r}."
         )
     return "\n".join(wrapped(part) for part in parts if part)
-
-
-def _is_shrunk(case: str, coverage: Coverage) -> bool:
-    stated = str(full_size(coverage.stated))
-    return case != stated and not case.endswith(f"({stated})")
 
 
 def draw_errors(verdict: Verdict, caption: str = "") -> None:

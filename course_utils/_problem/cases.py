@@ -49,12 +49,6 @@ def full_size(problem: Problem) -> Case:
         return Case(shape=input_shape(problem), init=init, values=values)
 
 
-def size_of(problem: Problem) -> str:
-    """The shapes of its first few inputs, in words."""
-    shapes = [shape for shape in dict.fromkeys(outline(problem).input_shapes) if shape][:3]
-    return ", ".join("×".join(map(str, shape)) for shape in shapes) or "size"
-
-
 def has_only_small_cases(problem: Problem) -> bool:
     """So that the simulator can take them all."""
     largest = max(math.prod(case.shape) for case in checked_cases(problem))

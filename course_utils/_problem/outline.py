@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
+from course_utils._host.torch_internals import tree_leaves
 from course_utils._problem.definition import Problem
 from course_utils._problem.execute import executed
 from course_utils._problem.host_tensors import tensors_in
@@ -18,6 +19,7 @@ from course_utils._problem.shapes_only.calls import RECURRENT, Call
 from course_utils._problem.shapes_only.modes import TooLarge, only_if_small, shapes_only
 
 Result = TypeVar("Result")
+Shape = tuple[int, ...]
 
 _aten = torch.ops.aten
 # The operations for which PyTorch may use TF32, and which of their arguments it rounds.
@@ -40,7 +42,10 @@ class Outline:
     values: int  # in the inputs, the parameters and the output
     multiplications: int  # roughly, in convolutions and matrix products
     dtypes: frozenset[torch.dtype]  # of the outputs
-    input_shapes: tuple[tuple[int, ...], ...]
+    input_shapes: tuple[Shape, ...]
+    parameter_shapes: tuple[Shape, ...]
+    output_shapes: tuple[Shape, ...]
+    arguments: tuple[int, ...]  # the integers that the constructor gets
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,9 @@ class Run:
             sum(map(_multiplications, self.forward)),
             frozenset(output.dtype for output in self.outputs),
             tuple(tuple(x.shape) for x in self.inputs),
+            tuple(tuple(x.shape) for x in self.model.parameters()),
+            tuple(tuple(x.shape) for x in self.outputs),
+            tuple(leaf for leaf in tree_leaves(self.init) if type(leaf) is int),
         )
 
 

@@ -1,9 +1,13 @@
 """A problem that is too large to compute, and steps that are right at some of its sizes."""
 
+from types import SimpleNamespace
+
 import pytest
 from judging import judge
 
-from course_utils import check, count
+from course_utils import check, count, problem
+from course_utils._check.built_in_sizes import built_in_size
+from course_utils._problem.resizing import nearest
 
 pytestmark = pytest.mark.slow
 
@@ -30,6 +34,17 @@ __global__ void kernel(const float* x, float* out, int columns) {
 }
 void scaled(const float* x, float* out, int rows, int columns) { kernel<<<rows, 64>>>(x, out, columns); }
 """
+LINEAR = """
+import torch
+class Model(torch.nn.Module):
+    def __init__(self, inner, width):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.rand(inner, width))
+    def forward(self, x):
+        return x @ self.weight / self.weight.shape[1]
+def get_inputs(): return [torch.rand(1 << 22, 8192)]
+def get_init_inputs(): return [8192, 8192]
+"""
 ROWS, COLUMNS = 2**20, 2**14  # 64 GiB, which no GPU checks by value either
 X = f"torch.rand({ROWS}, {COLUMNS})"
 
@@ -44,13 +59,19 @@ def means(problem_of):
     return problem_of("return x.mean(1)", x=X)
 
 
+@pytest.fixture
+def linear(tmp_path):
+    (tmp_path / "linear.py").write_text(LINEAR)
+    return problem(tmp_path / "linear.py")
+
+
 def test_the_first_line_says_what_was_checked_at_which_size(means, mean, capsys):
     def step(x, out):
         mean(x, out, len(x), 1, *[x.shape[1]] * 3)
 
     check(means, step)
     values, _, sampled = capsys.readouterr().out.splitlines()[0].partition("; ")
-    assert ": values at " in values and values.endswith(f"×{COLUMNS}")
+    assert ": values at " in values and f"×{COLUMNS} and at " in values
     assert sampled == f"launches and sampled addresses at the stated {ROWS}×{COLUMNS}."
     assert count(means, step).reads["x"] == 1
 
@@ -92,3 +113,58 @@ def test_wrong_values_are_excused_only_by_a_stated_size_in_the_code(problem_of, 
     assert failure.is_inconclusive and "the number 1,048,576" in failure.explanation
     failure = judge(chosen, lambda x, out: mean(x, out, len(x), 1, *[x.shape[1]] * 3)).failure
     assert failure.reason == "inaccurate"
+
+
+def test_a_fault_that_needs_a_wide_layer_is_found_and_its_size_named(linear):
+    verdict = judge(linear, lambda x, weight: x @ weight / min(weight.shape[1], 4096))
+    assert verdict.failure.reason == "inaccurate" and verdict.outcomes[-1].case.endswith("×8192")
+    assert len({outcome.case for outcome in verdict.outcomes}) == len(verdict.outcomes) > 2
+
+
+def test_a_built_in_constructor_argument_is_checked_at_that_width(linear):
+    verdict = judge(linear, lambda x, weight: x @ weight / 8192)
+    assert verdict.passed and verdict.outcomes[0].case == "128×128 → 128×8192"
+
+
+def test_a_pass_on_short_rows_does_not_excuse_a_failure_on_long_ones(means, mean):
+    def step(x, out):
+        mean(x, out, len(x), 1, x.shape[1], min(x.shape[1], 512), x.shape[1])
+
+    verdict = judge(means, step)
+    assert verdict.failure.reason == "inaccurate" and verdict.outcomes[0].failure is None
+
+
+def test_a_failure_that_only_a_shortened_row_causes_does_not_count(means, mean):
+    def step(x, out):
+        mean(x, out, len(x), 1, x.shape[1], x.shape[1] // 1024 * 1024, x.shape[1])
+
+    verdict = judge(means, step)
+    assert verdict.passed and verdict.unstated[0].case.endswith("×128")
+
+
+def test_a_launch_that_fails_at_one_size_does_not_excuse_wrong_values_at_another(means, mean):
+    def step(x, out):
+        blocks = 0 if x.shape[1] == COLUMNS and len(x) < ROWS else len(x)
+        mean(x, out, blocks, 1, x.shape[1], x.shape[1], 1)
+
+    assert judge(means, step).failure.reason == "inaccurate"
+
+
+def test_a_pass_on_very_short_rows_alone_is_no_verdict(problem_of):
+    chosen = problem_of("return x.sum(1) / len(x)", x="torch.rand(8192, 1 << 20)")
+    assert judge(chosen, lambda x: x.sum(1) / 8192).failure.reason == "fixed size"
+
+
+@pytest.mark.parametrize(
+    ("shape", "code", "expected"),
+    [
+        ("16384, 16384", "s / 16384", 16384),  # though the rows are still that long
+        ("128, 1 << 20", "s / 128.0f", 128),
+        ("128, 1 << 20", "i += 128", None),
+        ("128, 1 << 20", "s / 128.5f", None),
+    ],
+)
+def test_a_changed_size_is_found_in_the_code(problem_of, shape, code, expected):
+    chosen = problem_of("return x.sum(1)", x=f"torch.rand({shape})")
+    step = SimpleNamespace(code=lambda _: code)
+    assert built_in_size(step, chosen, nearest(chosen)) == expected

@@ -12,7 +12,7 @@ from course_utils._problem.cases import full_size
 from course_utils._problem.definition import problem
 from course_utils._problem.execute import execute
 from course_utils._problem.outline import input_shape, outline
-from course_utils._problem.resizing import nearest, ragged, small
+from course_utils._problem.resizing import common_part, nearest, ragged, small, stretched
 
 FILE = """
 from dataclasses import dataclass
@@ -122,6 +122,22 @@ def test_nearest_keeps_the_constructors_arguments(write):
 def test_nearest_keeps_a_reduced_axis_before_the_innermost(write):
     batch, reduced, _ = input_shape(nearest(write("torch.rand(96, 4096, 4096)", "x.sum(1)")))
     assert (batch, reduced) == (2, 4096)
+
+
+def test_each_side_of_a_product_is_stretched_and_keeps_whole_tiles(write):
+    stated = write("torch.rand(1024, 8192)", module="nn.Linear(*a)", init="8192, 8192")
+    sides = [(input_shape(size)[0], *init(size)) for size in stretched(stated)]
+    assert sorted(sides) == [(128, 128, 8192), (128, 8192, 128), (1024, 128, 128)]
+    common = common_part(stated, *stretched(stated)[:2])
+    assert (input_shape(common)[0], *init(common)) == (128, 128, 128)
+
+
+@pytest.mark.parametrize("width", [8192, 1 << 16])
+def test_a_stretched_size_has_the_stated_channels_per_group(write, width):
+    module = "nn.Sequential(nn.Linear(*a[:2]), nn.GroupNorm(a[2], a[1]))"
+    stated = write("torch.rand(1024, 4096)", module=module, init=f"4096, {width}, {width // 32}")
+    _, channels, groups = max(map(init, stretched(stated)), key=lambda each: each[1])
+    assert channels >= 8192 and channels == 32 * groups
 
 
 def test_equal_literals_change_together_only_where_they_must(write):

@@ -63,7 +63,7 @@ def held_to(budget: Budget, verdict: Verdict, problem: Problem, step: Step) -> V
         return verdict
     if verdict.notes:  # the simulator could not run it
         return dataclasses.replace(verdict, notes=(*verdict.notes, "Nor was the budget."))
-    case, accepted = verdict.outcomes[-1].case, verdict.first_accepted(problem)
+    case, accepted = verdict.outcomes[-1].case, verdict.first_accepted()
     excess = "" if budget.doubles else _in_double(step, accepted)
     if budget.pending_copies and not excess:
         excess = _waits_too_soon(step, accepted, budget.pending_copies)

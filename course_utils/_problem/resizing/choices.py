@@ -1,4 +1,4 @@
-"""The three sizes that a problem is checked at in place of its own."""
+"""The sizes that a problem is checked at in place of its own."""
 
 import functools
 import math
@@ -12,9 +12,16 @@ from course_utils._problem.resizing.dimensions import (
     Role,
     Sizing,
     Tier,
+    family,
     merged_if_equal,
 )
-from course_utils._problem.resizing.search import Search, round_neighbours, roundness
+from course_utils._problem.resizing.search import (
+    Search,
+    has_whole_tiles,
+    round_neighbours,
+    roundness,
+)
+from course_utils._problem.resizing.stretching import stretches
 from course_utils._problem.resizing.trace import Cost, really_runs, trace
 
 _SMALL = Cost(2**17, 2**22, 2**18)
@@ -41,19 +48,15 @@ def nearest(problem: Problem) -> Problem:
     """As little changed as a single check allows. Rows and the model's own widths go last."""
     if _is_within(problem, _NEAREST) or not (sizing := _sizing(problem)):
         return problem
+    return sizing.at(_nearest_lengths(sizing))
 
-    dimensions = merged_if_equal(sizing.dimensions, only_leading=True)
 
-    def choose(kept: list[Dimension]) -> Search:
-        for tier in (Tier.OUTER, Tier.INNERMOST, Tier.REDUCED):
-            free = [each for each in _sizes(dimensions, kept) if each.tier <= tier]
-            search = Search(sizing, _stated(dimensions))
-            search.fit(free, _NEAREST, _NEAREST_AT_MOST, by_tier=True)
-            if search.cost.is_within(_NEAREST_AT_MOST):
-                return search
-        return _fitted(sizing, dimensions, kept, _NEAREST, _NEAREST_AT_MOST, by_tier=True)
-
-    return sizing.at(_confirmed(sizing, _stated(dimensions), choose))
+@functools.cache
+def stretched(problem: Problem) -> tuple[Problem, ...]:
+    """A few that are like `small`, but long in the dimensions that `nearest` leaves short."""
+    if nearest(problem) == problem or not (sizing := _sizing(problem)):
+        return ()
+    return tuple(map(sizing.at, _stretched_lengths(sizing)))
 
 
 @functools.cache
@@ -67,6 +70,65 @@ def ragged(problem: Problem) -> Problem | None:
 
     found = sizing.at(_confirmed(sizing, start, functools.partial(_roughened, sizing, start)))
     return None if found == small(problem) else found
+
+
+def common_part(problem: Problem, size: Problem, other: Problem) -> Problem | None:
+    """`size`, cut down to `other` wherever it is longer. None if the model cannot take that."""
+    if not (sizing := _sizing(problem)):
+        return None
+    chosen = [_small_lengths(sizing), _nearest_lengths(sizing), *_stretched_lengths(sizing)]
+    known = {sizing.at(each): _regrouped(each, sizing.dimensions) for each in chosen}
+    if size not in known or other not in known:
+        return None
+    lengths = {
+        each: n if each.role is Role.GROUPS else min(n, known[other][each])
+        for each, n in known[size].items()
+    }
+    found = next((each for each in known if known[each] == lengths), sizing.at(lengths))
+    return found if found in known or really_runs(found) else None
+
+
+@functools.lru_cache(maxsize=4)
+def _stretched_lengths(sizing: Sizing) -> list[Lengths]:
+    # A square image stays so.
+    sides = [each for each in sizing.dimensions if family(each) is Role.WIDTH]
+    others = [each for each in sizing.dimensions if each not in sides]
+    dimensions = merged_if_equal(sides) + merged_if_equal(others, only_leading=True)
+    small, nearest = _small_lengths(sizing), _nearest_lengths(sizing)
+    # Without whole tiles, a kernel that has no guards shows nothing at the nearest size.
+    least = _regrouped(small, list(nearest))
+    is_usable = all(n >= least[each] or has_whole_tiles(each, n) for each, n in nearest.items())
+    covered = nearest if is_usable else small
+    return stretches(sizing, _regrouped(small, dimensions), _regrouped(covered, dimensions))
+
+
+def _regrouped(lengths: Lengths, dimensions: list[Dimension]) -> Lengths:
+    """For the same dimensions, merged in another way."""
+
+    def overlap(one: Dimension, other: Dimension) -> bool:
+        mine, theirs = set(one.literals), set(other.literals)
+        return one.stated == other.stated and (mine <= theirs or theirs <= mine)
+
+    return {
+        each: min((n for other, n in lengths.items() if overlap(each, other)), default=each.stated)
+        for each in dimensions
+    }
+
+
+@functools.lru_cache(maxsize=4)
+def _nearest_lengths(sizing: Sizing) -> Lengths:
+    dimensions = merged_if_equal(sizing.dimensions, only_leading=True)
+
+    def choose(kept: list[Dimension]) -> Search:
+        for tier in (Tier.OUTER, Tier.INNERMOST, Tier.REDUCED):
+            free = [each for each in _sizes(dimensions, kept) if each.tier <= tier]
+            search = Search(sizing, _stated(dimensions))
+            search.fit(free, _NEAREST, _NEAREST_AT_MOST, by_tier=True)
+            if search.cost.is_within(_NEAREST_AT_MOST):
+                return search
+        return _fitted(sizing, dimensions, kept, _NEAREST, _NEAREST_AT_MOST, by_tier=True)
+
+    return _confirmed(sizing, _stated(dimensions), choose)
 
 
 def _is_within(problem: Problem, budget: Cost) -> bool:

@@ -78,12 +78,8 @@ class Search:
 
     def fit(self, dimensions: list[Dimension], aim: Cost, limit: Cost, by_tier: bool) -> None:
         """Within `aim` if that leaves whole tiles; otherwise within `limit`, or near it."""
-
-        def in_tiles(dimension: Dimension, length: int) -> list[int]:
-            return [n for n in _halves(length, 2) if has_whole_tiles(dimension, n)]
-
         self.shrink(dimensions, aim, in_tiles, lambda each: each.tier if by_tier else 0)
-        self.shrink(dimensions, limit, lambda _, n: _halves(n, 1 if self._may_be_single else 2))
+        self.shrink(dimensions, limit, lambda _, n: halves(n, 1 if self._may_be_single else 2))
         self.regrow(aim, limit)
 
     def regrow(self, aim: Cost, limit: Cost) -> None:
@@ -161,11 +157,15 @@ def round_neighbours(dimension: Dimension, length: int, is_longer: bool) -> Iter
     if is_longer:
         lengths = [length + 2] if length % 2 else [2 * length, 3 * length]
     else:
-        lengths = _halves(length, 2)
+        lengths = halves(length, 2)
     return (n for n in lengths if n <= dimension.stated and has_whole_tiles(dimension, n))
 
 
-def _halves(length: int, least: int) -> list[int]:
+def in_tiles(dimension: Dimension, length: int) -> list[int]:
+    return [n for n in halves(length, 2) if has_whole_tiles(dimension, n)]
+
+
+def halves(length: int, least: int) -> list[int]:
     """Roughly, and the roundest first. Some keep an odd factor, which groups or heads may need."""
     power = roundness(length)
     odd = length // power
