@@ -117,7 +117,7 @@ def test_integers_are_exact(problem_of):
     assert "64 of 64 elements" in judge(hashed, lambda x: x * 0x7FFFFFFF7FFFF ^ 1).failure.evidence
 
     def leaves_the_padding(x, out):
-        out[x > 0] = 1
+        out[(x > 0).nonzero(as_tuple=True)] = 1
 
     padded = problem_of("return torch.where(x > 0, 1, -1)", x=X)
     assert judge(padded, leaves_the_padding).failure.reason == "unwritten"
