@@ -44,6 +44,7 @@ class FileReport:
 
 def check_file(name: str, path: Path, sizes: dict[str, Any]) -> FileReport:
     report = FileReport()
+    worker.start()  # it warms up while the sizes are found
     try:
         _fill_in(report, problem(name, sizes=sizes), path.expanduser().resolve())
     except (CourseError, OSError) as error:

@@ -34,7 +34,7 @@ def _hides_a_width(outlines: list[Outline]) -> bool:
 
 def _listed(shapes: Iterable[Shape]) -> str:
     distinct = [shape for shape in dict.fromkeys(shapes) if shape][:3]
-    return ", ".join("×".join(map(str, shape)) for shape in distinct)
+    return " & ".join("×".join(map(str, shape)) for shape in distinct)
 
 
 def _first_input(found: Outline) -> str:
