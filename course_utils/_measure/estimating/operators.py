@@ -71,6 +71,8 @@ class Operators(DispatchMode):
 
     def _operate(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         operands = tensors_in((args, kwargs))
+        if str(kwargs.get("device")) == "meta" or any(tensor.is_meta for tensor in operands):
+            return func(*args, **kwargs)  # as when an exported file finds its outputs' shapes
         is_unfinished = any(map(runtime.is_unfinished, operands))
         result, multiplications = _outline_of_product(func, args, kwargs)
         if multiplications > _MOST_COMPUTED:

@@ -313,6 +313,14 @@ def test_pytorchs_operators_are_priced_and_named(x):
     assert "PyTorch's operators" in estimate(torch.relu, x).doubts[0]
 
 
+def test_operators_on_meta_tensors_take_no_time():
+    def shaped_on_meta(a):
+        return a.relu(), (a.to("meta") @ a.to("meta")).exp().shape
+
+    launches = estimate(shaped_on_meta, torch.zeros(1024, 1024)).launches
+    assert [launch.name for launch in launches] == ["relu"]
+
+
 def test_a_memset_takes_time(kernels, x):
     memset, _ = estimate(kernels.cleared_first, x, x.clone(), N).launches
     assert "Memset" in memset.name and memset.microseconds > x.nbytes / 3.35e6
