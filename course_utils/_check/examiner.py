@@ -135,7 +135,6 @@ def stopped_by(error: KernelError) -> Failure:
 
 def _with_hint(failure: Failure, case: Case) -> Failure:
     """Wrong numbers that match no known mistake are named for the case that brought them out."""
-    failure = dataclasses.replace(failure, is_on_hard_values=isinstance(case, HardCase))
     if not case.hint or failure.reason not in (Reason.INACCURATE, Reason.NOT_FINITE):
         return failure
     # The hint knows more than the general guesses at why an output is only close.

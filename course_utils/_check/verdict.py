@@ -11,7 +11,7 @@ from course_utils._problem.definition import Problem
 from course_utils._problem.precision import CLASSES, laxest
 from course_utils._problem.size_names import size_names
 
-Accepted = tuple[Problem, int]  # a size of a problem, and the number of one of its cases
+Place = tuple[Problem, int]  # a size of a problem, and the number of one of its cases
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,6 @@ class Failure:
     error_map: ErrorMap | None = field(default=None, repr=False, compare=False)
     is_from_simulator: bool = field(default=False, repr=False)  # so its evidence is the same too
     is_local_overrun: bool = field(default=False, repr=False)  # which only a debug build shows
-    is_on_hard_values: bool = field(default=False, repr=False)  # after the problem's own were right
 
     @property
     def is_inconclusive(self) -> bool:
@@ -52,7 +51,7 @@ class Outcome:
     best_class: str | None = field(default=None, repr=False)  # if that was asked for
     pytorch_error: float = field(default=float("nan"), repr=False)
     matches_pytorch: bool = field(default=True, repr=False)  # with nothing added for summation
-    place: Accepted | None = field(default=None, repr=False)  # unless it was only sampled
+    place: Place | None = field(default=None, repr=False)  # unless it was only sampled
 
 
 def best_class(outcomes: Iterable[Outcome]) -> str | None:
@@ -89,7 +88,7 @@ class Verdict:
     def passed(self) -> bool:
         return self.failure is None
 
-    def first_accepted(self) -> Accepted:
+    def first_accepted(self) -> Place:
         """Of a step that passed."""
         return next(each.place for each in self.outcomes if each.place and not each.failure)
 

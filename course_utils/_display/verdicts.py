@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from course_utils._check.verdict import Coverage, Verdict
 from course_utils._host.errors import Reason
 from course_utils._problem.definition import Problem
+from course_utils._problem.derived_cases import HardCase, case_at
 
 _MOST_LISTED = 64  # characters of sizes in the first line
 
@@ -99,12 +100,12 @@ def complaint(verdict: Verdict, intended_reason: str | None) -> str:
     finding = "could not be judged" if verdict.failure.is_inconclusive else "fails"
     heading = f"{verdict.step} {finding} on {verdict.outcomes[-1].case}"
     heading += f", after passing {passed} case{'s' * (passed > 1)}." if passed else "."
-    if verdict.failure.is_on_hard_values and not verdict.failure.is_inconclusive:
+    coverage, place = verdict.coverage, verdict.outcomes[-1].place
+    if place and isinstance(case_at(*place), HardCase) and not verdict.failure.is_inconclusive:
         heading = (
             f"{verdict.step} is wrong. It gets the problem's own inputs right, but fails on "
             f"{verdict.outcomes[-1].case}."
         )
-    coverage, place = verdict.coverage, verdict.outcomes[-1].place
     if coverage and place and place[0] != coverage.stated:
         heading += f" That is shrunk from the stated {coverage.names()[coverage.stated]}."
     if verdict.failure.reason == Reason.BUDGET:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from course_utils._check.verdict import Accepted, Failure, Outcome, Verdict
+from course_utils._check.verdict import Failure, Outcome, Place, Verdict
 from course_utils._host.errors import CourseError, Reason
 from course_utils._measure.counting.counter import count_step
 from course_utils._measure.counting.ptx_lines import lines_in_double, lines_that_wait
@@ -75,7 +75,7 @@ def held_to(budget: Budget, verdict: Verdict, problem: Problem, step: Step) -> V
     return verdict.failing(Outcome(case, failure=Failure(Reason.BUDGET, excess)))
 
 
-def _in_double(step: Step, case: Accepted) -> str:
+def _in_double(step: Step, case: Place) -> str:
     words = (
         "It computes in double, at which most cards are dozens of times slower than at float. "
         "Keep values in floats, write constants as 1.0f, and call expf and not exp."
@@ -83,7 +83,7 @@ def _in_double(step: Step, case: Accepted) -> str:
     return _quoting(words, lines_in_double(step, case))
 
 
-def _waits_too_soon(step: Step, case: Accepted, pending: int) -> str:
+def _waits_too_soon(step: Step, case: Place, pending: int) -> str:
     words = (
         "A copy is waited for before it is needed, so less overlaps it than could. Wait only for "
         f"the oldest group, and leave {pending} pending."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from course_utils._build.builder import Build
 from course_utils._check.harness import Harness
-from course_utils._check.verdict import Accepted
+from course_utils._check.verdict import Place
 from course_utils._problem.cases import checked_cases
 from course_utils._problem.definition import Problem
 from course_utils._problem.reference import draw
@@ -23,11 +23,11 @@ _IN_DOUBLE = re.compile(r"\s*(?:@\S+\s+)?(?!ld|st|mov)[\w.]+\.f64\b")
 _WIDENS = re.compile(r"\bcvt(?:\.ftz)?\.f64\.f32\b")
 
 
-def lines_in_double(step: Step, case: Accepted) -> list[str]:
+def lines_in_double(step: Step, case: Place) -> list[str]:
     return worker.call(_lines, step, case, _IN_DOUBLE, _WIDENS, simulated=True)
 
 
-def lines_that_wait(step: Step, case: Accepted, pending: int) -> list[str]:
+def lines_that_wait(step: Step, case: Place, pending: int) -> list[str]:
     """For cp.async, and leave fewer groups pending than that."""
     fewer = "|".join(map(str, range(pending)))
     waits = re.compile(rf".*\bcp\.async\.wait_(?:all|group\s+(?:{fewer})\s*;)")
@@ -35,7 +35,7 @@ def lines_that_wait(step: Step, case: Accepted, pending: int) -> list[str]:
 
 
 def _lines(
-    step: Step, case: Accepted, wanted: re.Pattern[str], only_with: re.Pattern[str]
+    step: Step, case: Place, wanted: re.Pattern[str], only_with: re.Pattern[str]
 ) -> list[str]:
     """Each with its place. They come from the simulator's build, so that all cards agree."""
     builds = [for_this_backend(built) for built in step.builds() if built.recipe.cuda]

@@ -71,6 +71,8 @@ class ModelFile(Step):
         _load(self)
 
     def _sized_for(self, problem: Problem) -> "ModelFile":
+        if not problem.sizes:  # a timing binds hundreds of inputs, and need not parse for each
+            return self
         followed = followed_sizes(parse(self.path, self.source), problem)
         return replace(self, sizes=tuple((dict(self.sizes) | dict(followed)).items()))
 
