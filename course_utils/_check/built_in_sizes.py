@@ -9,7 +9,8 @@ from course_utils._problem.definition import Problem
 from course_utils._problem.outline import outline
 from course_utils._run.step import Step
 
-_MOST_THREADS = 1024  # a smaller integer is as likely to be a block's size, or a tile's
+# A smaller power of two is as likely to be a block's size, and so is any number up to a warp's.
+_MOST_THREADS, _WARP = 1024, 32
 _FLOAT = r"(?<![\w.])(\d{1,18})\.0*[fF]?(?![\w.])"
 _NUMBER = r"(?<![\w.])(\d+)(?:\.0*)?[fFuUlL]*(?![\w.])"
 
@@ -19,9 +20,9 @@ def built_in_size(step: Step, stated: Problem, tried: Problem) -> int | None:
     pairs = itertools.zip_longest(_extents(stated), _extents(tried))
     lost = {old for old, new in pairs if old and old != new}
     code = step.code(tried)
-    large = {n for n in _numbers(code) if n > _MOST_THREADS}
+    telling = {n for n in _numbers(code) if n > (_WARP if n.bit_count() > 1 else _MOST_THREADS)}
     floats = {int(digits) for digits in re.findall(_FLOAT, code)}
-    return min(lost & (large | floats), default=None)
+    return min(lost & (telling | floats), default=None)
 
 
 def _extents(problem: Problem) -> list[int]:

@@ -8,7 +8,7 @@ from course_utils._check.diagnosis import NOT_FINITE, TOO_FAR
 from course_utils._check.trial import find_faults, try_case
 from course_utils._check.verdict import Failure, Outcome, Verdict
 from course_utils._host.backend import backend
-from course_utils._host.errors import BuildError, KernelError, Reason
+from course_utils._host.errors import INCONCLUSIVE, BuildError, KernelError, Reason
 from course_utils._problem.cases import values_in
 from course_utils._problem.definition import Problem
 from course_utils._problem.derived_cases import HardCase, case_at
@@ -69,7 +69,7 @@ class Examiner:
         try:
             device().refuse_if_too_large(problem, case)
             if backend().is_gpu and simulates and not self._notes:
-                self._simulate(problem, number, case)
+                self._simulate(problem, number, case, quietly)
             arguments = problem, self.step, number, self.precision, 0, self.ranks
             outcome = worker.call(try_case, *arguments, quietly=quietly, label=f"on {case}")
         except KernelError as error:
@@ -100,7 +100,7 @@ class Examiner:
         notes = (*self._notes, *self._doubts[:1])
         return Verdict(self.step.name, held_to, tuple(outcomes), failure, notes)
 
-    def _simulate(self, problem: Problem, number: int, case: Case) -> None:
+    def _simulate(self, problem: Problem, number: int, case: Case, quietly: bool) -> None:
         """Raises the fault that the simulator finds, or notes why it could not look."""
         unchecked = "Races were not checked: the simulator"
         try:
@@ -112,8 +112,11 @@ class Examiner:
         except Exception as error:  # such as Python around the launcher that insists on a GPU
             if isinstance(error, Fault) and not stopped_by(error).is_inconclusive:
                 raise
-            is_refusal = getattr(error, "reason", "") == Reason.REFUSED  # as the GPU will find too
-            if not (is_refusal or self._has_passed_one and not problem.file.CASES):
+            reason = getattr(error, "reason", "")
+            if self._has_passed_one and not problem.file.CASES:  # another size, or a derived case
+                if reason in (*INCONCLUSIVE, Reason.TIME_OUT) and not quietly:
+                    self._doubts.append(f"{unchecked} could not run {case}. {error}")
+            elif reason != Reason.REFUSED:  # the GPU will refuse it too
                 self._notes.append(f"{unchecked} could not run this. {error}")
 
 

@@ -55,6 +55,8 @@ def try_sizes(examiner: Examiner, stated: Problem) -> Verdict:
         coverage = verdict.coverage or coverage
         largest_first = sorted(failed, key=_values, reverse=True)
         counted = [failed[size] for size in largest_first if trials.counts(size, coverage)]
+        if not (counted or coverage.sampled):  # then nothing shows that it ends on long inputs
+            counted = trials.unfinished
     if counted:
         decisive = min(counted, key=lambda outcome: _reason(outcome) in INCONCLUSIVE)
         alike = (outcome for outcome in failed.values() if _reason(outcome) == _reason(decisive))
@@ -73,6 +75,7 @@ class _Trials:
     examiner: Examiner
     stated: Problem
     outcomes: dict[Problem, Outcome] = field(default_factory=dict)
+    unfinished: list[Outcome] = field(default_factory=list)  # at a size that was left out
     _controls: dict[Problem, Outcome | None] = field(default_factory=dict)
 
     @property
@@ -94,6 +97,8 @@ class _Trials:
             reason = _reason(outcome)
             if is_gpu or not self.outcomes or reason not in _UNFINISHED:
                 self.outcomes[size] = outcome
+            else:
+                self.unfinished.append(outcome)
             if reason in _UNFINISHED and (size == simulated[0] or not is_gpu):
                 return
             is_final = reason not in (None, Reason.REFUSED, *_UNFINISHED, *_SEEN_BY_SAMPLING)

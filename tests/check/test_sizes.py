@@ -1,13 +1,17 @@
 """A problem that is too large to compute, and steps that are right at some of its sizes."""
 
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from judging import judge
 
-from course_utils import check, count, problem
+from course_utils import KernelError, check, count, problem
 from course_utils._check.built_in_sizes import built_in_size
-from course_utils._problem.resizing import nearest
+from course_utils._check.examiner import Examiner
+from course_utils._host.errors import Reason
+from course_utils._problem.resizing import nearest, small
+from course_utils._run.step import as_step
 
 pytestmark = pytest.mark.slow
 
@@ -168,3 +172,31 @@ def test_a_changed_size_is_found_in_the_code(problem_of, shape, code, expected):
     chosen = problem_of("return x.sum(1)", x=f"torch.rand({shape})")
     step = SimpleNamespace(code=lambda _: code)
     assert built_in_size(step, chosen, nearest(chosen)) == expected
+
+
+def stops_on_long_rows(x):
+    if x.shape[1] >= COLUMNS:
+        raise KernelError("Still running.", Reason.TOO_MUCH_WORK)
+    return x.mean(1)
+
+
+@pytest.mark.simulator
+def test_a_step_that_never_ends_on_long_rows_does_not_pass(means):
+    verdict = judge(means, stops_on_long_rows)
+    assert verdict.outcomes[0].failure is None and verdict.failure.reason == "too much work"
+
+
+@pytest.mark.simulator
+def test_a_gpu_host_says_at_which_size_races_were_not_checked(means, monkeypatch):
+    monkeypatch.setattr("course_utils._check.examiner.backend", lambda: Mock(is_gpu=True))
+    examiner = Examiner(as_step(stops_on_long_rows), "fp32")
+    outcomes = [examiner.attempt(size, 0, True) for size in (small(means), nearest(means))]
+    (note,) = examiner.verdict(outcomes, None).notes
+    assert note.startswith("Races were not checked") and f"×{COLUMNS}" in note
+
+
+def test_a_small_stated_size_in_the_code_counts_unless_it_could_be_a_blocks(problem_of):
+    for batch, found in [(112, 112), (128, None)]:
+        chosen = problem_of("return x.mean(0)", x=f"torch.rand({batch}, 512, 512, 64)")
+        step = Mock(code=lambda _, batch=batch: f"out[i] = sum / {batch};")
+        assert built_in_size(step, chosen, small(chosen)) == found
