@@ -10,6 +10,7 @@ import sys
 import time
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_SECONDS = 300  # only a failure waits this long, and CI machines can be very busy
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
@@ -64,3 +65,56 @@ def change_settings(home, plugin, **values):
     path = home / "config/lab/user-settings" / package / f"{name}.jupyterlab-settings"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(values))
+
+
+@contextlib.contextmanager
+def browsing(home):
+    """Serves home/lessons. Yields a function that takes the browser's one page to an address."""
+    executable = browser_path()
+    # Otherwise only the cells near the viewport exist.
+    change_settings(home, "@jupyterlab/notebook-extension:tracker", windowingMode="none")
+    expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+    with serving(home) as (url, token), sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable)
+        page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        page.set_default_timeout(PATIENCE_SECONDS * 1000)
+
+        def visit(address):
+            page.goto(f"{url}{address}{'&' if '?' in address else '?'}token={token}")
+            return page
+
+        yield visit
+        browser.close()
+
+
+def wait_for_kernel(page):
+    page.wait_for_function(
+        """() => {
+            const kernel = window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel;
+            return kernel?.connectionStatus === "connected" && kernel.status === "idle";
+        }"""
+    )
+
+
+def cell_with(page, text):
+    """By position, so that it stays the same cell when its text changes."""
+    cells = page.locator(".jp-Notebook .jp-CodeCell")
+    editors = cells.locator(".cm-content")
+    expect(editors.filter(has_text=text).first).to_be_attached()
+    return cells.nth(next(n for n, t in enumerate(editors.all_text_contents()) if text in t))
+
+
+def rewrite(cell, source):
+    cell.locator(".cm-content").click()
+    cell.page.keyboard.press("Control+a")
+    cell.page.keyboard.insert_text(source)
+
+
+def run(cell):
+    prompt = cell.locator(".jp-InputPrompt")
+    before = prompt.text_content()
+    cell.locator(".cm-content").click()
+    cell.page.keyboard.press("Control+Enter")
+    expect(prompt).not_to_have_text(before)
+    expect(prompt).not_to_contain_text("*")
+    return cell.locator(".jp-OutputArea")

@@ -7,8 +7,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from real_lab import PATIENCE_SECONDS, browser_path, change_settings, serving
+from playwright.sync_api import expect
+from real_lab import browsing, cell_with, rewrite, run, wait_for_kernel
 
 from course_utils._display.saving import WIDGET_VIEW
 from tools import ROOT, lessons
@@ -19,52 +19,10 @@ LESSON = "00_first_kernel.ipynb"
 @pytest.fixture
 def page(tmp_path):
     """The first lesson, open, with its kernel ready."""
-    executable = browser_path()
-    # Otherwise only the cells near the viewport exist, and a prompt covers the corner.
-    change_settings(tmp_path, "@jupyterlab/notebook-extension:tracker", windowingMode="none")
-    change_settings(tmp_path, "@jupyterlab/apputils-extension:notification", fetchNews="false")
-    expect.set_options(timeout=PATIENCE_SECONDS * 1000)
-    with serving(tmp_path) as (url, token), sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable)
-        page = browser.new_page(viewport={"width": 1400, "height": 1000})
-        page.set_default_timeout(PATIENCE_SECONDS * 1000)
-        page.goto(f"{url}lab/tree/{LESSON}?token={token}")
+    with browsing(tmp_path) as visit:
+        page = visit(f"lab/tree/{LESSON}")
         wait_for_kernel(page)
         yield page
-        browser.close()
-
-
-def wait_for_kernel(page):
-    page.wait_for_function(
-        """() => {
-            const kernel = window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel;
-            return kernel?.connectionStatus === "connected" && kernel.status === "idle";
-        }"""
-    )
-
-
-def cell_with(page, text):
-    """By position, so that it stays the same cell when its text changes."""
-    cells = page.locator(".jp-Notebook .jp-CodeCell")
-    editors = cells.locator(".cm-content")
-    expect(editors.filter(has_text=text).first).to_be_attached()
-    return cells.nth(next(n for n, t in enumerate(editors.all_text_contents()) if text in t))
-
-
-def rewrite(cell, source):
-    cell.locator(".cm-content").click()
-    cell.page.keyboard.press("Control+a")
-    cell.page.keyboard.insert_text(source)
-
-
-def run(cell):
-    prompt = cell.locator(".jp-InputPrompt")
-    before = prompt.text_content()
-    cell.locator(".cm-content").click()
-    cell.page.keyboard.press("Control+Enter")
-    expect(prompt).not_to_have_text(before)
-    expect(prompt).not_to_contain_text("*")
-    return cell.locator(".jp-OutputArea")
 
 
 def token(cell, text):
