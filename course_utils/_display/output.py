@@ -67,7 +67,8 @@ def publish_page(
 ) -> Any:
     """Shows a new output and returns its handle, or redraws the one whose handle is `replacing`."""
     name = description.strip("[]")
-    picture = {SVG: pages.as_svg(page, name), PAGE: {}}
+    saved = {"html": pages.as_html(page, name), "had_controls": isinstance(widget, widgets.Box)}
+    picture = {SVG: pages.as_svg(page, name), PAGE: saved}
     about = {SVG: {"alt": f"{name}:\n{pages.as_text(page, wrap=False)}"}}
     return _display(description, picture, about, widget, replacing)
 

@@ -1,7 +1,5 @@
 """A page is a list of blocks. It is written as HTML for a live notebook, as one SVG picture for a
-saved one, and as plain text for a terminal and for alt text.
-
-Colours are JupyterLab's variables, each with a fallback for where there is no theme.
+saved one, and as plain text for a terminal and for alt text. page_style.py has its classes.
 """
 
 import re
@@ -9,9 +7,11 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import zip_longest
 
-WIDTH = 760  # pixels, of the saved picture
-_MARGIN, _GAP, _INSET = 10, 8, 12
+from course_utils._display.page_style import GAP, HTML, INSET, SHARED, WIDTH
+
+_MARGIN = 10
 _TEXT_COLUMNS = 96
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f]")
 
@@ -22,44 +22,8 @@ _METRICS = {
     "warning": (19, 7.6),
     "verdict": (22, 8.2),
     "code": (19, 7.3),
+    "listing": (16, 7.3),  # one line of a program's output, with its spaces kept
 }
-
-_STYLE = """
-.fc {
-  --ink: var(--jp-ui-font-color1, #1f2328); --muted: var(--jp-ui-font-color2, #656d76);
-  --paper: var(--jp-layout-color0, #ffffff); --rule: var(--jp-border-color2, #e0e0e0);
-  --c: var(--ink); color: var(--c); fill: var(--c);
-  font: 13px system-ui, -apple-system, "Segoe UI", Helvetica, Arial, sans-serif;
-}
-.fc text { fill: var(--c); font-variant-numeric: tabular-nums; white-space: pre }
-.fc .yours { --c: var(--jp-warn-color1, #ee7733) }
-.fc .step { --c: var(--jp-brand-color1, #4477aa) }
-.fc .peer { --c: #9098a1 }
-.fc .wrong { --c: var(--jp-error-color1, #cf222e) }
-.fc .muted { --c: var(--muted); font-size: 12px }
-.fc .warning { --c: var(--jp-error-color1, #cf222e); font-weight: 600 }
-.fc .verdict { font-size: 15px }
-.fc .code { font: 12px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace }
-.fc .bold { font-weight: 600 }
-.fc .solid { fill: var(--c) }
-.fc .hollow { fill: var(--paper); stroke: var(--c); stroke-width: 1.2 }
-.fc .stroke { stroke: var(--c) }
-.fc .rule { stroke: var(--rule) }
-.fc .paper { fill: var(--paper) }
-"""
-_HTML_STYLE = f"""
-div.fc {{ max-width: {WIDTH + 100}px; container-type: inline-size; line-height: 1.45 }}
-.fc p {{ margin: 2px 0; color: var(--c); overflow-wrap: anywhere }}
-.fc p.code {{ margin: 2px 0 5px 16px }}
-.fc .card {{ margin: {_GAP}px 0; padding: 6px {_INSET}px; border-left: 4px solid var(--c);
-  background: color-mix(in srgb, var(--c) 9%, transparent) }}
-.fc .card > div {{ --c: var(--ink) }}
-.fc .chart {{ display: flex; margin: {_GAP}px 0; overflow: auto hidden }}
-.fc .chart svg {{ flex: none; overflow: visible }}
-.fc .chart svg.fluid {{ flex: 1 }}
-.fc .chart svg.fluid:not(:empty) {{ min-width: 110px }}
-@container (max-width: 620px) {{ .fc .chart svg.minor {{ display: none }} }}
-"""
 
 
 @dataclass(frozen=True)
@@ -70,13 +34,15 @@ class Text:
 
     @property
     def whole(self) -> str:
+        if self.kind == "listing":
+            return self.text
         return " ".join(f"{self.lead} {self.text}".split())
 
 
 @dataclass(frozen=True)
 class Card:
     texts: Sequence[Text]
-    colour: str = "yours"  # a class in _STYLE
+    colour: str = "yours"  # a class in page_style.py
 
 
 @dataclass(frozen=True)
@@ -86,6 +52,7 @@ class Pane:
     shapes: str
     width: int | None = None  # None takes what the others leave
     is_minor: bool = False  # so a narrow window goes without it
+    least_width: int = 110  # without a width; in a narrower window the chart scrolls
 
 
 @dataclass(frozen=True)
@@ -95,7 +62,32 @@ class Chart:
     lines: Sequence[str]  # the same in words
 
 
-Block = Text | Card | Chart
+@dataclass(frozen=True)
+class TableRow:
+    """A name and then figures. A name alone spans the table."""
+
+    cells: Sequence[str]
+    kind: str = ""  # classes in page_style.py
+    is_ruled: bool = False  # off from the row above
+
+
+@dataclass(frozen=True)
+class Table:
+    heading: Sequence[str]
+    rows: Sequence[TableRow]
+    minor: Sequence[int] = ()  # the columns that a narrow window goes without
+
+    @property
+    def all_rows(self) -> list[TableRow]:
+        return [TableRow(self.heading, "muted"), *self.rows]
+
+    def letters(self) -> list[int]:
+        """In each column's longest cell."""
+        full = [row.cells for row in self.all_rows if len(row.cells) > 1]
+        return [max(map(len, column)) for column in zip_longest(*full, fillvalue="")]
+
+
+Block = Text | Card | Chart | Table
 
 
 def as_text(page: Sequence[Block], wrap: bool = True) -> str:
@@ -107,9 +99,20 @@ def as_text(page: Sequence[Block], wrap: bool = True) -> str:
                 return [line for text in block.texts for line in lines(text)]
             case Text(kind="code"):
                 return [f"    {block.whole}"]
+            case Text(kind="listing"):
+                return [block.whole]
+            case Table():
+                return ["", *_table_as_text(block), ""]
         return textwrap.wrap(block.whole, _TEXT_COLUMNS) if wrap else [block.whole]
 
     return "\n".join(line for block in page for line in lines(block)).strip("\n")
+
+
+def _table_as_text(table: Table) -> Iterator[str]:
+    first, *others = table.letters()
+    for name, *figures in (row.cells for row in table.all_rows):
+        cells = (cell.rjust(width + 3) for cell, width in zip(figures, others, strict=False))
+        yield (name.ljust(first) + "".join(cells)).rstrip()
 
 
 def as_html(page: Sequence[Block], name: str) -> str:
@@ -122,18 +125,32 @@ def as_html(page: Sequence[Block], name: str) -> str:
             case Card():
                 texts = "".join(map(written, block.texts))
                 return f'<div class="card {block.colour}"><div>{texts}</div></div>'
+            case Table():
+                return f'<div class="table"><table>{"".join(_table_rows(block))}</table></div>'
         lead = f'<span class="bold">{escape(block.lead)}</span> ' * bool(block.lead)
         return f'<p class="{block.kind}">{lead}{escape(block.text)}</p>'
 
     return (
-        f'<style>{_STYLE}{_HTML_STYLE}</style><div class="fc" role="figure" '
+        f'<style>{SHARED}{HTML}</style><div class="fc" role="figure" '
         f'aria-label="{escape(name)}">{"".join(map(written, page))}</div>'
     )
 
 
 def _pane(pane: Pane, height: int) -> str:
     kind = "fluid" if pane.width is None else "minor" * pane.is_minor
-    return f'<svg class="{kind}" width="{pane.width or 1}" height="{height}">{pane.shapes}</svg>'
+    width = pane.width or pane.least_width * bool(pane.shapes)
+    size = f'width="{width}" height="{height}" style="min-width: {width}px"'
+    return f'<svg class="{kind}" {size}>{pane.shapes}</svg>'
+
+
+def _table_rows(table: Table) -> Iterator[str]:
+    for number, row in enumerate(table.all_rows):
+        tag, cells = "td" if number else "th", ""
+        for column, cell in enumerate(row.cells):
+            more = f' colspan="{len(table.heading)}"' * (len(row.cells) == 1)
+            more += ' class="minor"' * (column in table.minor)
+            cells += f"<{tag}{more}>{escape(cell)}</{tag}>"
+        yield f'<tr class="{row.kind}{" ruled" * row.is_ruled}">{cells}</tr>'
 
 
 def as_svg(page: Sequence[Block], name: str) -> str:
@@ -142,7 +159,7 @@ def as_svg(page: Sequence[Block], name: str) -> str:
     picture = (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="fc" width="{WIDTH}" height="{height}" '
         f'viewBox="0 0 {WIDTH} {height}" role="img"><title>{escape(name)}</title>'
-        f'<style>{_STYLE}</style><rect class="paper" width="100%" height="100%"/>'
+        f'<style>{SHARED}</style><rect class="paper" width="100%" height="100%"/>'
         f'<g transform="translate({_MARGIN} {_MARGIN})">{body}</g></svg>'
     )
     return _NOT_IN_XML.sub("", picture)
@@ -154,13 +171,15 @@ def _stacked(page: Sequence[Block], width: int) -> tuple[str, int]:
     for block in page:
         match block:
             case Chart():
-                shapes, height = "".join(_side_by_side(block, width)), block.height + 2 * _GAP
+                shapes, height = "".join(_side_by_side(block, width)), block.height + 2 * GAP
             case Card():
-                inside, height = _stacked(block.texts, width - 3 * _INSET)
-                box = f'class="solid {block.colour}" y="{_GAP / 2}" height="{height + _INSET}"'
+                inside, height = _stacked(block.texts, width - 3 * INSET)
+                box = f'class="solid {block.colour}" y="{GAP / 2}" height="{height + INSET}"'
                 shapes = f'<rect {box} width="{width}" opacity=".09"/><rect {box} width="4"/>'
-                shapes += f'<g transform="translate({_INSET + 4} {_GAP + 1})">{inside}</g>'
-                height += _INSET + _GAP
+                shapes += f'<g transform="translate({INSET + 4} {GAP + 1})">{inside}</g>'
+                height += INSET + GAP
+            case Table():
+                shapes, height = _table_as_svg(block, width)
             case Text():
                 shapes, height = _paragraph(block, width)
         parts.append(f'<g transform="translate(0 {y})">{shapes}</g>')
@@ -172,8 +191,31 @@ def _side_by_side(chart: Chart, width: int) -> Iterator[str]:
     x, spare = 0, width - sum(pane.width or 0 for pane in chart.panes)
     for pane in chart.panes:
         size = f'width="{pane.width or spare}" height="{chart.height}"'
-        yield f'<svg x="{x}" y="{_GAP}" {size} overflow="visible">{pane.shapes}</svg>'
+        yield f'<svg x="{x}" y="{GAP}" {size} overflow="visible">{pane.shapes}</svg>'
         x += pane.width or spare
+
+
+def _table_as_svg(table: Table, width: int) -> tuple[str, int]:
+    leading, letter = _METRICS["warning"]
+    widths = [round(letters * letter) + 14 for letters in table.letters()[1:]]
+    rights = [width - sum(widths[column + 1 :]) for column in range(len(widths))]
+    shapes, y = "", GAP
+    for row in table.all_rows:
+        if row.is_ruled:
+            shapes += f'<path class="rule" d="M0 {y + 1.5}h{width}"/>'
+            y += 4
+        name, *figures = row.cells
+        room = width - sum(widths) * bool(figures)
+        first, *rest = textwrap.wrap(name, max(int(room / letter), 10)) or [""]
+        spans = escape(first) + "".join(
+            f'<tspan x="{right}" text-anchor="end">{escape(cell)}</tspan>'
+            for cell, right in zip(figures, rights, strict=False)
+            if cell
+        )
+        for line in (spans, *map(escape, rest)):
+            y += leading
+            shapes += f'<text class="{row.kind}" y="{y - 5}">{line}</text>'
+    return shapes, y + GAP
 
 
 def _paragraph(text: Text, width: int) -> tuple[str, int]:
@@ -186,4 +228,4 @@ def _paragraph(text: Text, width: int) -> tuple[str, int]:
         shapes += f'<text class="{text.kind}" x="{x}" y="{number * leading - 5}">'
         shapes += f'<tspan class="bold">{bold}</tspan>' * bool(bold) + f"{rest}</text>"
         bold_left = max(0, bold_left - len(line) - 1)
-    return shapes, len(lines) * leading + 2
+    return shapes, max(len(lines), 1) * leading + 2

@@ -8,16 +8,10 @@ from typing import Any
 import ipywidgets as widgets
 
 from course_utils._display import comparisons, pages
+from course_utils._display.controls import with_controls
 from course_utils._display.output import publish_page
 from course_utils._measure.timing.results import Snapshot
 from course_utils._run.gpu_lock import WAITING
-
-_CONTROLS = """<style>
-.fc-controls .widget-toggle-button.mod-active {
-  background: var(--jp-brand-color1, #4477aa); color: var(--jp-ui-inverse-font-color0, #ffffff);
-  box-shadow: none;
-}
-</style>"""
 
 
 class Panel:
@@ -31,17 +25,17 @@ class Panel:
         self.on_new_shape: Callable[[int], None] = lambda _: None
         options = [(label, number) for number, label in enumerate(shapes)]
         self.shape = widgets.Dropdown(
-            options=options, value=shape, tooltip="Shape", layout={"width": "150px"}
+            options=options,
+            value=shape,
+            description="Shape",
+            style={"description_width": "initial"},
+            layout={"width": "190px"},
         )
         self.clock = _switch([("GPU time", "gpu"), ("From Python", "python")], "gpu")
         self.view = _switch([(name.capitalize(), name) for name in comparisons.VIEWS], view)
         self.page, self.status = widgets.HTML(), widgets.HTML()
         controls = [self.shape, self.clock, self.view]
-        style = widgets.HTML(_CONTROLS, layout={"display": "none"})
-        row = widgets.HBox(
-            [*controls, self.status], layout={"flex_flow": "row wrap", "grid_gap": "0 12px"}
-        )
-        self.widget = widgets.VBox([style, row.add_class("fc-controls"), self.page])
+        self.widget = with_controls([*controls, self.status], self.page)
         for control in controls:
             control.observe(self._on_change, "value")
 
