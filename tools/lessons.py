@@ -2,7 +2,6 @@
 
 import argparse
 import copy
-import re
 import subprocess
 import sys
 import sysconfig
@@ -14,13 +13,10 @@ from nbformat import NotebookNode
 from course_utils._host.safe_write import replace
 
 from . import ROOT
+from .answers import blank, fill_folds
 from .recording import record
 
 SOLUTIONS, NOTEBOOKS = ROOT / "solutions", ROOT / "notebooks"
-
-_ANSWER = re.compile(
-    r"^([ \t]*)(//|#) BEGIN SOLUTION\n.*?^[ \t]*\2 END SOLUTION$", re.MULTILINE | re.DOTALL
-)
 
 
 def solutions() -> list[Path]:
@@ -41,7 +37,7 @@ def without_answers(solution: NotebookNode) -> NotebookNode:
     lesson.metadata.pop("fused_course", None)
     for cell in lesson.cells:
         if cell.cell_type == "code":
-            cell.source = _ANSWER.sub(r"\1\2 Your code here", cell.source)
+            cell.source = blank(cell.source)
             cell.outputs, cell.execution_count = [], None
     return lesson
 
@@ -64,6 +60,7 @@ def generate() -> None:
         solution = read(path)
         for cell in solution.cells:
             cell.source = formatted(cell.source)
+        fill_folds(solution)
         write(solution, path)
         write(without_answers(solution), NOTEBOOKS / path.name)
 
@@ -72,7 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser(
-        "generate", help="format the CUDA cells of solutions/, and write notebooks/"
+        "generate", help="format the CUDA cells of solutions/, fill its folds, and write notebooks/"
     )
     recorder = commands.add_parser("record", help="run solutions and store their outputs")
     recorder.add_argument("paths", nargs="*", type=Path, help="default: all")
