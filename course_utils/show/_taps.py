@@ -1,13 +1,19 @@
 """A widget that shows which inputs one output of a dilated convolution reads."""
 
-import ipywidgets as widgets
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
+from collections.abc import Iterator
 
-from course_utils._display.output import BLUE, GREY, INK, MUTED, ORANGE, WIDTH, publish_with_sliders
+import ipywidgets as widgets
+
+from course_utils._display.bar_chart import line, text
+from course_utils._display.pages import Block, Chart, Pane, Text
+from course_utils._display.sliders import show_with_sliders
+from course_utils.show._shapes import box, centred
 
 _CHANNELS, _LENGTH, _MOST_DILATION, _MOST_TAPS = 4, 24, 8, 5
-_OUTPUT_CHANNEL, _OUTPUT_TOP = 1, 7.5
+_OUTPUT_CHANNEL = 1
+_ROW, _INPUT_TOP, _OUTPUT_TOP = 18, 20, 150  # pixels
+_BOTTOM = _OUTPUT_TOP + _CHANNELS * _ROW
+_LEAST_MARGIN = 6  # columns, so that the picture keeps still for most settings
 
 
 def inputs_of_one_output() -> None:
@@ -17,48 +23,65 @@ def inputs_of_one_output() -> None:
         widgets.IntSlider(4, 1, _MOST_DILATION, description="Dilation"),
         widgets.IntSlider(3, 1, _MOST_TAPS, 2, description="Taps"),
     ]
-    publish_with_sliders("[the inputs that one output reads]", draw_taps, sliders)
+    show_with_sliders("[the inputs that one output reads]", draw_taps, sliders)
 
 
 def positions_read(position: int, dilation: int, taps: int) -> list[int]:
     return [position + (tap - taps // 2) * dilation for tap in range(taps)]
 
 
-def draw_taps(position: int, dilation: int, taps: int) -> Figure:
-    read, halo = positions_read(position, dilation, taps), taps // 2 * dilation
-    margin = max(halo, 6)
-    figure = Figure(figsize=(WIDTH, 3.3))
-    axes = figure.add_axes((0.01, 0, 0.98, 1))
-    axes.set(xlim=(-margin - 1, _LENGTH + margin), ylim=(_OUTPUT_TOP + _CHANNELS + 2.3, -2.4))
-    axes.set_axis_off()
+def draw_taps(position: int, dilation: int, taps: int) -> list[Block]:
+    read = positions_read(position, dilation, taps)
+    inside = [column for column in read if 0 <= column < _LENGTH]
+    names = "".join(
+        text("0", top + _CHANNELS * _ROW / 2, name, "bold")
+        for name, top in [("y", _INPUT_TOP), ("out", _OUTPUT_TOP)]
+    )
+    panes = [Pane(names, 28), Pane("".join(_grids(position, dilation, read))), Pane("", 10)]
+    words = [f"Tap {tap} reads position {column}." for tap, column in enumerate(read)]
+    return [
+        Text(
+            f"{_CHANNELS} channels by {_LENGTH} positions. The dotted cells are padding.", "muted"
+        ),
+        Chart(panes, _BOTTOM + 20, words),
+        Text(
+            f"reads y[c]{inside} in every channel c: {_CHANNELS * len(inside)} values, "
+            f"and {_CHANNELS * (taps - len(inside))} zeros.",
+            lead=f"out[{_OUTPUT_CHANNEL}][{position}]",
+        ),
+    ]
 
-    def cell(column: int, row: float, face: str, is_padding: bool = False) -> None:
-        style = ":" if is_padding else "-"
-        axes.add_patch(Rectangle((column - 0.5, row), 1, 1, fc=face, ec=GREY, ls=style))
 
-    def label(column: float, row: float, text: str, colour: str = INK, size: float = 8) -> None:
-        axes.text(column, row, text, ha="center", va="center", size=size, color=colour)
+def _grids(position: int, dilation: int, read: list[int]) -> Iterator[str]:
+    halo = position - read[0]
+    margin = max(halo, _LEAST_MARGIN)
+    width = 100 / (_LENGTH + 2 * margin)
 
-    for channel in range(_CHANNELS):
-        for column in range(-halo, _LENGTH + halo):
-            is_padding = not 0 <= column < _LENGTH
-            cell(column, channel, BLUE if column in read and not is_padding else "w", is_padding)
-            if is_padding:
-                label(column, channel + 0.55, "0", INK if column in read else GREY, 7)
-        for column in range(_LENGTH):
-            is_chosen = (channel, column) == (_OUTPUT_CHANNEL, position)
-            cell(column, _OUTPUT_TOP + channel, ORANGE if is_chosen else "w")
+    def middle(column: int) -> float:
+        return (margin + column + 0.5) * width
+
+    def cells(column: int, top: int, kind: str, more: str = "", rows: int = 1) -> str:
+        return box(middle(column) - width / 2, top, width, rows * _ROW, kind, more)
+
     for tap, column in enumerate(read):
-        axes.plot([column, position], [_CHANNELS, _OUTPUT_TOP + _OUTPUT_CHANNEL], color=BLUE, lw=1)
-        label(column, -0.5, f"k={tap}" if dilation > 2 else str(tap))
+        is_padding = not 0 <= column < _LENGTH
+        yield cells(column, _INPUT_TOP, "tint step" if is_padding else "solid step", rows=_CHANNELS)
+        for channel in range(_CHANNELS) if is_padding else ():
+            yield centred(middle(column), _INPUT_TOP + (channel + 0.5) * _ROW, "0", "")
+        yield centred(middle(column), _INPUT_TOP - 10, f"k={tap}" if dilation > 2 else str(tap), "")
 
-    middle, inside = (_LENGTH - 1) / 2, [column for column in read if 0 <= column < _LENGTH]
-    label(
-        middle, -1.7, f"y: {_CHANNELS} channels by {_LENGTH} positions, and its padding", MUTED, 9
-    )
-    summary = (
-        f"out[{_OUTPUT_CHANNEL}][{position}] reads y[c][{', '.join(map(str, inside))}] in every "
-        f"channel c: {_CHANNELS * len(inside)} values, and {_CHANNELS * (taps - len(inside))} zeros"
-    )
-    label(middle, _OUTPUT_TOP + _CHANNELS + 1.1, summary, size=9)
-    return figure
+    chosen, outline = _OUTPUT_TOP + _OUTPUT_CHANNEL * _ROW, 'stroke-width=".6"'
+    yield cells(position, chosen, "solid yours")
+    for down in range(0, _CHANNELS * _ROW, _ROW):
+        for column in range(-halo, _LENGTH + halo):
+            if 0 <= column < _LENGTH:
+                yield cells(column, _INPUT_TOP + down, "outline peer", outline)
+                yield cells(column, _OUTPUT_TOP + down, "outline peer", outline)
+            else:
+                dotted = f'{outline} stroke-dasharray="1 3"'
+                yield cells(column, _INPUT_TOP + down, "outline peer", dotted)
+
+    for column in read:
+        ends = middle(column), _INPUT_TOP + _CHANNELS * _ROW, middle(position), chosen
+        yield line(*ends, "stroke step", 'stroke-width="1.5"')
+    yield from (centred(middle(at), _BOTTOM + 11, str(at)) for at in range(0, _LENGTH, 4))

@@ -1,30 +1,26 @@
 """A widget for choosing a tile of the separable block."""
 
+import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import ipywidgets as widgets
 import torch
-from matplotlib.figure import Figure
 
-from course_utils._display.output import (
-    BLUE,
-    GREY,
-    INK,
-    MUTED,
-    ORANGE,
-    RUST,
-    WIDTH,
-    literal,
-    publish_with_sliders,
-)
+from course_utils._display.bar_chart import Scale, line, text
+from course_utils._display.pages import Block, Chart, Pane, Text
+from course_utils._display.sliders import show_with_sliders
 from course_utils._host.backend import backend
 from course_utils._run import worker
+from course_utils.show._shapes import box, centred, counted
 
 _KB = 1024
 _STATIC_LIMIT = 48 * _KB
 _SAMPLES, _CHANNELS, _HIDDEN, _LENGTH = 32, 256, 512, 4096
 _MOST_REGISTERS = 255
 _REGISTER_FILE = 65_536  # of a multiprocessor, on every card here
+_LONGEST_NAME = 22  # letters, to leave a narrow window room for what fits
+_ROW, _NAME, _BAR, _AXIS = 46, 20, 20, 18  # heights, in pixels
 
 
 @dataclass(frozen=True)
@@ -69,10 +65,16 @@ class Tile:
         """A register each, for as long as the block runs."""
         return _CHANNELS * self.positions
 
+    def limits_on(self, sm: Multiprocessor) -> dict[str, int]:
+        """How many blocks each resource has room for."""
+        return {
+            "shared memory": sm.shared_bytes // (self.shared_bytes + sm.reserved_bytes),
+            "registers": (_REGISTER_FILE - 1) // self.sums,  # the sums cannot have them all
+            "threads": sm.threads // self.threads,
+        }
+
     def blocks_on(self, sm: Multiprocessor) -> int:
-        by_memory = sm.shared_bytes // (self.shared_bytes + sm.reserved_bytes)
-        by_registers = (_REGISTER_FILE - 1) // self.sums  # the sums cannot have them all
-        return min(by_memory, by_registers, sm.threads // self.threads)
+        return min(self.limits_on(sm).values())
 
 
 def choose_a_tile() -> None:
@@ -86,25 +88,21 @@ def choose_a_tile() -> None:
         "value_bytes": ("Bytes a value", [2, 4]),
     }
     sliders = [
-        widgets.SelectionSlider(
-            options=options,
-            value=getattr(Tile(), field),
-            description=label,
-            style={"description_width": "100px"},
-        )
+        widgets.SelectionSlider(options=options, value=getattr(Tile(), field), description=label)
         for field, (label, options) in choices.items()
     ]
 
-    def draw(*values: int) -> Figure:
+    def draw(*values: int) -> list[Block]:
         return draw_tile(Tile(**dict(zip(choices, values, strict=True))), cards)
 
-    publish_with_sliders("[what a tile costs, and how many fit]", draw, sliders)
+    show_with_sliders("[what a tile costs, and how many fit]", draw, sliders)
 
 
 def this_card() -> Multiprocessor:
     card = torch.cuda.get_device_properties()
+    name = card.name.removeprefix("NVIDIA ").removeprefix("GeForce ")
     return Multiprocessor(
-        f"This card:\n{card.name.removeprefix('NVIDIA ')}",
+        textwrap.shorten(f"This card: {name}", _LONGEST_NAME, placeholder=""),
         card.shared_memory_per_multiprocessor,
         _KB if card.major >= 8 else 0,
         card.max_threads_per_multi_processor,
@@ -136,34 +134,41 @@ def costs(tile: Tile) -> list[tuple[str, str]]:
     ]
 
 
-def draw_tile(tile: Tile, cards: list[Multiprocessor]) -> Figure:
-    figure = Figure(figsize=(WIDTH, 4.1))
-    for row, (name, words) in enumerate(costs(tile)):
-        figure.text(0.17, 0.95 - 0.055 * row, name, ha="right", size=9, color=MUTED)
-        figure.text(0.19, 0.95 - 0.055 * row, words, size=9, color=INK)
+def draw_tile(tile: Tile, cards: list[Multiprocessor]) -> list[Block]:
+    """The costs come last: as their lines wrap and unwrap, they would shake what is below."""
+    scale, bottom = Scale(max(sm.shared_bytes for sm in cards) / _KB), len(cards) * _ROW
+    shapes = [shape for row, sm in enumerate(cards) for shape in _bar(tile, sm, scale, row * _ROW)]
+    for tick in range(0, int(scale.end), 50):
+        x = scale.place(tick)
+        shapes += [line(x, bottom - 2, x, bottom + 2, "stroke peer")]
+        shapes += [centred(x, bottom + 11, f"{tick} KB" if tick else "0")]
+    words = [f"{sm.card}, with {sm.shared_bytes // _KB} KB: {_fit(tile, sm)}" for sm in cards]
+    return [
+        Text("One multiprocessor's shared memory: inputs blue, hidden orange.", "muted"),
+        Chart([Pane("", 4), Pane("".join(shapes)), Pane("", 4)], bottom + _AXIS, words),
+        *(Text(cost, lead=f"{name}:") for name, cost in costs(tile)),
+    ]
 
-    axes = figure.add_axes((0.19, 0.12, 0.6, 0.6))
-    share_of_inputs = _CHANNELS / (_CHANNELS + tile.chunk)
-    inputs, hidden = (tile.shared_bytes / _KB * s for s in (share_of_inputs, 1 - share_of_inputs))
-    for row, sm in enumerate(cards):
-        axes.barh(row, sm.shared_bytes / _KB, 0.7, fc="w", ec=GREY)
-        blocks = tile.blocks_on(sm)
-        starts = [n * (tile.shared_bytes + sm.reserved_bytes) / _KB for n in range(blocks)]
-        axes.barh(row, inputs, 0.5, starts, color=BLUE)
-        axes.barh(row, hidden, 0.5, [start + inputs for start in starts], color=ORANGE)
-        fit = f"{blocks} block{'s' * (blocks > 1)}, {blocks * tile.threads // 32} warps"
-        axes.text(
-            1.02,
-            row,
-            fit if blocks else "does not fit",
-            transform=axes.get_yaxis_transform(),
-            va="center",
-            size=9,
-            color=INK if blocks else RUST,
-        )
-    axes.set_yticks(range(len(cards)), [literal(sm.card) for sm in cards], size=9)
-    axes.set_xlabel("one multiprocessor's shared memory, in KB: inputs blue, hidden orange", size=9)
-    axes.set(xlim=(0, None), ylim=(len(cards) - 0.5, -0.5))
-    axes.tick_params(labelsize=9, left=False)
-    axes.spines[["top", "right", "left"]].set_visible(False)
-    return figure
+
+def _fit(tile: Tile, sm: Multiprocessor) -> str:
+    limit, blocks = min(tile.limits_on(sm).items(), key=lambda item: item[1])
+    fit = f"{counted(blocks, 'block')}, {blocks * tile.threads // 32} warps"
+    # The picture shows only shared memory, so any other limit needs naming.
+    return (fit if blocks else "does not fit") + f" ({limit} run out)" * (limit != "shared memory")
+
+
+def _bar(tile: Tile, sm: Multiprocessor, scale: Scale, top: int) -> Iterator[str]:
+    def span(start: float, size: float, inset: int, kind: str, more: str = "") -> str:
+        left, right = scale.place(start / _KB), scale.place((start + size) / _KB)
+        return box(left, top + _NAME + inset, right - left, _BAR - 2 * inset, kind, more)
+
+    blocks = tile.blocks_on(sm)
+    yield text("0", top + _NAME / 2, sm.card, "bold")
+    yield text("100%", top + _NAME / 2, _fit(tile, sm), "" if blocks else "wrong", "end")
+    yield span(0, sm.shared_bytes, 0, "hollow peer")
+    inputs = tile.shared_bytes * _CHANNELS / (_CHANNELS + tile.chunk)
+    faint = 'opacity=".3"' * (not blocks)  # one that does not fit shows by how much
+    for block in range(max(blocks, 1)):
+        start = block * (tile.shared_bytes + sm.reserved_bytes)
+        yield span(start, inputs, 3, "solid step", faint)
+        yield span(start + inputs, tile.shared_bytes - inputs, 3, "solid yours", faint)

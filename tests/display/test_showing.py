@@ -1,35 +1,66 @@
 """The widgets, and what is left of them in a saved notebook."""
 
 import json
+import math
 import os
 import subprocess
 import sys
 import time
 import urllib.request
+from xml.etree import ElementTree
 
+import ipywidgets as widgets
 import nbformat
 import pytest
 import torch
+from matplotlib.figure import Figure
 
 from course_utils import check, problem, show
 from course_utils._course.executing import notebook_client
 from course_utils._course.steps import steps_by_problem
 from course_utils._display import accesses, saving
+from course_utils._display.pages import as_svg, as_text
+from course_utils._display.plots import svg_and_html, themed
 from course_utils._measure.counting.results import Counts, Line, Request
 from course_utils._measure.timing import records
 from course_utils.show._course_chart import draw_course
-from course_utils.show._shuffles import contributors
+from course_utils.show._shuffles import contributors, draw_shuffles
 from course_utils.show._taps import draw_taps, positions_read
-from course_utils.show._tiles import CARDS, Tile, choose_a_tile, costs
+from course_utils.show._tiles import CARDS, Tile, costs, draw_tile
+
+OFFSETS = [16, 8, 4, 2, 1]
 
 
-@pytest.fixture
-def published(monkeypatch):
-    outputs = []
-    monkeypatch.setattr(
-        "course_utils._display.output.display", lambda data, **_: outputs.append(data)
-    )
-    return outputs
+def shuffled(values):
+    rows = [values]
+    for offset in OFFSETS:
+        rows.append(rows[-1] + torch.cat([rows[-1][offset:], rows[-1][-offset:]]))
+    return torch.stack(rows)
+
+
+WIDGETS = {
+    "shuffles": lambda: show.step_through_shuffles(shuffled(torch.arange(32.0)), OFFSETS),
+    "taps": show.inputs_of_one_output,
+    "tiles": show.choose_a_tile,
+}
+
+
+def shapes(page, tag):
+    return list(ElementTree.fromstring(as_svg(page, "name")).iterfind(f".//{{*}}{tag}"))
+
+
+def percent(shape, attribute):
+    return float(shape.get(attribute).removesuffix("%"))
+
+
+def plotted(draw, alt="alt", **options):
+    figure = Figure(**options)
+    draw(figure.subplots())
+    return svg_and_html(figure, alt)
+
+
+def style_of(svg, element):
+    return svg.split(f".{element.get('class')}{{")[1].split("}")[0]
 
 
 @pytest.mark.slow
@@ -39,16 +70,82 @@ def test_a_lessons_plot_is_shown_once_with_its_alt_text():
     with notebook_client(nbformat.v4.new_notebook(cells=cells), allow_errors=True) as client:
         notebook = client.execute()
     (picture,), (error,) = (cell.outputs for cell in notebook.cells)
-    assert picture.metadata["image/png"]["alt"] == "Up" and "image/png" in picture.data
+    assert picture.metadata[saving.SVG]["alt"] == "Up" and "image/png" not in picture.data
+    assert ">1.0</text>" in picture.data[saving.SVG]
     assert picture.data["text/plain"] == "<Figure size 640x480 with 1 Axes>"
     assert "no figure to show" in error.evalue
 
 
+def test_a_plots_words_stay_words():
+    words = "</svg><script>&\"'"
+    svg, html = plotted(lambda axes: axes.set_title(words), alt=words)
+    picture = ElementTree.fromstring(svg)
+    assert words == picture.findtext("{*}title")
+    assert words in [text.text for text in picture.iterfind(".//{*}text")]
+    assert (
+        "<script" not in html
+        and ElementTree.fromstring(f"<p>{html}</p>")[1].get("aria-label") == words
+    )
+
+
+def test_a_plots_white_and_black_follow_the_theme():
+    assert themed("#000000") == "var(--ink)" and themed("#ffffff") == "var(--paper)"
+    assert themed("#e6e6e6") == "color-mix(in srgb, var(--paper) 90%, var(--ink))"
+    assert themed("#000080") == "color-mix(in srgb, #0000ff 50%, var(--ink))"
+    assert themed("#ff0000") == "#ff0000"
+    svg, _ = plotted(lambda axes: axes.plot([1, 2], "k", label="line") and axes.legend())
+    drawing = svg.partition("</style>")[2]
+    assert "stroke: var(--ink)" in drawing and "#000" not in drawing and "#fff" not in drawing
+
+
+def test_words_over_an_image_and_a_dark_figure_keep_their_colours():
+    def draw(axes):
+        axes.imshow([[0, 1]], cmap="gray")
+        axes.text(0, 0, "over", color="white")
+        axes.set_title("beside", color="white")
+
+    for background, title in [("white", "var(--paper)"), ("black", "#ffffff")]:
+        svg, _ = plotted(draw, facecolor=background)
+        texts = {text.text: text for text in ElementTree.fromstring(svg).iterfind(".//{*}text")}
+        assert "fill: #ffffff" in style_of(svg, texts["over"])
+        assert f"fill: {title}" in style_of(svg, texts["beside"])
+
+
+@pytest.mark.parametrize("points", [1200, 20_000])
+@pytest.mark.parametrize("kind", ["plot", "scatter"])
+def test_a_plot_of_many_points_stays_small(kind, points):
+    x, y = torch.randn(2, points, generator=torch.Generator().manual_seed(0)).numpy()
+    svg, _ = plotted(lambda axes: axes.plot(x, y, ".") if kind == "plot" else axes.scatter(x, y))
+    assert len(svg) < 100_000
+    if (kind, points) == ("plot", 1200):
+        marks = ElementTree.fromstring(svg).find(".//{*}polyline").get("points").split()
+        assert len(marks) == points and "<image" not in svg
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_a_wide_plot_is_laid_out_again_for_a_narrow_window(layout):
+    figure = Figure(figsize=(9, 3), layout=layout)
+    figure.subplots().plot([1, 2])
+    _, html = svg_and_html(figure, "alt")
+    wide, narrow = ElementTree.fromstring(f"<p>{html}</p>").iterfind(".//{*}svg")
+    assert int(wide.get("width")) > 700 and figure.get_figwidth() == 9
+    least = int(narrow.get("style").split("min-width: ")[1].split("px")[0])
+    assert least <= 450 and 10 * least / float(narrow.get("viewBox").split()[2]) >= 11
+
+
 def test_the_shuffle_widget_follows_a_lane():
-    offsets = [16, 8, 4, 2, 1]
-    assert contributors(offsets, 5, 0)[0] == set(range(32))
-    assert contributors(offsets, 2, 3) == [{3, 11, 19, 27}, {3, 11}, {3}]
-    assert contributors(offsets, 1, 20) == [{20}, {20}]
+    counts = shuffled(torch.eye(32))  # [step, lane, the lane whose starting value is counted]
+    for steps in range(6):
+        for lane in range(32):
+            start = contributors(OFFSETS, steps, lane)[0]
+            assert [start[i] for i in range(32)] == counts[steps, lane].tolist()
+    assert list(map(set, contributors(OFFSETS, 2, 3))) == [{3, 11, 19, 27}, {3, 11}, {3}]
+
+    values = shuffled(torch.arange(32.0)).tolist()
+    whole, first = (draw_shuffles(values, OFFSETS, *at) for at in [(5, 0), (1, 20)])
+    assert "Lane 0 holds 496. It has 32 of the 32 starting values, each once." in as_text(whole)
+    assert "Lane 20 holds 40. It has 1 of the 32 starting values, with repeats." in as_text(first)
+    assert sum(cell.get("class") == "solid step" for cell in shapes(whole, "rect")) == 62
 
 
 def test_the_taps_widget_reads_what_a_convolution_reads():
@@ -59,10 +156,17 @@ def test_the_taps_widget_reads_what_a_convolution_reads():
         ].backward()
         inside = [at for at in positions_read(position, dilation, taps) if 0 <= at < 24]
         assert inside == y.grad[0].nonzero().flatten().tolist()
-        assert any(
-            f"y[c]{inside}" in text.get_text()
-            for text in draw_taps(position, dilation, taps).axes[0].texts
-        )
+        page = draw_taps(position, dilation, taps)
+        assert f"y[c]{inside}" in as_text(page)
+        cells = {
+            kind: [c for c in shapes(page, "rect") if c.get("class") == f"solid {kind}"]
+            for kind in ("step", "yours")
+        }
+        (output,) = cells["yours"]
+        apart = [
+            (percent(c, "x") - percent(output, "x")) / percent(c, "width") for c in cells["step"]
+        ]
+        assert [position + round(columns) for columns in apart] == inside
 
 
 @pytest.mark.parametrize(
@@ -81,36 +185,55 @@ def test_the_tile_widget_counts_blocks_on_each_card(tile, kilobytes, blocks):
     assert dict(costs(tile))["Shared memory"].endswith(f"= {kilobytes} KB, which {kind}")
 
 
-def test_every_slider_of_the_tile_widget_changes_the_picture(monkeypatch):
+def test_the_tile_widget_names_a_limit_that_its_bars_do_not_show():
+    page = draw_tile(Tile(positions=128, chunk=32, value_bytes=2), list(CARDS))
+    assert "T4, with 64 KB: does not fit\n" in as_text(page)
+    assert "H100, with 228 KB: 1 block, 8 warps (registers run out)" in as_text(page)
+
+
+@pytest.mark.parametrize(("name", "count"), [("shuffles", 2), ("taps", 3), ("tiles", 5)])
+def test_every_slider_changes_the_picture_while_it_is_dragged(monkeypatch, name, count):
     shown = []
+    monkeypatch.setattr("course_utils._display.sliders.in_notebook", lambda: True)
     monkeypatch.setattr(
-        "course_utils._display.output.publish", lambda *parts: shown.append(parts[2])
+        "course_utils._display.sliders.publish_page", lambda *parts: shown.append(parts[2])
     )
-    choose_a_tile()
-    controls, image = shown[0].children
-    pictures = {bytes(image.value)}
+    WIDGETS[name]()
+    *_, controls, view = shown[0].children
+    pictures = {view.value}
     for slider in controls.children:
-        slider.index = 0
-        pictures.add(bytes(image.value))
-    assert len(pictures) == 1 + len(controls.children) == 6
+        assert slider.continuous_update
+        if isinstance(slider, widgets.SelectionSlider):
+            slider.index = 0
+        else:
+            slider.value = slider.min if slider.value > slider.min else slider.max
+        pictures.add(view.value)
+    assert len(pictures) == 1 + count
 
 
-def test_the_chart_of_the_course_has_every_step_at_its_multiple_of_the_floor(published):
-    problems = [shapes[0] for shapes in map(records.read_own, steps_by_problem())]
-    axes = draw_course(problems).axes[0]
-    names = {text.get_position()[1]: text.get_text() for text in reversed(axes.texts)}
-    drawn = [
-        (names[line.get_ydata()[1]].removesuffix(" †"), line.get_xdata()[1])
-        for line in axes.lines
-        if line.get_marker() != "None"
+def test_without_a_notebook_the_pictures_are_words(capsys):
+    for illustrate in (*WIDGETS.values(), show.course):
+        illustrate()
+    words = capsys.readouterr().out
+    assert all(part in words for part in ("holds 496", "y[c][2, 6]", "120 KB", "torch.compile"))
+    assert "<svg" not in words
+
+
+def test_the_chart_of_the_course_has_every_step_at_its_multiple_of_the_floor():
+    problems = [recorded[0] for recorded in map(records.read_own, steps_by_problem())]
+    timed = [
+        (t.name, t.gpu.median / p.floor)
+        for p in problems
+        for t in sorted(p.timings, key=lambda t: t.role != "step")
+        if t.role == "step" or t.name == "torch.compile"
     ]
-    assert drawn == [
-        (t.name, t.gpu.median / p.floor) for p in problems for t in p.timings if t.role == "step"
-    ]
-    left, right = axes.get_xlim()
-    assert axes.get_xscale() == "log" and all(left < ratio < right for _, ratio in drawn)
-    show.course()
-    assert "image/png" in published[0] and not any(map(str.isdigit, published[0]["text/plain"]))
+    page = draw_course(problems)
+    names = [text.text.removesuffix(" †") for text in shapes(page, "text") if text.get("x") == "8"]
+    assert names == [name for name, _ in timed]
+    ticks = {t.text: percent(t, "x") for t in shapes(page, "text") if t.text in ("1", "10")}
+    ends = [percent(bar, "width") for bar in shapes(page, "rect") if bar.get("class") == "solid"]
+    decades = [(end - ticks["1"]) / (ticks["10"] - ticks["1"]) for end in ends]
+    assert decades == pytest.approx([math.log10(ratio) for _, ratio in timed], abs=0.005)
 
 
 @pytest.mark.parametrize("is_shared", [False, True])

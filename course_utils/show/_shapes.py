@@ -1,0 +1,17 @@
+"""What the illustrations draw with. Like a chart's, their shapes stretch with the window."""
+
+from course_utils._display.bar_chart import text
+
+
+def box(x: float, y: float, width: float, height: float, kind: str, more: str = "") -> str:
+    """Across in percentages, and down in pixels."""
+    place = f'x="{x:.2f}%" y="{y:g}" width="{width:.2f}%" height="{height:g}"'
+    return f'<rect class="{kind}" {place} {more}/>'
+
+
+def centred(x: float, y: float, words: str, kind: str = "muted") -> str:
+    return text(f"{x:.2f}%", y, words, kind, "middle")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
