@@ -44,7 +44,7 @@ def where_it_ran(report: FileReport) -> str:
     """Apart from the rest, which can then be the same on every host."""
     if report.result != RIGHT or backend().is_gpu:
         return ""
-    return f"It ran on the simulator, and was not timed. {backend().why_simulated}"
+    return f"It ran on the simulator, and was not timed. {backend().why_simulated_briefly}"
 
 
 def as_json(report: FileReport, timing: Comparison | None, estimate: Estimate | None) -> str:

@@ -16,6 +16,7 @@ from course_utils._host.settings import requested_backend
 _HOPPER = "90a"  # plain sm_90 lacks wgmma
 _OLDEST_CARD = (7, 5)  # that CUDA 13 compiles for
 _TARGET = re.compile(r"\b(sm|compute)_(\d+)([af]?)\b")
+_IF_THERE_IS_A_CARD = " If there is an NVIDIA card, install its driver."
 _why_gpu_was_left = ""
 
 
@@ -23,6 +24,11 @@ _why_gpu_was_left = ""
 class Backend:
     architecture: str | None  # as nvcc names it, "90a" say; None on the simulator
     why_simulated: str = ""
+
+    @property
+    def why_simulated_briefly(self) -> str:
+        """For someone who has not asked for a GPU, and most likely has none."""
+        return self.why_simulated.removesuffix(_IF_THERE_IS_A_CARD)
 
     @property
     def is_gpu(self) -> bool:
@@ -75,7 +81,7 @@ def _obstacle_to_gpu() -> str | None:
 def _why_pytorch_has_no_gpu(complaints: list[str]) -> str:
     driver = driver_release()
     if not driver:
-        return "PyTorch finds no GPU here. If there is an NVIDIA card, install its driver."
+        return f"PyTorch finds no GPU here.{_IF_THERE_IS_A_CARD}"
     if torch.version.cuda is None:
         return "There is an NVIDIA driver, but this PyTorch is the CPU build: install a CUDA build."
     if driver < int(torch.version.cuda.partition(".")[0]):

@@ -13,7 +13,6 @@ def needs_hopper() -> None:
     if backend().is_hopper:
         where = "This GPU is a Hopper, so the kernels run on it."
     else:
-        where = (
-            f"{backend().why_simulated} The kernels run on the simulator, and times are estimated."
-        )
+        why = backend().why_simulated_briefly
+        where = f"{why} The kernels run on the simulator, and times are estimated."
     show_text("[where the kernels run]", where)

@@ -36,7 +36,7 @@ class Unavailable(CourseError):
 
 def find_tool(name: str) -> str:
     if not backend().is_gpu:
-        raise Unavailable(f"{name} was not run: it needs a GPU. {backend().why_simulated}")
+        raise Unavailable(f"{name} was not run: it needs a GPU. {backend().why_simulated_briefly}")
     beside_nvcc = Path(toolchain.nvcc() or "").parent
     path = shutil.which(name) or shutil.which(name, path=beside_nvcc)
     if path is None:
