@@ -10,6 +10,7 @@ from course_utils._display.pages import Chart, Pane
 _ROW, _BAR, _AXIS = 22, 14, 36  # heights, in pixels
 _LETTER, _BOLD_LETTER = 7.4, 8.8  # generous widths
 _LONGEST_NAME = 26
+_LEAST_PLOT = 60  # pixels across
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ def chart(
     plot = "".join(_plot(placed, scale, axis, mark)) if scale else ""
     plot += "".join(text("4", y, row.note, "muted") for row, y in placed if row.name)
     widths = [width_of(shortened(row.name), row.is_bold) for row in rows if not row.is_heading]
-    panes = [Pane("".join(name(*each) for each in placed), max([140, *widths]) + 4), Pane(plot)]
+    names = Pane("".join(name(*each) for each in placed), max([144, *widths]))
+    panes = [names, Pane(plot, least_width=_LEAST_PLOT)]
     for column in range(max(len(row.cells) for row in rows)):
         cells = [(row.cells[column], row, y) for row, y in placed if column < len(row.cells)]
         shapes = "".join(text("100%", y, cell, kind(row), "end") for cell, row, y in cells)
@@ -117,10 +119,11 @@ def _plot(
     # Upright lines are drawn row by row, so that they cross no heading and no note.
     barred = [(row.bar, y) for row, y in placed if row.bar]
     bottom = placed[-1][1] + _ROW / 2
-    for tick in scale.ticks() if axis else ():
-        x = scale.place(tick)
+    ticks = scale.ticks() if axis else []
+    for tick in ticks:
+        x, kind = scale.place(tick), "muted" + " minor" * (ticks[0] < tick < ticks[-1])
         yield from (line(x, y - _ROW / 2, x, y + _ROW / 2, "rule") for _, y in barred)
-        yield text(f"{x:.2f}%", bottom + 9, f"{tick:,.10g}", "muted", "middle")
+        yield text(f"{x:.2f}%", bottom + 9, f"{tick:,.10g}", kind, "middle")
     yield text("50%", bottom + 26, axis, "muted", "middle")
     for bar, y in barred:
         yield _bar(bar, y, scale)

@@ -90,7 +90,7 @@ def bars(comparison: Comparison, shown: Sequence[Entry], clock: str) -> list[Blo
         return [bar_chart.chart(rows)]
     quantity = "GPU time per call" if clock == "gpu" else "time per call from Python"
     axis = f"{quantity} (µs{', log scale' * bool(scale.start)})"
-    return [bar_chart.chart(rows, scale, axis, floor, minor=(2, 5, 1) if details else (2,))]
+    return [bar_chart.chart(rows, scale, axis, floor, minor=(1, 2, 5))]
 
 
 def stopwatches(comparison: Comparison, shown: Sequence[Entry], clock: str) -> list[Block]:
@@ -109,7 +109,7 @@ def stopwatches(comparison: Comparison, shown: Sequence[Entry], clock: str) -> l
         bar = Bar(spread.median, spread.low, spread.high, chosen.colour, is_faint=field != clock)
         rows.append(Row(label, [microseconds(spread.median)], bar, is_bold=field == clock))
     scale = Scale(1.05 * max(row.bar.high for row in rows if row.bar))
-    axis = "µs per call; the dashed line is the floor"
+    axis = "µs per call; dashed: the floor"
     whose = f"These are the times of {chosen.name}, and not of your code."
     why = " The stopwatches need a GPU." * (chosen.source != MEASURED)
     chart = bar_chart.chart(rows, scale, axis, comparison.floor)

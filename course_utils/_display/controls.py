@@ -7,7 +7,7 @@ import ipywidgets as widgets
 
 # ipywidgets marks a widget as disconnected once it knows that its kernel has gone.
 _STYLE = """<style>
-.fc-controls.fc-controls { flex-flow: row wrap; align-items: center; gap: 0 12px }
+.fc-controls.fc-controls { flex-flow: row wrap; align-items: center; gap: 2px 12px }
 .fc-controls > .jupyter-widgets { flex: none; max-width: calc(100% - 4px) }
 .fc-controls .widget-toggle-button.mod-active {
   background: var(--jp-brand-color1, #1a73e8); color: var(--jp-ui-inverse-font-color0, #ffffff);

@@ -1,12 +1,10 @@
-"""One step's counts as rows of text, line by line."""
+"""One step's counts as a table, line by line."""
 
 from course_utils._display.count_totals import three_digits
-from course_utils._display.output import INK, MUTED, RUST
-from course_utils._display.rows import Row
+from course_utils._display.pages import Table, TableRow
 from course_utils._measure.counting.results import Counts, Line
 
 _MOST_LINES = 24
-_FIRST_COLUMN = 42
 _LEAST_SHARE = 0.05
 _WORTH_MARKING = 1.5  # times the ideal
 
@@ -17,23 +15,22 @@ def what(line: Line) -> str:
     return f"{line.kind} {line.array}{' (shared)' * line.is_shared}"
 
 
-def line_by_line(counts: Counts) -> list[Row]:
-    heading = ["", "requests", "sectors", "× ideal", "conflicts", "lanes' bytes"]
+def line_by_line(counts: Counts, chosen: Line | None = None) -> Table:
     shown = sorted(_of_interest(counts), key=_weight)[-_MOST_LINES:]
-    rows = [Row(_columns(heading), MUTED)]
-    previous = None
+    rows, previous = [], None
     for line in (line for line in counts.lines if line in shown):
         if previous != (line.place, line.source):
-            rows.append(Row(_cut(f"{line.place}:  {line.source}", 110), MUTED))
+            rows.append(TableRow([f"{line.place}:  {line.source}"], "muted code", is_ruled=True))
         previous = line.place, line.source
         is_wasteful = line.cost >= _WORTH_MARKING * line.ideal > 0
-        rows.append(Row(_columns(_cells(line)), RUST if is_wasteful else INK, is_wasteful))
+        rows.append(TableRow(_cells(line), "warning" * is_wasteful + " chosen" * (line is chosen)))
     if len(counts.lines) > len(shown):
-        rows.append(Row(f"... and {len(counts.lines) - len(shown)} smaller ones", MUTED))
-    for name, traffic in (("all global loads", counts.loads), ("all global stores", counts.stores)):
+        rows.append(TableRow([f"... and {len(counts.lines) - len(shown)} smaller ones"], "muted"))
+    for kind, traffic in (("loads", counts.loads), ("stores", counts.stores)):
         figures = [f"{traffic.requests:,}", f"{traffic.sectors:,}", f"{traffic.excess:.2f}"]
-        rows.append(Row(_columns([name, *figures, "", f"{traffic.bytes:,}"]), is_bold=True))
-    return rows
+        cells = [f"all global {kind}", *figures, "", f"{traffic.bytes:,}"]
+        rows.append(TableRow(cells, "bold", is_ruled=kind == "loads"))
+    return Table(["", "requests", "sectors", "× ideal", "conflicts", "lanes' bytes"], rows)
 
 
 def _weight(line: Line) -> int:
@@ -58,12 +55,3 @@ def _cells(line: Line) -> list[str]:
     if line.is_shared:
         return [name, requests, "", ratio, f"{line.cost - line.ideal:,}", size]
     return [name, requests, f"{line.cost:,}", ratio, "", size]
-
-
-def _columns(cells: list[str]) -> str:
-    first = _cut(cells[0], _FIRST_COLUMN).ljust(_FIRST_COLUMN)
-    return (first + "".join(cell.rjust(14) for cell in cells[1:])).rstrip()
-
-
-def _cut(text: str, width: int) -> str:
-    return text if len(text) <= width else f"{text[: width - 1]}…"

@@ -1,8 +1,6 @@
 """The counts under the timing panel: a row for each step."""
 
-from course_utils._display import bar_chart
-from course_utils._display.bar_chart import Row
-from course_utils._display.pages import Block, Text
+from course_utils._display.pages import Block, Table, TableRow, Text
 from course_utils._measure.counting.results import Counts
 from course_utils._measure.timing.results import Snapshot
 
@@ -25,8 +23,10 @@ def totals(snapshot: Snapshot) -> list[Block]:
         return []
     array = next(iter(counted[0][1].reads), "")
     heading = [f"reads of {array}", "requests", "sectors", "× ideal", "conflicts", "barriers"]
-    rows = [Row("Counted", heading, is_heading=True)]
-    rows += [Row(name, _cells(counts, array), is_bold=is_now) for name, counts, is_now in counted]
+    rows = [
+        TableRow([f"  {name}", *_cells(counts, array)], "bold" * is_now)
+        for name, counts, is_now in counted
+    ]
 
     cases = {counts.case: name for name, counts, _ in reversed(counted)}
     where = ", and ".join(
@@ -35,7 +35,7 @@ def totals(snapshot: Snapshot) -> list[Block]:
     is_elsewhere = any(snapshot.comparison.shape not in case for case in cases)
     words = f"Counted on the simulator: {where}" + ", in place of the shape above" * is_elsewhere
     scope = "PyTorch's own operators are not counted."
-    return [bar_chart.chart(rows, minor=(1, 2)), Text(f"{words}. {scope}", "muted")]
+    return [Table(["Counted", *heading], rows), Text(f"{words}. {scope}", "muted")]
 
 
 def _cells(counts: Counts, array: str) -> list[str]:

@@ -35,6 +35,11 @@ SHARED = """
 .fc .stroke { stroke: var(--c) }
 .fc .rule { stroke: var(--rule) }
 .fc .paper { fill: var(--paper) }
+.fc .apart { stroke: var(--paper) } /* from the shapes that it touches */
+.fc .inked { --c: #1f2328 } /* for text on orange */
+.fc .centred { text-anchor: middle; dominant-baseline: central }
+.fc .upright { writing-mode: vertical-rl }
+.fc image { image-rendering: pixelated }
 """
 
 HTML = f"""
@@ -47,7 +52,8 @@ div.fc {{ max-width: {WIDTH + 100}px; container-type: inline-size; line-height: 
   background: var(--paper) }}
 .fc p {{ margin: 2px 0; color: var(--c); overflow-wrap: anywhere }}
 .fc p.code {{ margin: 2px 0 5px 16px }}
-.fc p.listing {{ margin: 0; min-height: 18px; line-height: 18px; white-space: pre-wrap }}
+.fc p.listing {{ margin: 0; padding-left: 6ch; text-indent: -6ch; line-height: 18px;
+  white-space: pre-wrap }}
 .fc .card {{ margin: {GAP}px 0; padding: 6px {INSET}px; border-left: 4px solid var(--c);
   background: color-mix(in srgb, var(--c) 9%, transparent) }}
 .fc .card > div {{ --c: var(--ink) }}
@@ -60,6 +66,16 @@ div.fc {{ max-width: {WIDTH + 100}px; container-type: inline-size; line-height: 
   white-space: nowrap; font-variant-numeric: tabular-nums }}
 .fc tr > :first-child {{ width: 100%; padding-left: 0; text-align: left; white-space: pre-wrap }}
 .fc td[colspan] {{ overflow-wrap: anywhere }}
-.fc tr.ruled > * {{ border-top: 1px solid var(--rule); padding-top: 4px }}
+.fc tr.ruled {{ border-top: 1px solid var(--rule) }}
+.fc tr.ruled > * {{ padding-top: 4px }}
+.fc tr.chosen {{ background: color-mix(in srgb, var(--blue) 16%, transparent) }}
+@container (max-width: 700px) {{ .fc .tight {{ writing-mode: vertical-rl }} }}
 @container (max-width: 620px) {{ .fc .minor {{ display: none }} }}
+@container (max-width: 540px) {{ /* a row's figures go under its name */
+  .fc table {{ display: block; font-size: 12px }}
+  .fc tbody {{ display: grid; grid-template-columns: repeat(var(--figures), auto) }}
+  .fc tr {{ display: grid; grid-column: 1 / -1; grid-template-columns: subgrid }}
+  .fc tr > :first-child {{ grid-column: 1 / -1 }}
+  .fc td, .fc th {{ padding-left: 6px }}
+}}
 """

@@ -75,7 +75,6 @@ class TableRow:
 class Table:
     heading: Sequence[str]
     rows: Sequence[TableRow]
-    minor: Sequence[int] = ()  # the columns that a narrow window goes without
 
     @property
     def all_rows(self) -> list[TableRow]:
@@ -126,7 +125,8 @@ def as_html(page: Sequence[Block], name: str) -> str:
                 texts = "".join(map(written, block.texts))
                 return f'<div class="card {block.colour}"><div>{texts}</div></div>'
             case Table():
-                return f'<div class="table"><table>{"".join(_table_rows(block))}</table></div>'
+                rows, style = "".join(_table_rows(block)), f"--figures: {len(block.heading) - 1}"
+                return f'<div class="table"><table style="{style}">{rows}</table></div>'
         lead = f'<span class="bold">{escape(block.lead)}</span> ' * bool(block.lead)
         return f'<p class="{block.kind}">{lead}{escape(block.text)}</p>'
 
@@ -145,11 +145,9 @@ def _pane(pane: Pane, height: int) -> str:
 
 def _table_rows(table: Table) -> Iterator[str]:
     for number, row in enumerate(table.all_rows):
-        tag, cells = "td" if number else "th", ""
-        for column, cell in enumerate(row.cells):
-            more = f' colspan="{len(table.heading)}"' * (len(row.cells) == 1)
-            more += ' class="minor"' * (column in table.minor)
-            cells += f"<{tag}{more}>{escape(cell)}</{tag}>"
+        tag = "td" if number else "th"
+        span = f' colspan="{len(table.heading)}"' * (len(row.cells) == 1)
+        cells = "".join(f"<{tag}{span}>{escape(cell)}</{tag}>" for cell in row.cells)
         yield f'<tr class="{row.kind}{" ruled" * row.is_ruled}">{cells}</tr>'
 
 
@@ -197,7 +195,7 @@ def _side_by_side(chart: Chart, width: int) -> Iterator[str]:
 
 def _table_as_svg(table: Table, width: int) -> tuple[str, int]:
     leading, letter = _METRICS["warning"]
-    widths = [round(letters * letter) + 14 for letters in table.letters()[1:]]
+    widths = [round(letters * letter) + 20 for letters in table.letters()[1:]]
     rights = [width - sum(widths[column + 1 :]) for column in range(len(widths))]
     shapes, y = "", GAP
     for row in table.all_rows:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from course_utils._display import accesses, count_tables
+from course_utils._display import accesses, count_tables, pages
 from course_utils._display.findings import show_text
 from course_utils._display.output import in_notebook
 from course_utils._host.backend import backend
@@ -50,7 +50,7 @@ def count(
     elif in_notebook():
         accesses.AccessPanel(counts, opening).open()
     else:
-        print("\n".join(row.text for row in count_tables.line_by_line(counts)))
+        print(pages.as_text([count_tables.line_by_line(counts)]))
     return counts
 
 

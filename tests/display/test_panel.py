@@ -199,6 +199,7 @@ def test_every_control_changes_the_page_and_the_saved_picture_stays(published):
     ((data, metadata),) = published
     assert set(data) == {"text/plain", saving.SVG, saving.PAGE, saving.WIDGET_VIEW}
     assert data["text/plain"] == "[timing panel for groupnorm_silu]"
+    assert data[saving.PAGE] == {"html": shown.page.value, "had_controls": True}
     alt = metadata[saving.SVG]["alt"]
     assert alt.startswith("timing panel for groupnorm_silu:\ngroupnorm_silu, 8×256×24×24\nmine")
     assert "The last word." in alt and "eager PyTorch" in alt and shown.status.value == ""

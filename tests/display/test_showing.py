@@ -18,10 +18,9 @@ from matplotlib.figure import Figure
 from course_utils import check, problem, show
 from course_utils._course.executing import notebook_client
 from course_utils._course.steps import steps_by_problem
-from course_utils._display import accesses, saving
+from course_utils._display import saving
 from course_utils._display.pages import as_svg, as_text
 from course_utils._display.plots import svg_and_html, themed
-from course_utils._measure.counting.results import Counts, Line, Request
 from course_utils._measure.timing import records
 from course_utils.show._course_chart import draw_course
 from course_utils.show._shuffles import contributors, draw_shuffles
@@ -234,14 +233,6 @@ def test_the_chart_of_the_course_has_every_step_at_its_multiple_of_the_floor():
     ends = [percent(bar, "width") for bar in shapes(page, "rect") if bar.get("class") == "solid"]
     decades = [(end - ticks["1"]) / (ticks["10"] - ticks["1"]) for end in ends]
     assert decades == pytest.approx([math.log10(ratio) for _, ratio in timed], abs=0.005)
-
-
-@pytest.mark.parametrize("is_shared", [False, True])
-def test_places_in_a_struct_are_labelled_by_their_bytes(is_shared):
-    request = Request("warp 0", 4, tuple(range(640, 768, 4)), 4, 4)
-    line = Line("line 1", "", "load", "tile", is_shared, element_bytes=4096)
-    figure = accesses.draw_request(Counts("step", "case", (line,), {}, 1), line, request)
-    assert {"byte", "640", "736"} <= {text.get_text() for text in figure.axes[0].texts}
 
 
 def test_two_cases_are_both(capsys):

@@ -94,10 +94,10 @@ def test_the_picture_has_the_lanes_own_addresses_and_follows_its_controls(steps)
     line = accesses.opening_line(counts, "out")
     assert line.samples[1].offsets == tuple(4 + 8 * lane for lane in range(32))
     panel = accesses.AccessPanel(counts, line)
-    pictures = {bytes(panel.image.value)}
+    pictures = {panel.page.value}
     for control, value in [(panel.request, 2), (panel.line, 0), (panel.line, 1)]:
         control.value = value
-        pictures.add(bytes(panel.image.value))
+        pictures.add(panel.page.value)
     assert len(pictures) == 4
 
 

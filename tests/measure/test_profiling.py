@@ -7,9 +7,11 @@ import shutil
 import pytest
 
 from course_utils import problem, profile, sanitize
-from course_utils._display import findings
+from course_utils._display import findings, output, saving
+from course_utils._host import backend as backends
 from course_utils._host.backend import backend
 from course_utils._measure.profiling import nsight, once, ptxas
+from course_utils._notebook import hopper
 from course_utils._run.step import as_step
 
 SILU = problem("silu")
@@ -55,6 +57,18 @@ def test_without_a_gpu_they_say_so(steps, capsys):
     assert "compute-sanitizer was not run: it needs a GPU" in said(capsys)
     profile(SILU, steps.right)
     assert "ncu was not run: it needs a GPU" in said(capsys)
+
+
+def test_a_laptop_without_a_card_is_not_told_to_install_a_driver(steps, monkeypatch, capsys):
+    monkeypatch.setattr(backends, "driver_release", lambda: 0)
+    laptop = backends.Backend(None, backends._why_pytorch_has_no_gpu([]))
+    for module in (once, hopper):
+        monkeypatch.setattr(module, "backend", lambda: laptop)
+    sanitize(SILU, steps.right)
+    hopper.needs_hopper()
+    words = said(capsys)
+    assert words.count("finds no GPU") == 2 and "driver" not in words
+    assert "install its driver" in laptop.why_simulated  # which doctor shows
 
 
 def test_a_refusal_is_explained_and_raises_nothing(steps, tool, capsys):
@@ -175,11 +189,11 @@ def test_a_templates_other_kernels_are_left_out_where_the_names_tell(launched, l
 def test_findings_stay_text_in_a_notebook(monkeypatch):
     shown = []
     monkeypatch.setattr(findings, "in_notebook", lambda: True)
-    monkeypatch.setattr(findings, "publish", lambda *parts: shown.extend(parts))
-    findings.show_text("", r"    <img src=x onerror=f()> $\frac{$")
-    _, figure, widget = shown
-    assert "&lt;img" in widget.value and "<img" not in widget.value
-    figure.draw_without_rendering()  # raises if the dollars are taken for mathematics
+    monkeypatch.setattr(output, "display", lambda data, **_: shown.append(data))
+    findings.show_text("[words]", "<b>:\n    <img  src=x>")
+    for markup in (shown[0][saving.PAGE]["html"], shown[0][saving.SVG]):
+        assert ">    &lt;img  src=x&gt;<" in markup and not re.search("<img|<b>", markup)
+    assert shown[0]["text/plain"] == "[words]" and not shown[0][saving.PAGE]["had_controls"]
 
 
 @pytest.mark.gpu

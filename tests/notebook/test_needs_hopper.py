@@ -88,5 +88,5 @@ def test_a_notebook_gets_the_same_text_and_another_picture_on_each_host(card, mo
         card(capability)
         needs_hopper()
     assert [data["text/plain"] for data in shown] == ["[where the kernels run]"] * 3
-    assert len({data["image/png"] for data in shown}) == 3
+    assert len({data["image/svg+xml"] for data in shown}) == 3
     assert capsys.readouterr().out == ""
