@@ -16,7 +16,8 @@ from matplotlib.figure import Figure
 from course_utils._display.page_style import HTML, SHARED
 
 _PIXELS_PER_INCH, _PIXELS_PER_POINT = 96, 96 / 72
-_SQUEEZED = 510  # pixels; it shrinks to fit beside the file browser in an 800 px window
+_SQUEEZED = 430  # pixels; it shrinks to fit beside the file browser in an 800 px window
+_NARROWEST_AXES = 200
 _LEAST_SCALE = 0.83  # at which matplotlib's 10 points are 11 pixels
 _MOST_MARKS = 3000  # in one axes; more are drawn as pixels
 _VERTICES_PER_MARK = 25
@@ -58,14 +59,9 @@ def svg_and_html(figure: Figure, alt: str) -> tuple[str, str]:
         f"<title>{escape(_NOT_IN_XML.sub('', alt))}</title><style>{SHARED}</style>{paper}",
     )
 
-    # Without a layout engine, axes that are squeezed run into each other's labels.
-    can_squeeze = (figure.get_layout_engine() or len(figure.axes) == 1) and not any(has_pixels)
-    if can_squeeze and wide.pixels > _SQUEEZED:
+    if cut := 0 if any(has_pixels) else _inches_to_cut(figure, wide):
         width, height = figure.get_size_inches()
-        excess = (wide.pixels - _SQUEEZED) / _PIXELS_PER_INCH
-        if not figure.get_layout_engine():  # then the axes lose only their share of the cut
-            excess /= figure.axes[0].get_position().width
-        figure.set_size_inches(max(width - excess, width / 2), height)
+        figure.set_size_inches(width - cut, height)
         pictures = _whichever_fits(wide, _draw(figure))
         figure.set_size_inches(width, height)
     else:
@@ -74,6 +70,18 @@ def svg_and_html(figure: Figure, alt: str) -> tuple[str, str]:
         f'<style>{SHARED}{HTML}</style><div class="fc" role="img" aria-label="{escape(alt)}" '
         f'style="max-width: none"><div style="overflow-x: auto">{pictures}</div></div>'
     )
+
+
+def _inches_to_cut(figure: Figure, drawing: Drawing) -> float:
+    """From the figure's width, for a narrow window. Its text keeps its size."""
+    is_laid_out, boxes = figure.get_layout_engine(), [axes.get_position() for axes in figure.axes]
+    # Without a layout engine, axes that are squeezed run into each other's labels.
+    if not boxes or (len(boxes) > 1 and not is_laid_out):
+        return 0
+    narrowest = min(box.width for box in boxes) * figure.get_figwidth() * _PIXELS_PER_INCH
+    spare = len({round(box.x0, 2) for box in boxes}) * (narrowest - _NARROWEST_AXES)
+    inches = max(0, min(drawing.pixels - _SQUEEZED, spare)) / _PIXELS_PER_INCH
+    return inches if is_laid_out else inches / boxes[0].width  # the margins lose their share too
 
 
 def _shrinking(drawing: Drawing, kind: str = "") -> str:

@@ -57,10 +57,10 @@ def draw_shuffles(
         f"{name}: {' '.join(f'{value:g}' for value in row)}"
         for name, row in zip(names[: steps + 1], values, strict=False)
     ]
-    how = "each once" if max(feeding[0].values()) == 1 else "with repeats"
-    fed = f"It has {len(feeding[0])} of the {_LANES} starting values, {how}." * bool(steps)
+    how = "counted once" if max(feeding[0].values()) == 1 else "with repeats"
     return [
-        Text(fed, lead=f"Lane {lane} holds {values[steps][lane]:g}."),
+        Text("", lead=f"Lane {lane} holds {values[steps][lane]:g}."),
+        Text(f"It has {len(feeding[0])} of the {_LANES} starting values, {how}.", "muted"),
         Chart([Pane(lanes, 28), Pane("", 10), Pane(shapes)], _HEADING + _LANES * _ROW, words),
     ]
 

@@ -68,7 +68,7 @@ def _grids(position: int, dilation: int, read: list[int]) -> Iterator[str]:
         yield cells(column, _INPUT_TOP, "tint step" if is_padding else "solid step", rows=_CHANNELS)
         for channel in range(_CHANNELS) if is_padding else ():
             yield centred(middle(column), _INPUT_TOP + (channel + 0.5) * _ROW, "0", "")
-        yield centred(middle(column), _INPUT_TOP - 10, f"k={tap}" if dilation > 2 else str(tap), "")
+        yield centred(middle(column), _INPUT_TOP - 10, f"k={tap}" if dilation > 3 else str(tap), "")
 
     chosen, outline = _OUTPUT_TOP + _OUTPUT_CHANNEL * _ROW, 'stroke-width=".6"'
     yield cells(position, chosen, "solid yours")

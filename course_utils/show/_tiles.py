@@ -147,14 +147,23 @@ def draw_tile(tile: Tile, cards: list[Multiprocessor]) -> list[Block]:
         Text("One multiprocessor's shared memory: inputs blue, hidden orange.", "muted"),
         Chart([Pane("", 4), Pane("".join(shapes)), Pane("", 4)], bottom + _AXIS, words),
         *(Text(cost, lead=f"{name}:") for name, cost in costs(tile)),
+        *_other_limits(tile, cards),
     ]
 
 
 def _fit(tile: Tile, sm: Multiprocessor) -> str:
-    limit, blocks = min(tile.limits_on(sm).items(), key=lambda item: item[1])
-    fit = f"{counted(blocks, 'block')}, {blocks * tile.threads // 32} warps"
-    # The picture shows only shared memory, so any other limit needs naming.
-    return (fit if blocks else "does not fit") + f" ({limit} run out)" * (limit != "shared memory")
+    blocks = tile.blocks_on(sm)
+    if not blocks:
+        return "does not fit"
+    return f"{counted(blocks, 'block')}, {blocks * tile.threads // 32} warps"
+
+
+def _other_limits(tile: Tile, cards: list[Multiprocessor]) -> Iterator[Text]:
+    """Why a bar may have room that no block takes."""
+    first = {sm.card: min(tile.limits_on(sm).items(), key=lambda each: each[1])[0] for sm in cards}
+    for resource in ("registers", "threads"):
+        if names := [card for card, limit in first.items() if limit == resource]:
+            yield Text("; ".join(names), lead=f"{resource.capitalize()} run out first on:")
 
 
 def _bar(tile: Tile, sm: Multiprocessor, scale: Scale, top: int) -> Iterator[str]:

@@ -129,7 +129,7 @@ def test_a_wide_plot_is_laid_out_again_for_a_narrow_window(layout):
     wide, narrow = ElementTree.fromstring(f"<p>{html}</p>").iterfind(".//{*}svg")
     assert int(wide.get("width")) > 700 and figure.get_figwidth() == 9
     least = int(narrow.get("style").split("min-width: ")[1].split("px")[0])
-    assert least <= 450 and 10 * least / float(narrow.get("viewBox").split()[2]) >= 11
+    assert least <= 364 and 10 * least / float(narrow.get("viewBox").split()[2]) >= 11
 
 
 def test_the_shuffle_widget_follows_a_lane():
@@ -142,8 +142,8 @@ def test_the_shuffle_widget_follows_a_lane():
 
     values = shuffled(torch.arange(32.0)).tolist()
     whole, first = (draw_shuffles(values, OFFSETS, *at) for at in [(5, 0), (1, 20)])
-    assert "Lane 0 holds 496. It has 32 of the 32 starting values, each once." in as_text(whole)
-    assert "Lane 20 holds 40. It has 1 of the 32 starting values, with repeats." in as_text(first)
+    assert "Lane 0 holds 496.\nIt has 32 of the 32 starting values, counted once." in as_text(whole)
+    assert "Lane 20 holds 40.\nIt has 1 of the 32 starting values, with repeats." in as_text(first)
     assert sum(cell.get("class") == "solid step" for cell in shapes(whole, "rect")) == 62
 
 
@@ -187,7 +187,8 @@ def test_the_tile_widget_counts_blocks_on_each_card(tile, kilobytes, blocks):
 def test_the_tile_widget_names_a_limit_that_its_bars_do_not_show():
     page = draw_tile(Tile(positions=128, chunk=32, value_bytes=2), list(CARDS))
     assert "T4, with 64 KB: does not fit\n" in as_text(page)
-    assert "H100, with 228 KB: 1 block, 8 warps (registers run out)" in as_text(page)
+    assert "H100, with 228 KB: 1 block, 8 warps" in as_text(page)
+    assert as_text(page).endswith("\nRegisters run out first on: A100; H100")
 
 
 @pytest.mark.parametrize(("name", "count"), [("shuffles", 2), ("taps", 3), ("tiles", 5)])
