@@ -5,7 +5,11 @@ import sys
 import sysconfig
 from argparse import Namespace
 
+from course_utils._course.catalogue import all_lessons
 from course_utils._course.cut_off import Restored
+from course_utils._course.ledger import Ledger
+from course_utils._course.manual import copy_manual
+from course_utils._course.progress import keep_what_is_earned
 from course_utils._course.start_page import START_PAGE, write_start_page
 from course_utils._course.workspace import add_missing_lessons
 
@@ -14,6 +18,10 @@ def run(options: Namespace) -> None:
     for path in add_missing_lessons(options.dir, report_restored):
         if path.suffix == ".ipynb":
             print(f"Added {path}", flush=True)
+    copy_manual(options.dir)
+    ledger = Ledger(options.dir)
+    for lesson in all_lessons():
+        keep_what_is_earned(lesson, options.dir, ledger)
     write_start_page(options.dir, report_restored)
     if options.copy_only:
         return

@@ -16,8 +16,13 @@ class Cell:
     source: str
     is_code: bool
     is_exercise: bool
-    has_run_cleanly: bool
+    has_run: bool
+    has_raised: bool
     earlier: str = ""  # of a check that has become stricter, its text as it was released
+
+    @property
+    def has_run_cleanly(self) -> bool:
+        return self.has_run and not self.has_raised
 
 
 def read_cells(path: Path) -> list[Cell]:
@@ -41,10 +46,11 @@ def parse_cells(content: bytes) -> list[Cell]:
         return [
             Cell(
                 id=str(cell.get("id") or cell.get("metadata", {}).get("id", "")),  # Colab's place
-                source=_tidy("".join(cell["source"])),
+                source=tidy("".join(cell["source"])),
                 is_code=cell["cell_type"] == "code",
                 is_exercise="exercise" in (cell.get("metadata", {}).get("tags") or []),
-                has_run_cleanly=_has_run_cleanly(cell),
+                has_run=cell.get("execution_count") is not None,
+                has_raised=_has_raised(cell),
                 earlier=_earlier(cell),
             )
             for cell in notebook["cells"]
@@ -53,10 +59,9 @@ def parse_cells(content: bytes) -> list[Cell]:
         raise CourseError("It is JSON, but has no cells in Jupyter's format 4.") from None
 
 
-def _has_run_cleanly(cell: dict[str, Any]) -> bool:
+def _has_raised(cell: dict[str, Any]) -> bool:
     outputs = (output for output in cell.get("outputs") or [] if isinstance(output, dict))
-    has_raised = any(output.get("output_type") == "error" for output in outputs)
-    return cell.get("execution_count") is not None and not has_raised
+    return any(output.get("output_type") == "error" for output in outputs)
 
 
 def _earlier(cell: dict[str, Any]) -> str:
@@ -64,5 +69,5 @@ def _earlier(cell: dict[str, Any]) -> str:
     return str(ours.get("earlier", "")) if isinstance(ours, dict) else ""
 
 
-def _tidy(source: str) -> str:
+def tidy(source: str) -> str:
     return "\n".join(line.rstrip() for line in source.split("\n")).strip("\n")

@@ -1,39 +1,49 @@
-"""The page that JupyterLab opens on: every lesson, its time, and how far the learner has come.
+"""The course map as text, and start.ipynb, which holds it.
 
-Progress is read from the saved notebooks, so it travels with them and needs no file of its own.
+JupyterLab shows a live page in that file's place (labextension/home.js). Any other editor shows the
+file, which is rewritten whenever a check changes what it says.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import nbformat
 from nbformat import v4
 
-from course_utils._course.catalogue import Exercise, Lesson, all_lessons
-from course_utils._course.cells import Cell, read_cells
+from course_utils._course.catalogue import all_lessons
+from course_utils._course.cells import Cell
 from course_utils._course.cut_off import restore
+from course_utils._course.ledger import Ledger, State
+from course_utils._course.manual import CONTENTS, GLOSSARY
+from course_utils._course.progress import Progress, progress_of, saved_cells, where_to_continue
 from course_utils._course.workspace import BACKUPS, OnRestore
-from course_utils._host.errors import CourseError
+from course_utils._host.digest import digest
 from course_utils._host.safe_write import create, replace_with_backup
 
 START_PAGE = "start.ipynb"
-_MARK = {"start_page": 1}  # its format
-_WELCOME = """\
+_MARK = {"start_page": 2}  # its format
+_FORMAT_1 = "19a93289795da06feef0"  # the digest of that page's cells, which never varied
+_BAR_LENGTH = 24
+_PAGE = f"""\
 # Fused CUDA kernels
 
-Take the lessons in order. An exercise counts as solved once its check has passed and you have saved
-the lesson. To bring the table up to date, click the cell below and press Shift+Enter."""
-_CODE = "from course_utils import course_map\n\ncourse_map()"
-_HELP = """\
+{{map}}
+
 ## If you are stuck
 
-Every exercise has folded hints. Beyond those, choose File > New > Terminal and type:
+Every exercise has folded hints, and after them its solution. The [glossary]({GLOSSARY}) has the
+course's terms, and the [manual]({CONTENTS}) all the rest. In a terminal, in this folder:
 
 | Command | Does |
 |:--|:--|
 | `fused-course solution 03 .` | Puts lesson 03, solved and with a GPU's outputs, in `solutions/` |
-| `fused-course reset 03 .` | Starts lesson 03 afresh, and keeps your version in `backups/` |
-| `fused-course doctor` | Checks the set-up, and says how to mend it |"""
+| `fused-course reset 03 .` | Starts lesson 03 afresh, and keeps your last save in `backups/` |
+| `fused-course doctor` | Checks the set-up, and says how to mend it |
+"""
+
+Unsaved = Mapping[str, Sequence[Cell]]  # by the lesson's name
 
 
 @dataclass(frozen=True)
@@ -48,70 +58,66 @@ class CourseMap:
 
 
 def course_map(folder: str | Path = ".") -> CourseMap:
-    """The lessons as a table, with the exercises that are solved in that folder's copies."""
-    rows, unfinished, total = [], [], 0
-    for lesson in all_lessons():
-        solved, words = _progress(lesson, Path(folder))
-        link = f"[{lesson.title}]({lesson.path.name})"
-        rows.append(f"| {link} | {lesson.minutes or ''} | {words} |")
-        total += solved
-        if solved < len(lesson.exercises):
-            unfinished.append(link)
-    exercises = sum(len(lesson.exercises) for lesson in all_lessons())
-    onward = f"Next: {unfinished[0]}" if unfinished else "You have finished the course."
-    heading = [f"**{total} of {exercises} exercises solved.** {onward}", ""]
-    return CourseMap("\n".join([*heading, "| Lesson | Minutes | Solved |", "|:--|--:|:--|", *rows]))
+    """The lessons in tables, with the exercises that are solved in that folder's copies."""
+    return CourseMap(_as_markdown(course_progress(Path(folder), {})))
 
 
-def write_start_page(workspace: Path, on_restore: OnRestore = lambda _: None) -> None:
+def course_progress(folder: Path, unsaved: Unsaved) -> list[Progress]:
+    ledger = Ledger(folder)
+    return [progress_of(one, folder, ledger, unsaved.get(one.name)) for one in all_lessons()]
+
+
+def write_start_page(
+    workspace: Path, on_restore: OnRestore = lambda _: None, unsaved: Unsaved | None = None
+) -> None:
     """Writes or renews it, unless the learner has changed it or has a file of that name."""
-    path, page = workspace / START_PAGE, _page(course_map(workspace).markdown)
+    path, page = workspace / START_PAGE, _page(course_progress(workspace, unsaved or {}))
     if create(path, page):
         return
     if restored := restore(path, page, workspace / BACKUPS):
         on_restore(restored)
-    if _is_unedited(path) and path.read_bytes() != page:
+    if is_unedited(path) and path.read_bytes() != page:
         old = replace_with_backup(path, page, workspace)
-        if old and _is_unedited(old):  # the learner may have saved it since we looked
+        if old and is_unedited(old):  # the learner may have saved it since we looked
             old.unlink()
 
 
-def _page(table: str) -> bytes:
-    shown = v4.new_output("display_data", {"text/markdown": table})
-    cells = [
-        v4.new_markdown_cell(_WELCOME, id="welcome"),
-        v4.new_code_cell(_CODE, id="map", outputs=[shown]),
-        v4.new_markdown_cell(_HELP, id="help"),
-    ]
+def is_unedited(path: Path) -> bool:
+    sources = [cell.source for cell in saved_cells(path) or ()]
+    if len(sources) == 1:
+        return sources[0] == _stamped(sources[0].rpartition("\n")[0])
+    return digest(sources) == _FORMAT_1
+
+
+def _as_markdown(course: Sequence[Progress]) -> str:
+    solved, total = sum(one.solved for one in course), sum(len(one.states) for one in course)
+    filled, lesson = _BAR_LENGTH * solved // total, where_to_continue(course)
+    onward = "You have finished the course."
+    if lesson:
+        onward = f"[{'Continue' if solved else 'Start'}: {lesson.title}]({lesson.path.name})"
+    lines = [f"**{solved} of {total} exercises solved.** {onward}", ""]
+    lines.append("█" * filled + "░" * (_BAR_LENGTH - filled))
+    for part, members in groupby(course, lambda one: one.lesson.part):
+        lines += ["", f"## {part}", "", "| Lesson | Minutes | Solved |", "|:--|--:|:--|"]
+        lines += map(_row, members)
+    return "\n".join(lines)
+
+
+def _row(one: Progress) -> str:
+    marks = "".join("●" if state == State.SOLVED else "○" for state in one.states)
+    lesson, words = one.lesson, one.obstacle or f"{marks} {one.solved} of {len(marks)}"
+    return f"| [{lesson.title}]({lesson.path.name}) | {lesson.minutes or ''} | {words} |"
+
+
+def _stamped(text: str) -> str:
+    return f"{text}\n<!-- {digest(text)} -->"
+
+
+def _page(course: Sequence[Progress]) -> bytes:
+    text = _stamped(_PAGE.format(map=_as_markdown(course)))
     kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
-    page = v4.new_notebook(cells=cells, metadata={"kernelspec": kernel, "fused_course": _MARK})
+    page = v4.new_notebook(
+        cells=[v4.new_markdown_cell(text, id="map")],
+        metadata={"kernelspec": kernel, "fused_course": _MARK},
+    )
     return f"{nbformat.writes(page)}\n".encode()
-
-
-def _is_unedited(path: Path) -> bool:
-    return [cell.source for cell in _saved_cells(path) or []] == [_WELCOME, _CODE, _HELP]
-
-
-def _progress(lesson: Lesson, folder: Path) -> tuple[int, str]:
-    path = folder / lesson.path.name
-    cells = _saved_cells(path)
-    if cells is None:
-        return 0, "cannot be read" if path.exists() else "not in this folder"
-    by_id = {cell.id: cell for cell in cells}
-    marks = ["●" if _is_solved(exercise, by_id) else "○" for exercise in lesson.exercises]
-    return marks.count("●"), f"{''.join(marks)} {marks.count('●')} of {len(marks)}"
-
-
-def _is_solved(exercise: Exercise, cells: dict[str, Cell]) -> bool:
-    answer, check = cells.get(exercise.cell_id), cells.get(exercise.check_id)
-    if not (answer and answer.source != exercise.blank and check and check.has_run_cleanly):
-        return False
-    saved = (cells[one.id] for one in exercise.stricter if one.id in cells)
-    return all(cell.has_run_cleanly for cell in saved if exercise.is_stricter_check(cell))
-
-
-def _saved_cells(path: Path) -> list[Cell] | None:
-    try:
-        return read_cells(path)
-    except (CourseError, OSError):
-        return None

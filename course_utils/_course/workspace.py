@@ -1,24 +1,34 @@
 """A learner's own copy of the lessons. Nothing that they wrote there is ever lost."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 from course_utils._course.catalogue import Lesson, all_lessons
 from course_utils._course.cut_off import Restored, restore
+from course_utils._course.ledger import Ledger
 from course_utils._host.errors import CourseError
-from course_utils._host.safe_write import create, replace_with_backup
+from course_utils._host.safe_write import create, create_backup, replace_with_backup
 from course_utils._host.settings import CONTENT
 
 BACKUPS, SOLUTIONS = "backups", "solutions"
 
 FIGURES = CONTENT / "solutions" / "figures"
 OnRestore = Callable[[Restored], None]
+_LINK_TO_LESSON = re.compile(rb"\]\((?=[\w-]+\.ipynb[)#])")
+
+
+def is_workspace(folder: Path) -> bool:
+    """A folder of lessons to work in: not the course's originals, nor copies of its solutions."""
+    is_solutions = folder.name == SOLUTIONS and _has_lessons(folder.parent)
+    return _has_lessons(folder) and not _is_original(folder) and not is_solutions
 
 
 def add_missing_lessons(workspace: Path, on_restore: OnRestore = lambda _: None) -> list[Path]:
     if workspace.is_file():
         raise CourseError(f"{workspace} is a file, and the lessons need a folder.")
-    return _add_missing([lesson.path for lesson in all_lessons()], workspace, on_restore)
+    notebooks = {lesson.path.name: lesson.path.read_bytes() for lesson in all_lessons()}
+    return _add_missing(notebooks, workspace, on_restore)
 
 
 def reset_lesson(lesson: Lesson, workspace: Path) -> Path | None:
@@ -28,29 +38,58 @@ def reset_lesson(lesson: Lesson, workspace: Path) -> Path | None:
     for figure in FIGURES.iterdir():
         create(workspace / "figures" / figure.name, figure.read_bytes())
     mine = workspace / lesson.path.name
-    return replace_with_backup(mine, lesson.path.read_bytes(), workspace / BACKUPS)
+    backup = replace_with_backup(mine, lesson.path.read_bytes(), workspace / BACKUPS)
+    try:
+        Ledger(workspace).note_reset(lesson)  # for an open notebook, and its kernel
+        _blank_written_answers(lesson, workspace)
+    except OSError as error:
+        kept = f" Your version is {backup}." if backup else ""
+        raise CourseError(f"The lesson is as new, but not all else: {error}.{kept}") from None
+    return backup
+
+
+def add_backup(notebook: Path, content: bytes) -> Path:
+    return create_backup(notebook, content, notebook.parent / BACKUPS)
 
 
 def add_solution(lesson: Lesson, workspace: Path, on_restore: OnRestore = lambda _: None) -> Path:
     """In a folder of its own, where the files that it writes cannot replace the learner's."""
     _require_workspace(workspace)
-    _add_missing([lesson.solution], workspace / SOLUTIONS, on_restore)
+    content = _LINK_TO_LESSON.sub(b"](../", lesson.solution.read_bytes())  # the learner's own
+    _add_missing({lesson.solution.name: content}, workspace / SOLUTIONS, on_restore)
     return workspace / SOLUTIONS / lesson.solution.name
 
 
+def _blank_written_answers(lesson: Lesson, workspace: Path) -> None:
+    """An exercise that writes a file would otherwise stay solved on the disk."""
+    for exercise in lesson.exercises:
+        magic, _, body = exercise.blank.partition("\n")
+        if magic.startswith("%%writefile"):
+            path, blank = workspace / magic.split()[-1], f"{body}\n".encode()
+            if path.is_file() and path.read_bytes() != blank:
+                replace_with_backup(path, blank, path.parent)
+
+
+def _has_lessons(folder: Path) -> bool:
+    return any((folder / lesson.path.name).exists() for lesson in all_lessons())
+
+
+def _is_original(folder: Path) -> bool:
+    return folder.resolve() in (CONTENT / "notebooks", CONTENT / "solutions")
+
+
 def _require_workspace(folder: Path) -> None:
-    if not any((folder / lesson.path.name).exists() for lesson in all_lessons()):
+    if not _has_lessons(folder):
         raise CourseError(f"{folder} holds no lessons. Name the folder that does, or . for this.")
-    if folder.resolve() in (CONTENT / "notebooks", CONTENT / "solutions"):
+    if _is_original(folder):
         raise CourseError(f"{folder} holds the course's originals. Name your own copy.")
 
 
-def _add_missing(notebooks: list[Path], folder: Path, on_restore: OnRestore) -> list[Path]:
-    targets = {source: folder / source.name for source in notebooks}
-    targets |= {source: folder / "figures" / source.name for source in sorted(FIGURES.iterdir())}
+def _add_missing(notebooks: dict[str, bytes], folder: Path, on_restore: OnRestore) -> list[Path]:
+    figures = {f"figures/{path.name}": path.read_bytes() for path in sorted(FIGURES.iterdir())}
     added = []
-    for source, target in targets.items():
-        content = source.read_bytes()
+    for name, content in (notebooks | figures).items():
+        target = folder / name
         if create(target, content):
             added.append(target)
         elif restored := restore(target, content, folder / BACKUPS):

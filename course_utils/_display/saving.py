@@ -1,7 +1,7 @@
 """A Jupyter server extension that saves the course's panels as pictures.
 
 A widget dies with its kernel, and a saved reference to one reopens as "model not found". Without
-the reference, JupyterLab shows the picture that is stored beside it. saving.json turns this on.
+the reference, JupyterLab shows the picture that is stored beside it. config/ turns this on.
 """
 
 from typing import Any

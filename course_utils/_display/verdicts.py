@@ -120,11 +120,20 @@ def complaint(verdict: Verdict, intended_reason: str | None) -> str:
 
 def draw_errors(verdict: Verdict, caption: str = "") -> None:
     if verdict.failure and verdict.failure.error_map and "IPython" in sys.modules:
-        from course_utils._display.error_map import (
-            show_error_map,  # matplotlib takes a second to import
-        )
+        from course_utils._display.error_map import show_error_map  # a terminal needs no ipywidgets
 
         show_error_map(verdict.failure.error_map, verdict.outcomes[-1].case, caption)
+
+
+def draw_errors_last(verdict: Verdict) -> None:
+    """Once the cell has ended, so that the picture comes under the error that explains it."""
+    if shell := "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
+
+        def draw() -> None:
+            shell.events.unregister("post_execute", draw)
+            draw_errors(verdict)
+
+        shell.events.register("post_execute", draw)
 
 
 def wrapped(text: str) -> str:

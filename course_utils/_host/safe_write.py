@@ -77,10 +77,15 @@ def replace_with_backup(path: Path, content: bytes, backups: Path) -> Path | Non
     return backup
 
 
-def _move_aside(path: Path, folder: Path) -> Path:
+def create_backup(path: Path, content: bytes, folder: Path) -> Path:
+    """Under the first free name, with the file's permissions."""
     folder.mkdir(exist_ok=True)
     names = (folder / f"{path.stem}.{n}{path.suffix}" for n in itertools.count(1))
-    backup = next(name for name in names if create(name, b"", path.stat()))
+    return next(name for name in names if create(name, content, path.stat()))
+
+
+def _move_aside(path: Path, folder: Path) -> Path:
+    backup = create_backup(path, b"", folder)
     try:
         with _blaming(backup):
             if path.is_symlink():  # moved, it might lead nowhere

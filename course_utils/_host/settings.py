@@ -9,7 +9,7 @@ from course_utils._host.errors import CourseError
 
 PACKAGE = Path(__file__).resolve().parents[1]
 HEADERS = PACKAGE / "include"
-# A wheel carries problems/, notebooks/ and solutions/ inside the package; a checkout, beside it.
+# A wheel carries the lessons, problems and manual inside the package; a checkout, beside it.
 IN_CHECKOUT = not (PACKAGE / "_content").is_dir()
 CONTENT = PACKAGE.parent if IN_CHECKOUT else PACKAGE / "_content"
 

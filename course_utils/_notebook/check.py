@@ -51,6 +51,6 @@ def check(
     elif meant := verdicts.passed_case(verdict, fails_with):
         raise CheckFailed(f"{verdict.step} was meant to fail on {meant}, but it passes there.")
     else:
-        verdicts.draw_errors(verdict)
+        verdicts.draw_errors_last(verdict)
         raise CheckFailed(verdicts.complaint(verdict, fails_with))
     return verdict

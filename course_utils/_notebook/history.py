@@ -25,6 +25,7 @@ class History:
     steps_reached: dict[str, int] = field(default_factory=dict)  # how many, of each problem
     versions: dict[tuple[Problem, str], Version] = field(default_factory=dict)  # by fingerprint
     compared: list[Version] = field(default_factory=list)  # the latest last
+    taken: list[Step] | None = None  # by the running cell, if anyone is following
 
     def note_cell(self, cell_id: str, text: str) -> None:
         self.latest_texts[cell_id] = text.strip()
@@ -77,6 +78,8 @@ def history() -> History:
 def take_step(given: Callable[..., Any]) -> Step:
     """An outdated one is no error: a learner may keep the old version to compare the two."""
     step = as_step(given)
+    if (taken := history().taken) is not None:
+        taken.append(step)
     if history().is_outdated(step):
         note = (
             f"Note: {step.name} uses a %%cuda cell as it was before you last edited it. For "

@@ -1,9 +1,13 @@
-"""Adds %%cuda to a running IPython."""
+"""Adds %%cuda to a running IPython, and in a learner's folder follows their progress."""
+
+from pathlib import Path
 
 from IPython.core.interactiveshell import InteractiveShell
 
+from course_utils._course.workspace import is_workspace
 from course_utils._host import toolchain
 from course_utils._notebook.history import history
+from course_utils._notebook.tracking import Tracker
 from course_utils._run import worker
 from course_utils._run.cuda_cell import run_cuda_cell
 
@@ -16,7 +20,14 @@ def register(shell: InteractiveShell) -> None:
             history().note_cell(cell_id, cell)
         run_cuda_cell(line, cell, shell.user_ns)
 
+    known = shell.magics_manager.magics["cell"].get("cuda")
+    if getattr(known, "__module__", None) == __name__:  # %load_ext imports, and then calls this
+        return
     shell.register_magic_function(cuda, "cell")
+    if is_workspace(folder := Path.cwd()):
+        tracker = Tracker(folder, shell.user_ns)
+        shell.events.register("pre_run_cell", tracker.before_cell)
+        shell.events.register("post_run_cell", tracker.after_cell)
     # Pay for the slow starts now, while the learner reads, and not in the first cell of CUDA.
     worker.start()
     worker.start(simulated=True)

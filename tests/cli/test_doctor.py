@@ -73,7 +73,7 @@ def test_building_ahead_goes_on_past_a_lesson_that_fails(tmp_path, monkeypatch, 
     sources = {"90_a": "raise ValueError('no room')", "91_b": f"open(r'{tmp_path}/ran', 'x')"}
     made = []
     for name, source in sources.items():
-        made.append(catalogue.Lesson(tmp_path / f"{name}.ipynb", name, 1, False, (), ()))
+        made.append(catalogue.Lesson(tmp_path / f"{name}.ipynb", name, "", 1, False, (), ()))
         notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
         nbformat.write(notebook, made[-1].solution)
     assert not build_ahead(made)

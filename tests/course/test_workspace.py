@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import re
 import resource
 import stat
 
@@ -11,13 +12,13 @@ import pytest
 
 from course_utils import CourseError, course_map
 from course_utils._cli import bench
-from course_utils._course import start_page, workspace
+from course_utils._course import manual, start_page, workspace
 from course_utils._course.catalogue import all_lessons, find_lesson
-from course_utils._course.executing import notebook_client
+from course_utils._course.manual import copy_manual
 from course_utils._course.start_page import START_PAGE, write_start_page
 from course_utils._host import safe_write
 from course_utils._notebook.export import writer
-from tools import lessons
+from tools import ROOT, lessons
 
 WELFORD = find_lesson("3")
 
@@ -123,23 +124,69 @@ def test_a_damaged_lesson_spoils_only_its_own_row(folder, text):
     assert "0 of 2" in row(folder, find_lesson("0"))
 
 
-@pytest.mark.slow
 def test_the_start_page_is_renewed_until_the_learner_writes_in_it(folder):
     path = folder / START_PAGE
     write_start_page(folder)
     (folder / WELFORD.path.name).write_bytes(WELFORD.solution.read_bytes())
     write_start_page(folder)
     page = lessons.read(path)
-    stored = page.cells[1].outputs[0].data["text/markdown"]
-    assert stored.startswith("**3 of ")
-    with notebook_client(page) as client:
-        client.execute(cwd=folder)
-    assert page.cells[1].outputs[0].data["text/markdown"] == stored
+    (cell,) = page.cells
+    assert cell.cell_type == "markdown" and "**3 of " in cell.source
+    assert repr(course_map(folder)) in cell.source
 
-    page.cells.append(nbformat.v4.new_markdown_cell("my notes"))
+    notes = nbformat.v4.new_markdown_cell("my notes")
+    for page.cells in ([cell, notes], [nbformat.v4.new_markdown_cell(f"my notes {cell.source}")]):
+        nbformat.write(page, path)
+        write_start_page(folder)
+        assert "my notes" in path.read_text()
+
+
+def test_the_releases_start_page_is_renewed_unless_it_has_notes(folder):
+    path, page = folder / START_PAGE, lessons.read(ROOT / "tests/release/start.ipynb")
     nbformat.write(page, path)
     write_start_page(folder)
-    assert "my notes" in path.read_text()
+    assert [cell.cell_type for cell in lessons.read(path).cells] == ["markdown"]
+    page.cells[0].source += " my notes"
+    nbformat.write(page, path)
+    write_start_page(folder)
+    assert lessons.read(path) == page
+
+
+def test_no_link_is_dead_in_a_learners_folder(folder):
+    copy_manual(folder)
+    write_start_page(folder)
+    for lesson in all_lessons():
+        workspace.add_solution(lesson, folder)
+    pages = {path: path.read_text() for path in folder.rglob("*.md")}
+    for path in folder.rglob("*.ipynb"):
+        cells = lessons.read(path).cells
+        pages[path] = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    links = [
+        (path, (path.parent / target).resolve() if target else path, anchor)
+        for path, text in pages.items()
+        for target, anchor in re.findall(
+            r"\]\(([^):#]*)#?([^):]*)\)", re.sub(r"(?s)```.*?```|`[^`\n]*`", "", text)
+        )
+    ]
+    assert len(links) > 200
+    for path, target, anchor in links:
+        assert target.is_relative_to(folder.resolve()) and target.exists(), (path, target)
+        assert not anchor or f'<a id="{anchor}">' in pages[target], (path, target, anchor)
+
+
+def test_the_manual_is_renewed_but_for_what_the_learner_wrote_in(folder, monkeypatch):
+    (docs := folder / "course" / "docs").mkdir(parents=True)
+    monkeypatch.setattr(manual, "CONTENT", docs.parent)
+    for name in ("read", "annotated"):
+        (docs / f"{name}.md").write_text("old")
+    copy_manual(folder)
+    (folder / "manual/docs/annotated.md").write_text("my notes")
+    for text in ("new", "newer"):
+        for name in ("read", "annotated"):
+            (docs / f"{name}.md").write_text(f"{text} [source](../hub/enrol.py)")
+        copy_manual(folder)
+        assert (folder / "manual/docs/read.md").read_text() == f"{text} source"
+        assert (folder / "manual/docs/annotated.md").read_text() == "my notes"
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ import venv
 import pytest
 
 from course_utils import _cli
+from course_utils._course.manual import copy_manual
 from tools import ROOT, lessons
 
 
@@ -132,6 +133,7 @@ def test_the_installed_course_works_away_from_the_checkout(source, tmp_path, mon
     ]
     assert (packages / "course_utils/_measure/recorded/silu.json").is_file()
     assert (home / "etc/jupyter/jupyter_server_config.d/fused-course.json").is_file()
+    assert (home / "etc/ipython/ipython_config.json").is_file()
 
     metadata = next(packages.glob("fused_course-*/METADATA")).read_text()
     assert "Requires-Dist: cuda-toolkit[" in metadata
@@ -139,8 +141,11 @@ def test_the_installed_course_works_away_from_the_checkout(source, tmp_path, mon
     course = home / "bin/fused-course"
     run(course, "lab", "mine", "--copy-only", cwd=tmp_path)
     run(course, "solution", "1", "mine", cwd=tmp_path)
-    for name in ("start.ipynb", "04_read_it_once.ipynb", "figures/tree.svg"):
+    for name in ("start.ipynb", "04_read_it_once.ipynb", "figures/tree.svg", "manual/README.md"):
         assert (tmp_path / "mine" / name).is_file()
+    copy_manual(tmp_path)
+    whole, shipped = ((place / "manual/.copied.json") for place in (tmp_path, tmp_path / "mine"))
+    assert shipped.read_text() == whole.read_text()
     assert "BEGIN SOLUTION" in (tmp_path / "mine/solutions/01_naive_groupnorm.ipynb").read_text()
     shutil.copy(ROOT / "tests/check/files/groupnorm.py", tmp_path / "model.py")
     assert "✓" in run(course, "check", "groupnorm_silu", "model.py", "--no-timing", cwd=tmp_path)

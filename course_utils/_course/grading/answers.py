@@ -97,18 +97,13 @@ def _entry(hand_in: HandIn, exercise: Exercise) -> Entry:
     entry = replace(entry, file=file, rivals=rivals)
     if len(answer) > MOST_CHARACTERS:
         return entry.failed(f"The answer is over {MOST_CHARACTERS:,} characters long.")
+    is_as_released = find_lesson(exercise.lesson).is_as_released(notebooks[file])
     return replace(
         entry,
         answer=answer,
         helpers=_helpers(exercise, notebooks[file], answer),
-        has_earlier_checks=bool(exercise.stricter) and _is_as_released(exercise, notebooks[file]),
+        has_earlier_checks=bool(exercise.stricter) and is_as_released,
     )
-
-
-def _is_as_released(exercise: Exercise, cells: Sequence[Cell]) -> bool:
-    """Any of the lesson's stricter checks shows otherwise, so editing one changes nothing."""
-    exercises = find_lesson(exercise.lesson).exercises
-    return not any(one.is_stricter_check(cell) for one in exercises for cell in cells)
 
 
 def _rivals(hand_in: HandIn, exercise: Exercise) -> tuple[str, ...]:

@@ -23,10 +23,11 @@ _MAY_HOLD_ANSWERS = re.compile(
     re.IGNORECASE,
 )
 _NOT_A_NOTEBOOK = "It is not a notebook. Unpack it, or ask for the .ipynb file."
-_WORKSPACE_FOLDERS = ("backups", "figures", "my_softmax", "solutions")
+_WORKSPACE_FOLDERS = ("backups", "figures", "manual", "my_softmax", "solutions")
 # What `lab` and the lessons put beside the notebooks.
 _ORDINARY = re.compile(
-    r"(^|/)(start(\.\d+)?\.ipynb|(figures|backups)/[^/]*\.svg|my_softmax/.*\.py)$"
+    r"(^|/)(start(\.\d+)?\.ipynb|(figures|backups)/[^/]*\.svg|my_softmax/.*\.py|"
+    r"manual/(README\.md|CHANGELOG\.md|LICENSE|(docs|examples)/.*))$"
 )
 _CHECKOUT_FOLDERS = ("course_utils", "docs", "hub", "problems", "tests", "tools")
 

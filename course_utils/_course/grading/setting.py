@@ -8,8 +8,9 @@ from itertools import takewhile
 from pathlib import PurePath
 
 from course_utils._build.signatures import host_functions
-from course_utils._course.catalogue import CHECK_CALL, Exercise, find_lesson
+from course_utils._course.catalogue import Exercise, find_lesson
 from course_utils._course.cells import Cell, read_cells
+from course_utils._course.checks import CHECK_CALL
 
 _TOP_LEVEL = re.compile(r"^(?:(?:def|class) +(\w+)|(\w[\w, ]*)=(?!=))", re.MULTILINE)
 
@@ -20,10 +21,14 @@ class Setting:
     solution: str
     after: tuple[tuple[str, bool], ...]  # up to its last check, and whether each cell is one
 
+    @property
+    def checks(self) -> list[str]:
+        return [source for source, is_check in self.after if is_check]
+
 
 @functools.cache
 def setting_of(exercise: Exercise, as_released: bool = False) -> Setting:
-    code = [cell for cell in read_cells(find_lesson(exercise.lesson).solution) if cell.is_code]
+    code = [cell for cell in _solved(exercise.lesson) if cell.is_code]
     if as_released:
         code = [replace(cell, source=cell.earlier or cell.source) for cell in code]
     place = [cell.id for cell in code].index(exercise.cell_id)
@@ -33,6 +38,11 @@ def setting_of(exercise: Exercise, as_released: bool = False) -> Setting:
         solution=code[place].source,
         after=_up_to_last_check(code[place], following),
     )
+
+
+@functools.cache
+def _solved(lesson: str) -> list[Cell]:
+    return read_cells(find_lesson(lesson).solution)
 
 
 def defined_by(source: str) -> set[str]:
