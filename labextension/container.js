@@ -2,7 +2,12 @@
 // That is only the two methods below, so this folder is served as it stands, with no build.
 (() => {
   const here = document.currentScript.src;
+  const PLUGINS = "alt-text bar cuda-cells failures home lessons pages verdicts".split(" ");
   let shared;
+
+  const styles = Object.assign(document.createElement("link"), { rel: "stylesheet" });
+  styles.href = new URL("style.css", here);
+  document.head.append(styles);
 
   // JupyterLab's own copy of a package. Its tokens and CodeMirror's facets go by identity.
   async function borrow(name) {
@@ -11,8 +16,8 @@
     return factory();
   }
 
-  async function plugin(file) {
-    const module = await import(new URL(file, here));
+  async function plugin(name) {
+    const module = await import(new URL(`${name}.js`, here));
     return module.default(borrow);
   }
 
@@ -22,7 +27,7 @@
       shared = scope;
     },
     async get() {
-      const plugins = await Promise.all(["highlighting.js", "alt-text.js", "pages.js"].map(plugin));
+      const plugins = await Promise.all(PLUGINS.map(plugin));
       return () => ({ __esModule: true, default: plugins });
     },
   };

@@ -1,4 +1,5 @@
-// An editor whose first line is %%cuda speaks C++: its colours, indentation and comment key.
+// An editor whose first line is %%cuda speaks C++: its colours, indentation and comment key. It has
+// line numbers, as reports go by them.
 
 const MAGIC = /^%%cuda(\s|$)/;
 const WORDS = "global|device|host|shared|constant|grid_constant|restrict|forceinline|launch_bounds";
@@ -12,9 +13,10 @@ const CLEARER = `--jp-mirror-editor-comment-color: ${towardsInk("#408080")};
 const isCuda = (doc) => MAGIC.test(doc.line(1).text);
 
 export default async function (borrow) {
-  const [lab, { Compartment, EditorState, Prec }, view] = await Promise.all(
-    ["@jupyterlab/codemirror", "@codemirror/state", "@codemirror/view"].map(borrow),
-  );
+  const lab = await borrow("@jupyterlab/codemirror");
+  const { indentUnit } = await borrow("@codemirror/language");
+  const { Compartment, EditorState, Prec } = await borrow("@codemirror/state");
+  const view = await borrow("@codemirror/view");
 
   // The C++ grammar takes these for ordinary names.
   function qualifiersAsKeywords() {
@@ -46,13 +48,14 @@ export default async function (borrow) {
   }
 
   return {
-    id: "fused-course:highlighting",
+    id: "fused-course:cuda-cells",
     autoStart: true,
     requires: [lab.IEditorExtensionRegistry, lab.IEditorLanguageRegistry],
     async activate(_, extensions, languages) {
       const { support } = await languages.getLanguage("text/x-c++src");
       const colours = view.EditorView.editorAttributes.of({ style: CLEARER });
-      const cuda = Prec.highest([qualifiersAsKeywords(), colours, support]);
+      const layout = [view.lineNumbers(), indentUnit.of("  ")];
+      const cuda = Prec.highest([qualifiersAsKeywords(), colours, support, layout]);
       extensions.addExtension({
         name: "fused-course:cuda",
         factory: ({ model }) =>

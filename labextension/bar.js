@@ -1,0 +1,186 @@
+// The bar above a lesson: where to go next, how its exercises stand, and Reset.
+
+import { STATES, beside, button, course, h, outline } from "./shared.js";
+
+const POLL_MILLISECONDS = 2000; // a terminal may reset the lesson at any time
+
+export default async function (borrow) {
+  const { Dialog, Notification, showDialog } = await borrow("@jupyterlab/apputils");
+  const { INotebookTracker, NotebookActions } = await borrow("@jupyterlab/notebook");
+  const { Debouncer } = await borrow("@lumino/polling");
+  const { Widget } = await borrow("@lumino/widgets");
+  const connect = await course(borrow);
+
+  class Bar extends Widget {
+    #queue = Promise.resolve();
+    #unsaved = null; // the notebook at its last edit, since reloading it would lose that
+    #resets;
+    #drawn;
+
+    constructor(panel, server) {
+      super();
+      Object.assign(this, { panel, context: panel.context, server });
+      this.row = h("nav", { class: "fc-bar", "aria-label": "Lesson" });
+      this.node.append(this.row);
+      this.hide();
+      panel.contentHeader.addWidget(this);
+      new ResizeObserver(() => this.#fit()).observe(this.row); // a narrow one wraps
+
+      const settled = new Debouncer(() => this.#noteEdit(), 250);
+      this.context.model.contentChanged.connect(() => settled.invoke(), this);
+      this.context.saveState.connect((_, state) => {
+        if (state === "completed") this.#unsaved = null;
+      }, this);
+      this.context.pathChanged.connect(() => {
+        this.#resets = undefined;
+        this.refresh();
+      }, this);
+      NotebookActions.executed.connect((_, { notebook }) => {
+        if (notebook === panel.content) this.refresh();
+      }, this);
+      const poll = () => this.isHidden || this.#isBusy || this.refresh();
+      const timer = setInterval(poll, POLL_MILLISECONDS);
+      this.disposed.connect(() => clearInterval(timer));
+      this.refresh();
+    }
+
+    #isBusy = false;
+
+    // One thing at a time, or a reset of our own would be taken for a terminal's.
+    #inTurn(action) {
+      const turn = this.#queue.then(async () => {
+        this.#isBusy = true;
+        try {
+          if (!this.isDisposed) await action();
+        } finally {
+          this.#isBusy = false;
+        }
+      });
+      this.#queue = turn.catch(() => {});
+      return turn;
+    }
+
+    refresh() {
+      // JupyterLab itself says when the server is gone.
+      return this.#inTurn(() => this.#update()).catch(console.warn);
+    }
+
+    #noteEdit() {
+      if (this.isDisposed) return;
+      if (this.context.model.dirty && this.isVisible) this.#unsaved = this.context.model.toJSON();
+      this.refresh();
+    }
+
+    #ask(name, more) {
+      return this.server.ask(name, this.context.path, more);
+    }
+
+    async #update() {
+      const lesson = await this.#ask("lesson", { notebook: outline(this.context.model) });
+      this.setHidden(!lesson);
+      if (!lesson) return;
+      if (lesson.resets > this.#resets) {
+        const { model } = this.context;
+        const notebook = model.dirty ? model.toJSON() : this.#unsaved;
+        await this.#startAfresh(notebook ? await this.#ask("keep", { notebook }) : {});
+      } else {
+        this.#resets = lesson.resets;
+        this.#draw(lesson);
+      }
+    }
+
+    async #confirmReset() {
+      const { button: chosen } = await showDialog({
+        title: "Start this lesson afresh?",
+        body: "Your version is saved and kept in the folder backups. Python then restarts.",
+        buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: "Reset" })],
+        defaultButton: 0,
+      });
+      if (!chosen.accept) return;
+      await this.#inTurn(async () => {
+        await this.context.save();
+        await this.#startAfresh(await this.#ask("reset"));
+      });
+    }
+
+    async #startAfresh({ backup }) {
+      const session = this.panel.sessionContext;
+      [this.#unsaved, this.#resets] = [null, undefined];
+      await this.context.revert();
+      this.panel.content.activeCellIndex = 0;
+      this.panel.content.scrollToItem(0, "start");
+      await this.#update();
+      if (session.session?.kernel) await session.restartKernel();
+      const callback = () => this.server.open(beside(this.context.path, backup));
+      Notification.success(`The lesson is as new. Your version is in ${backup ?? "backups"}.`, {
+        autoClose: 15000,
+        actions: backup ? [{ label: "Open it", callback }] : [],
+      });
+    }
+
+    #draw(lesson) {
+      for (const { cell, number, state } of lesson.exercises) {
+        const node = this.#cell(cell)?.node;
+        node?.setAttribute("data-fc-state", state);
+        node?.style.setProperty("--fc-label", `"Exercise ${number} · ${STATES[state][1]}"`);
+      }
+      if (this.#drawn === (this.#drawn = JSON.stringify(lesson))) return; // it keeps the focus
+
+      const { open, opener, trying } = this.server;
+      const { path } = this.context;
+      const turn = (to, label) =>
+        button(label, () => open(beside(path, to.file)), { title: to?.title, disabled: to ? null : "" });
+      const chips = lesson.exercises.map(({ cell, number, title, state }) => {
+        const [sign, words] = STATES[state];
+        const label = `Exercise ${number}, ${title.replaceAll("`", "")}: ${words}`;
+        const about = { class: "fc-chip", "data-fc-state": state, title: label, "aria-label": label };
+        return button(`${number} ${sign}`.trim(), () => this.#goTo(cell), about);
+      });
+      const reset = trying("reset the lesson", () => this.#confirmReset());
+      const group = (...members) => h("span", {}, ...members);
+      this.row.replaceChildren(
+        group(
+          turn(lesson.previous, "‹ Previous"),
+          button("Course map", opener(path, "map")),
+          turn(lesson.next, "Next ›"),
+        ),
+        group(h("span", { class: "fc-muted" }, "Exercises"), chips),
+        group(
+          button("Glossary", opener(path, "glossary")),
+          button("Manual", opener(path, "manual")),
+          button("Reset", reset),
+        ),
+      );
+    }
+
+    #cell(id) {
+      return this.panel.content.widgets.find((cell) => cell.model.id === id);
+    }
+
+    #goTo(id) {
+      const notebook = this.panel.content;
+      const place = notebook.widgets.indexOf(this.#cell(id));
+      if (place < 0) return;
+      notebook.activeCellIndex = place;
+      notebook.scrollToItem(Math.max(place - 1, 0), "start"); // what it asks for comes first
+    }
+
+    #fit() {
+      if (!this.row.offsetHeight) return; // in a tab that is behind another
+      this.node.style.minHeight = `${this.row.offsetHeight}px`;
+      this.parent?.fit();
+    }
+  }
+
+  return {
+    id: "fused-course:bar",
+    autoStart: true,
+    requires: [INotebookTracker],
+    activate(app, notebooks) {
+      notebooks.widgetAdded.connect(async (_, panel) => {
+        await panel.context.ready;
+        new Bar(panel, connect(app));
+      });
+    },
+  };
+}
