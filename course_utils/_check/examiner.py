@@ -8,7 +8,14 @@ from course_utils._check.diagnosis import NOT_FINITE, TOO_FAR
 from course_utils._check.trial import find_faults, try_case
 from course_utils._check.verdict import Failure, Outcome, Verdict
 from course_utils._host.backend import backend
-from course_utils._host.errors import INCONCLUSIVE, BuildError, KernelError, Reason
+from course_utils._host.errors import (
+    INCONCLUSIVE,
+    BuildError,
+    Interrupted,
+    KernelError,
+    Reason,
+    during,
+)
 from course_utils._problem.cases import values_in
 from course_utils._problem.definition import Problem
 from course_utils._problem.derived_cases import HardCase, case_at
@@ -58,20 +65,26 @@ class Examiner:
     _notes: list[str] = field(default_factory=list)
     _doubts: list[str] = field(default_factory=list)
     _has_passed_one: bool = False
+    _endless: str = ""  # the simulator's report, if it gave up on the case in hand
 
     def attempt(
         self, problem: Problem, number: int, simulates: bool | None = None, quietly: bool = False
     ) -> Outcome | None:
         """None for a derived case that the model cannot take."""
-        case = case_at(problem, number)
+        case, self._endless = case_at(problem, number), ""
         if simulates is None:
             simulates = not self._has_passed_one or values_in(problem, case) <= _SMALL_CASE_VALUES
         try:
             device().refuse_if_too_large(problem, case)
-            if backend().is_gpu and simulates and not self._notes:
-                self._simulate(problem, number, case, quietly)
             arguments = problem, self.step, number, self.precision, 0, self.ranks
-            outcome = worker.call(try_case, *arguments, quietly=quietly, label=f"on {case}")
+            with during(f"checking {self.step.name} on {case}"):
+                if backend().is_gpu and simulates and not self._notes:
+                    self._simulate(problem, number, case, quietly)
+                outcome = worker.call(try_case, *arguments, quietly=quietly, label=f"on {case}")
+        except Interrupted as interrupt:
+            if self._endless:  # which has the line that a GPU cannot give
+                interrupt.where += f"\nIt did not finish on the simulator either. {self._endless}"
+            raise
         except KernelError as error:
             outcome = Outcome(str(case), failure=stopped_by(error))
         self._has_passed_one |= outcome is not None and outcome.failure is None
@@ -112,6 +125,8 @@ class Examiner:
         except Exception as error:  # such as Python around the launcher that insists on a GPU
             if isinstance(error, Fault) and not stopped_by(error).is_inconclusive:
                 raise
+            if isinstance(error, Fault) and error.kind == "endless":
+                self._endless = str(error).rpartition("\n")[0]  # without the advice
             reason = getattr(error, "reason", "")
             if self._has_passed_one and not problem.file.CASES:  # another size, or a derived case
                 if reason in (*INCONCLUSIVE, Reason.TIME_OUT) and not quietly:

@@ -1,8 +1,9 @@
 """Judges a file that defines ModelNew."""
 
+import contextlib
 import dataclasses
 import math
-from concurrent.futures import ThreadPoolExecutor
+import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from course_utils._check.judge import judge
 from course_utils._check.sizes import with_sampled
 from course_utils._check.verdict import Verdict, best_class
 from course_utils._host.backend import backend
-from course_utils._host.errors import BuildError, CourseError, Reason
+from course_utils._host.errors import BuildError, CourseError, Reason, during
 from course_utils._problem.cases import checked_cases, has_only_small_cases, timed_cases
 from course_utils._problem.definition import Problem, problem
 from course_utils._problem.execute import parse
@@ -96,10 +97,17 @@ def _fill_in(report: FileReport, chosen: Problem, path: Path) -> None:
 
 def _build_everywhere(chosen: Problem, file: ModelFile) -> None:
     """Each build takes most of a minute, so a GPU host makes the simulator's at the same time."""
-    with ThreadPoolExecutor() as pool:
-        if backend().is_gpu:  # if this fails, the check meets the failure again and explains it
-            pool.submit(worker.call, _construct, chosen, file, simulated=True)
+
+    def for_the_simulator() -> None:
+        with contextlib.suppress(Exception):  # the check meets the failure again, and explains it
+            if backend().is_gpu:
+                worker.call(_construct, chosen, file, simulated=True)
+
+    beside = threading.Thread(target=for_the_simulator, daemon=True)  # Ctrl-C does not wait for it
+    with during(f"loading {file.path.name}"):
+        beside.start()
         worker.call(_construct, chosen, file)
+        beside.join()
 
 
 def _construct(chosen: Problem, file: ModelFile) -> None:

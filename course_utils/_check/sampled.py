@@ -20,7 +20,7 @@ from course_utils._check.reach import (
     StoreReach,
     needs_whole_inputs,
 )
-from course_utils._host.errors import INCONCLUSIVE, KernelError, Reason, first_line
+from course_utils._host.errors import INCONCLUSIVE, KernelError, Reason, during, first_line
 from course_utils._problem.cases import full_size
 from course_utils._problem.definition import Problem
 from course_utils._problem.file import Case
@@ -96,7 +96,8 @@ def try_by_sampling(problem: Problem, step: Step, passed_at: Problem | None) -> 
 
 def _in_worker(problem: Problem, step: Step) -> _Trial:
     try:
-        return worker.call(_try_every_config, problem, step, simulated=True)
+        with during(f"checking a sample of {step.name}'s blocks"):
+            return worker.call(_try_every_config, problem, step, simulated=True)
     except KernelError as error:  # also the worker's own end, perhaps for want of memory
         if error.reason == Reason.TIME_OUT:
             return _Trial(KernelError("Even a sample takes too long.", Reason.TOO_MUCH_WORK))

@@ -1,7 +1,8 @@
 """The errors that a learner meets. Each message is meant to be read on its own."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import ParamSpec, TypeVar
 
@@ -56,12 +57,14 @@ class Reason(StrEnum):
 INCONCLUSIVE = (Reason.UNSUPPORTED, Reason.TOO_MUCH_WORK, Reason.FIXED_SIZE)
 
 
-class CourseError(RuntimeError):
-    """Something is wrong with a kernel, a call or the set-up, and the message says what."""
-
+class _SpeaksForItself:
     def _render_traceback_(self) -> list[str]:
         # IPython shows this in place of a traceback through code that the learner did not write.
         return [f"\x1b[1;31m{type(self).__name__}\x1b[0m: {self}"]
+
+
+class CourseError(_SpeaksForItself, RuntimeError):
+    """Something is wrong with a kernel, a call or the set-up, and the message says what."""
 
 
 class BuildError(CourseError):
@@ -84,8 +87,35 @@ class CheckFailed(CourseError):
     """A step's result is wrong, or it did not fail as the lesson said it would."""
 
 
+class Interrupted(_SpeaksForItself, KeyboardInterrupt):
+    """The user stopped one of the course's calls. That says nothing about whether it is right."""
+
+    def __init__(self, doing: str = "", where: str = "") -> None:
+        super().__init__()
+        self.doing, self.where = doing, where
+
+    def __str__(self) -> str:
+        when = f"while {self.doing}" if self.doing else "before it had finished"
+        return f"Stopped {when}.\n{self.where}".strip()
+
+
+def as_interrupted(interrupt: KeyboardInterrupt) -> Interrupted:
+    return interrupt if isinstance(interrupt, Interrupted) else Interrupted()
+
+
+@contextlib.contextmanager
+def during(doing: str) -> Iterator[None]:
+    """An Interrupt inside says "Stopped while `doing`", unless an inner one knows better."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        told = as_interrupted(interrupt)
+        told.doing = told.doing or doing
+        raise told from None
+
+
 def without_our_frames(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """For a public function. The traceback of a CourseError then ends at the user's own line."""
+    """For a public function. Its errors' and Interrupts' tracebacks end at the user's line."""
 
     @functools.wraps(function)
     def public(*positional: Parameters.args, **named: Parameters.kwargs) -> Result:
@@ -94,6 +124,8 @@ def without_our_frames(function: Callable[Parameters, Result]) -> Callable[Param
             return function(*positional, **named)
         except CourseError as error:
             raise error.with_traceback(None) from None
+        except KeyboardInterrupt as interrupt:
+            raise as_interrupted(interrupt).with_traceback(None) from None
 
     return public
 

@@ -25,13 +25,18 @@ def run_cuda_cell(flags: str, body: str, namespace: dict[str, Any]) -> None:
             "A launcher takes its Python name from the C++."
         )
     has_only_operators = "TORCH_LIBRARY" in (code := code_only(body)) and "PYBIND11" not in code
-    library = load_inline(
-        "cell",
-        cuda_sources="\n" + body,  # so that lines are numbered as the editor numbers them
-        extra_cuda_cflags=[shlex.quote(word) for word in words],
-        extra_include_paths=[os.getcwd()],
-        is_python_module=not has_only_operators,
-    )
+    try:
+        library = load_inline(
+            "cell",
+            cuda_sources="\n" + body,  # so that lines are numbered as the editor numbers them
+            extra_cuda_cflags=[shlex.quote(word) for word in words],
+            extra_include_paths=[os.getcwd()],
+            is_python_module=not has_only_operators,
+        )
+    except KeyboardInterrupt:
+        for name in held:
+            namespace[name] = Uncallable(f"The cell with {name} was interrupted. Run it again.")
+        raise
     for name in held:
         del namespace[name]
     for name, function in getattr(library, "__dict__", {}).items():

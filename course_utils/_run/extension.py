@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from course_utils._build.builder import Build
-from course_utils._host.errors import without_our_frames
+from course_utils._host.errors import during, without_our_frames
 from course_utils._host.torch_internals import tree_leaves
 from course_utils._run.device import device
 from course_utils._run.direct_call import call_in_worker, needs_worker
@@ -44,10 +44,11 @@ class ExtensionFunction:
         if not needs_worker(tree_leaves((positional, named))):
             return self._call_here(positional, named)
         arguments = {f"argument{number}": value for number, value in enumerate(positional, 1)}
-        return call_in_worker(
-            lambda *values: self._call_here(values[:-1], values[-1]),
-            {**arguments, "argument": named},
-        )
+        with during(f"running {self.__name__}"):
+            return call_in_worker(
+                lambda *values: self._call_here(values[:-1], values[-1]),
+                {**arguments, "argument": named},
+            )
 
     def _call_here(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
         function = getattr(import_extension(self._build.library), self.__name__)

@@ -8,14 +8,18 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
-from course_utils._host.errors import CourseError
+from course_utils._host.errors import CourseError, during
 from course_utils._host.settings import cache_directory
+
+Hold = Callable[[bool], None]  # lets go of a shared lock, or waits to have it again
 
 WAITING = "Waiting: someone else is using this GPU…"
 
+_WAIT = "waiting for someone else to finish with the GPU"
 _SILENT_SECONDS = 3  # most timings are over by then
 _lock_on = functools.cache(FileLock)  # or a process that asked twice would wait for itself
 
@@ -47,23 +51,30 @@ def exclusively(on_wait: Callable[[bool], None]) -> Iterator[None]:
         with contextlib.suppress(Timeout):
             held.enter_context(timing_lock().acquire(blocking=False))
         if not timing_lock().is_locked:
-            on_wait(True)
-            held.enter_context(timing_lock())
+            with during(_WAIT):
+                on_wait(True)
+                held.enter_context(timing_lock())
             on_wait(False)
         yield
 
 
 @contextlib.contextmanager
-def shared() -> Iterator[None]:
+def shared(is_needed: bool = True) -> Iterator[Hold]:
     """For any other work on the GPU, which would bend a timing and might leave no sign."""
-    if timing_lock().is_locked:
-        yield
+    if not is_needed or timing_lock().is_locked:
+        yield lambda _: None
         return
     with open(timing_lock().lock_file, "ab") as file:
-        notice = threading.Timer(_SILENT_SECONDS, tell_the_terminal, [True])
-        notice.start()
+        _hold(file, True)
+        yield functools.partial(_hold, file)
+
+
+def _hold(file: BinaryIO, holds: bool) -> None:
+    """FileLock takes the same lock, exclusively."""
+    notice = threading.Timer(_SILENT_SECONDS, tell_the_terminal, [True])
+    with during(_WAIT):
         try:
-            fcntl.flock(file, fcntl.LOCK_SH)  # FileLock takes the same lock, exclusively
+            notice.start()
+            fcntl.flock(file, fcntl.LOCK_SH if holds else fcntl.LOCK_UN)
         finally:
             notice.cancel()
-        yield

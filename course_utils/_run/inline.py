@@ -8,6 +8,7 @@ from typing import Any
 from course_utils._build.builder import Build, build
 from course_utils._build.sources import Recipe
 from course_utils._host.errors import BuildError, without_our_frames
+from course_utils._run import worker
 from course_utils._run.device import device
 from course_utils._run.extension import ExtensionFunction, import_extension
 from course_utils._run.launcher import Launcher, Uncallable
@@ -81,7 +82,9 @@ def load_recipe(recipe: Recipe, verbose: bool) -> Any:
         )
     watch_libraries()  # Python may go on to make operators of what this returns
     try:
-        return _loaded(build(recipe, device().target, verbose))
+        with worker.compiling():
+            built = build(recipe, device().target, verbose)
+        return _loaded(built)
     except BuildError:
         forget_earlier(recipe)
         raise

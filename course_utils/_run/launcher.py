@@ -12,7 +12,8 @@ from course_utils._build.binding import look_up
 from course_utils._build.builder import Build, build
 from course_utils._build.signatures import STREAM, Parameter, Signature
 from course_utils._build.variants import check_variant
-from course_utils._host.errors import BuildError, CourseError, without_our_frames
+from course_utils._host.errors import BuildError, CourseError, during, without_our_frames
+from course_utils._run import worker
 from course_utils._run.arguments import converter
 from course_utils._run.device import device
 from course_utils._run.direct_call import call_in_worker, needs_worker
@@ -47,9 +48,10 @@ class Launcher:
         """The same source, built with more nvcc flags and under another name."""
         recipe = self._build.recipe
         check_variant(recipe, name, flags)
-        rebuilt = build(
-            dataclasses.replace(recipe, cuda_cflags=recipe.cuda_cflags + flags), device().target
-        )
+        with worker.compiling():
+            rebuilt = build(
+                dataclasses.replace(recipe, cuda_cflags=recipe.cuda_cflags + flags), device().target
+            )
         for signature in rebuilt.launchers or ():  # a flag may have changed its types
             if signature.name == self._signature.name:
                 return Launcher(rebuilt, signature, name)
@@ -73,9 +75,9 @@ class Launcher:
         raw = [convert(value) for convert, value in zip(self._converters, values, strict=True)]
         tensors = {name: values[position] for name, position in self._pointers}
         if needs_worker(tensors.values()):
-            return call_in_worker(
-                self, {p.name: v for p, v in zip(self._parameters, values, strict=True)}
-            )
+            arguments = {p.name: v for p, v in zip(self._parameters, values, strict=True)}
+            with during(f"running {self.__name__}"):
+                return call_in_worker(self, arguments)
         return device().call_launcher(
             self._build, self.__name__, tensors, lambda: self._launch(raw)
         )

@@ -21,7 +21,7 @@ def for_this_backend(built: Build) -> Build:
         built.target.load_runtime()
         return built
     if built.library not in _rebuilt or not _rebuilt[built.library].library.exists():
-        with worker.off_the_clock():
+        with worker.off_the_clock(), worker.compiling():
             _rebuilt[built.library] = build(built.recipe, device().target)
     return _rebuilt[built.library]
 

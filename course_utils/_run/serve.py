@@ -20,6 +20,7 @@ from course_utils._host.errors import CourseError, KernelError, Reason
 from course_utils._run import worker
 from course_utils._run.device import device
 from course_utils._run.triton import adapt_triton
+from course_utils._run.whereabouts import answer_interrupts
 
 
 class _ImportsRestartTheClock(MetaPathFinder):
@@ -71,6 +72,7 @@ def main() -> None:
     adapt_triton()
     torch.set_grad_enabled(False)
     device().warm_up()
+    answer_interrupts(Connection(int(sys.argv[2])))
     with Connection(int(sys.argv[1])) as connection, contextlib.suppress(EOFError):
         worker.notebook = connection
         connection.send(True)

@@ -153,5 +153,6 @@ ADVICE = {
         "Is there a loop that never ends, or a block that waits for a later one? Blocks run in "
         f"order here, unless the launch is cooperative. Otherwise: {_SMALLER.lower()}",
     ),
+    "interrupted": (Reason.TIME_OUT, ""),  # only ever quoted: see interrupts.py
     **HOPPER_ADVICE,
 }

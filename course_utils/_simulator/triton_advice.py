@@ -37,7 +37,7 @@ _OWN_WORDS = {
 }
 _AS_IN_CUDA = (
     *("atomics do not commute", "endless poll", "assert", "trap", "division by zero"),
-    *("unsupported", "work", "memory", "deep calls", "later block", "endless"),
+    *("unsupported", "work", "memory", "deep calls", "later block", "endless", "interrupted"),
 )
 _NOT_THE_AUTHORS = (
     "That is in code that Triton generated, which the simulator cannot follow. It says nothing "

@@ -9,6 +9,7 @@ from pathlib import Path
 from course_utils._build.builder import Build
 from course_utils._build.sources import Recipe, Source
 from course_utils._host.errors import KernelError, Reason
+from course_utils._simulator import interrupts
 from course_utils._simulator.compilation import SimulatorTarget
 from course_utils._simulator.faults import take_fault
 from course_utils._simulator.observation import after_call
@@ -54,7 +55,7 @@ class TritonKernel:
 
     def launch(self, grid: Sequence[int], words: Sequence[int]) -> None:
         """Raises its fault. The memory that the words point to must be on the device."""
-        compiled = self.compiled
+        compiled, interrupts.last_called = self.compiled, self._build
         runtime().sim_declare(self._declarations)
         runtime().sim_launch_kernel.restype = ctypes.c_char_p
         refusal = runtime().sim_launch_kernel(

@@ -136,7 +136,9 @@ def test_a_check_waits_for_a_timing_and_says_so(gpu, neighbour, monkeypatch):
     monkeypatch.setattr(gpu_lock, "_SILENT_SECONDS", 0.1)
     monkeypatch.setattr(gpu_lock, "tell_the_terminal", lambda _: said.append(1) or neighbour.kill())
     monkeypatch.setattr(worker, "backend", lambda: Backend("90a"))
-    answering = types.SimpleNamespace(ask=lambda *_: (list(said), None, True))
+    answering = types.SimpleNamespace(
+        wait_until_ready=lambda: None, ask=lambda *_: (list(said), None, True)
+    )
     monkeypatch.setattr(worker, "start", lambda _: answering)
     assert worker.call(int, simulated=True) == []
     assert worker.call(int) == [1]

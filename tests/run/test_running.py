@@ -1,11 +1,8 @@
 """Calling launchers, and surviving them."""
 
 import importlib.util
-import os
 import pickle
-import signal
 import sys
-import threading
 import time
 
 import pytest
@@ -220,18 +217,6 @@ def test_a_loop_that_retries_an_import_is_stopped():
 
     with pytest.raises(KernelError, match="after 1 seconds"):
         worker.call(retry, seconds=1)
-
-
-def test_interrupt_stops_a_long_loop(library):
-    assert_still_works(library)
-    busy = worker.start().process
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        library.spin(torch.zeros(1))
-    signal.signal(signal.SIGINT, previous)
-    assert busy.poll() == -signal.SIGKILL
-    assert_still_works(library)
 
 
 def test_a_busy_worker_does_not_outlive_a_killed_notebook(python, tmp_path):

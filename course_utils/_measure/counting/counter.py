@@ -15,6 +15,7 @@ from course_utils._host.errors import (
     CourseError,
     KernelError,
     Reason,
+    during,
 )
 from course_utils._measure.counting.results import Counts, Line, Request
 from course_utils._problem.cases import all_cases, checked_cases
@@ -69,7 +70,8 @@ def why_not_counted(error: CourseError) -> str | None:
 
 def _count_in_worker(problem: Problem, number: int, step: Step) -> Counts:
     refuse_if_too_large(problem, all_cases(problem)[number])
-    return worker.call(_count, problem, step, number, simulated=True)
+    with during(f"counting {step.name}"):
+        return worker.call(_count, problem, step, number, simulated=True)
 
 
 def _count(problem: Problem, step: Step, number: int) -> Counts:

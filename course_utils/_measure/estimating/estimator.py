@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from course_utils._check.harness import Harness
 from course_utils._host import safe_write, toolchain
 from course_utils._host.digest import digest, folder_digest
-from course_utils._host.errors import CourseError, KernelError, Reason
+from course_utils._host.errors import CourseError, KernelError, Reason, during
 from course_utils._host.settings import cache_directory
 from course_utils._host.torch_internals import tree_map_only
 from course_utils._measure.estimating.filling import filled_if_cheap
@@ -41,7 +41,8 @@ MOST_VALUES = 2**29  # of a call's own tensors, which travel to the worker
 
 def estimate_step(problem: Problem, step: Step, shape: int) -> Estimate:
     """`shape` is a place in timed_cases. It does not check that the step is right."""
-    return worker.call(_estimate_step, problem, step, shape, simulated=True)
+    with during(f"estimating {step.name}"):
+        return worker.call(_estimate_step, problem, step, shape, simulated=True)
 
 
 def estimate_solution(problem: Problem, solution: LessonStep, shape: int) -> Estimate:
@@ -64,7 +65,7 @@ def estimate_call(
             "With a problem as its first argument, it takes any size.",
             Reason.TOO_MUCH_WORK,
         )
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, during(f"estimating {name}"):
         path = Path(folder, "call.pt")  # a file is quicker than the pipe, and takes less memory
         torch.save((function, positional, named), path, pickle_module=cloudpickle)
         return worker.call(_estimate_call, name, path, simulated=True)

@@ -42,7 +42,7 @@ _REFUSED = (
 def profile(problem: Problem, step: Step, case: int) -> list[tuple[str, dict[str, float]]]:
     command = [find_tool("ncu"), *OPTIONS]
     with exclusively(tell_the_terminal):
-        return read_counters(run_under(command, problem, step, case))
+        return read_counters(run_under([command], problem, step, case)[0])
 
 
 def read_counters(output: str) -> list[tuple[str, dict[str, float]]]:

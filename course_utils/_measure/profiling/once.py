@@ -8,6 +8,8 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import cloudpickle
@@ -16,7 +18,7 @@ from torch import Tensor
 
 from course_utils._host import toolchain
 from course_utils._host.backend import backend
-from course_utils._host.errors import CourseError, KernelError, Reason
+from course_utils._host.errors import CourseError, KernelError, Reason, during
 from course_utils._host.settings import timeout_seconds
 from course_utils._host.torch_internals import tree_map_only
 from course_utils._problem.cases import all_cases
@@ -44,32 +46,48 @@ def find_tool(name: str) -> str:
     return path
 
 
-def run_under(tool: list[str], problem: Problem, step: Step, case: int) -> str:
-    """Everything that the tool and the step print. The caller holds the GPU's lock."""
+def run_under(tools: list[list[str]], problem: Problem, step: Step, case: int) -> list[str]:
+    """What each tool and the step print. They run side by side; the caller holds the GPU's lock."""
+    seconds, name = _SECONDS_TO_START + timeout_seconds(), Path(tools[0][0]).name
+    with during(f"running {step.name} under {name}"), tempfile.TemporaryDirectory() as folder:
+        request = Path(folder, "request")
+        request.write_bytes(cloudpickle.dumps((problem, step, case)))
+        outputs = [Path(folder, str(number)) for number in range(len(tools))]
+        with contextlib.ExitStack() as running:
+            processes = [
+                running.enter_context(_started(tool, request, output))
+                for tool, output in zip(tools, outputs, strict=True)
+            ]
+            deadline = time.monotonic() + seconds
+            try:
+                for process in processes:
+                    process.wait(deadline - time.monotonic())
+            except subprocess.TimeoutExpired:
+                raise Unavailable(f"{name} was stopped after {seconds:g} seconds.") from None
+        return [output.read_text(errors="replace") for output in outputs]
+
+
+@contextlib.contextmanager
+def _started(tool: list[str], request: Path, output: Path) -> Iterator[subprocess.Popen[bytes]]:
     # Without PyTorch's cache each tensor is an allocation of its own, whose ends the tools know.
     environment = {**worker.environment(on_gpu=True), "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
-    seconds = _SECONDS_TO_START + timeout_seconds()
-    with tempfile.NamedTemporaryFile() as request:
-        Path(request.name).write_bytes(cloudpickle.dumps((problem, step, case)))
-        with subprocess.Popen(
-            [*tool, sys.executable, "-P", "-m", __name__, request.name],
+    with (
+        output.open("ab") as file,
+        subprocess.Popen(
+            [*tool, sys.executable, "-P", "-m", __name__, str(request)],
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
+            stdout=file,
             stderr=subprocess.STDOUT,
             env=environment,
-            text=True,
-            errors="replace",
             start_new_session=True,
-        ) as process:
-            try:
-                return process.communicate(timeout=seconds)[0]
-            except subprocess.TimeoutExpired:
-                raise Unavailable(
-                    f"{Path(tool[0]).name} was stopped after {seconds:g} seconds."
-                ) from None
-            finally:  # the tool's child too, also on Interrupt
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+        ) as process,
+    ):
+        try:
+            yield process
+        finally:  # the tool's child too, also on Interrupt
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
 
 
 def _run(problem: Problem, step: Step, number: int) -> None:

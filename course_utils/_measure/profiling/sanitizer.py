@@ -1,7 +1,6 @@
 """compute-sanitizer's three checks, cut down to what each finds first."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 from course_utils._build.builder import Build
 from course_utils._measure.profiling.once import FINISHED, Unavailable, find_tool, run_under
@@ -21,13 +20,10 @@ _MOST_LINES = 5
 def sanitize(problem: Problem, step: Step, case: int, builds: list[Build]) -> list[str]:
     command = [find_tool("compute-sanitizer"), "--print-limit=1", "--show-backtrace=device"]
     command.append("--report-api-errors=no")  # PyTorch probes the driver, and expects some
-
-    def run(check: str) -> list[str]:
-        output = run_under([*command, f"--tool={check}", *CHECKS[check]], problem, step, case)
-        return summarise(check, output, builds)
-
-    with exclusively(tell_the_terminal), ThreadPoolExecutor() as pool:
-        return [line for lines in pool.map(run, CHECKS) for line in lines]
+    tools = [[*command, f"--tool={check}", *options] for check, options in CHECKS.items()]
+    with exclusively(tell_the_terminal):
+        outputs = dict(zip(CHECKS, run_under(tools, problem, step, case), strict=True))
+    return [line for check in CHECKS for line in summarise(check, outputs[check], builds)]
 
 
 def summarise(check: str, output: str, builds: list[Build]) -> list[str]:

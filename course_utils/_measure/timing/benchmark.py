@@ -12,7 +12,7 @@ import torch
 from filelock import FileLock
 
 from course_utils._host.digest import digest
-from course_utils._host.errors import CheckFailed, CourseError
+from course_utils._host.errors import CheckFailed, CourseError, during
 from course_utils._host.settings import cache_directory
 from course_utils._measure.timing import measure
 from course_utils._measure.timing.results import (
@@ -68,8 +68,10 @@ class Benchmark:
         work = self._call(on_wait, measure.count_work, self.problem, shape)
         candidates = self._candidates(shape, work[0], timer)
         comparison = Comparison(self.problem.name, self.shapes()[shape], card, *work, ())
-        for done, (_, time_it) in enumerate(candidates, 1):
-            comparison = dataclasses.replace(comparison, timings=(*comparison.timings, time_it()))
+        for done, (name, time_it) in enumerate(candidates, 1):
+            with during(f"timing {name}"):
+                timings = (*comparison.timings, time_it())
+            comparison = dataclasses.replace(comparison, timings=timings)
             _reject_the_impossible(comparison)
             next_up = candidates[done][0] if done < len(candidates) else None
             yield Progress(comparison, done, len(candidates), next_up)

@@ -73,6 +73,13 @@ class Device(ABC):
     def refuse_if_too_large(self, problem: Problem, case: Case) -> None:  # noqa: B027
         """At once, rather than after minutes."""
 
+    def stop_at_interrupt(self, answer: Callable[[], None]) -> None:  # noqa: B027
+        """Makes SIGINT reach Python's handler, or else `answer`, while a launcher is running."""
+
+    def interrupted_at(self) -> str:
+        """For that handler: the kernel and the line that were running, if they are known."""
+        return ""
+
 
 def misplaced(launcher: str, tensors: dict[str, Tensor], where: str) -> CourseError:
     places = ", ".join(f"{name} is on {tensor.device}" for name, tensor in tensors.items())

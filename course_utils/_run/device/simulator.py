@@ -17,7 +17,7 @@ from course_utils._problem.file import Case
 from course_utils._problem.host_tensors import is_on_host
 from course_utils._problem.pretend_cuda import pretend_cuda
 from course_utils._run.device.interface import Allocation, Device, Result, misplaced
-from course_utils._simulator import limits, runtime
+from course_utils._simulator import interrupts, limits, runtime
 from course_utils._simulator.compilation import SimulatorTarget
 from course_utils._simulator.cuda_tensors import ExtensionCall
 from course_utils._simulator.observation import after_call, before_call
@@ -42,6 +42,13 @@ class Simulator(Device):
 
     def refuse_if_too_large(self, problem: Problem, case: Case) -> None:
         limits.refuse_if_too_large(problem, case)
+
+    def stop_at_interrupt(self, answer: Callable[[], None]) -> None:
+        with contextlib.suppress(CourseError):  # as in warm_up
+            interrupts.stop_at_interrupt(answer)
+
+    def interrupted_at(self) -> str:
+        return interrupts.interrupted_at()
 
     def stream(self) -> int:
         return 0
@@ -85,6 +92,7 @@ class Simulator(Device):
 def _calling(built: Build) -> Iterator[contextlib.ExitStack]:
     _load(built.library)
     before_call(built)
+    interrupts.last_called = built
     # A user's file may be under the impression that its tensors are on a GPU.
     with DisableTorchFunction(), contextlib.ExitStack() as stack:
         try:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from course_utils._host import torch_internals
 from course_utils._host.backend import backend
+from course_utils._host.errors import during
 from course_utils._problem.host_tensors import is_on_host
 from course_utils._run import worker
 from course_utils._run.direct_call import call_in_worker
@@ -45,10 +46,11 @@ class Operator:
         if not worker.is_worker:
             function = with_its_operators(self)
             arguments = {f"argument{number}": value for number, value in enumerate(positional, 1)}
-            return call_in_worker(
-                lambda *values: function(*values[:-1], **values[-1]),
-                {**arguments, "argument": named},
-            )
+            with during(f"running {self.__name__}"):
+                return call_in_worker(
+                    lambda *values: function(*values[:-1], **values[-1]),
+                    {**arguments, "argument": named},
+                )
         if owner:
             return owner.call(name, positional, named)
         return torch_internals.call_cuda_kernel(name, *positional, **named)

@@ -10,7 +10,7 @@ from triton import TritonError, knobs
 from triton.compiler import CompilationError, CompiledKernel
 from triton.runtime import OutOfResources
 
-from course_utils._host.errors import BuildError, KernelError, Reason
+from course_utils._host.errors import BuildError, KernelError, Reason, during
 from course_utils._host.torch_internals import tree_leaves
 from course_utils._run import worker
 from course_utils._run.direct_call import call_in_worker, needs_worker
@@ -45,9 +45,10 @@ def from_notebook(with_grid: WithGrid) -> WithGrid:
                     *values[:count], **dict(zip(names[count:], values[count:], strict=True))
                 )
 
-            return call_in_worker(
-                launch, dict(zip(names, [*positional, *named.values()], strict=True))
-            )
+            with during(f"running {_name_of(kernel)}"):
+                return call_in_worker(
+                    launch, dict(zip(names, [*positional, *named.values()], strict=True))
+                )
 
         return call
 

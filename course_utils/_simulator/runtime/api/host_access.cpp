@@ -43,15 +43,13 @@ bool is_store(const mcontext_t& machine) {
 }
 #endif
 
-void report_host_access(uintptr_t address, mcontext_t& machine) {
+void report_host_access(uintptr_t address, void* context) {
+  const mcontext_t& machine = static_cast<ucontext_t*>(context)->uc_mcontext;
   const Array* array = nearest_global_array(address);
   const std::string name = !array || array->name == "tensor" ? "a tensor" : array->name;
   const std::string message = text("The launcher %s %s, which is in the GPU's memory",
                                    is_store(machine) ? "writes" : "reads", name.c_str());
-  // A backtrace holds return addresses, so its reader looks one byte before each.
-  program_counter(machine)++;
-  host_fault("host access", message);
-  program_counter(machine)--;
+  host_fault_at(context, "host access", message);
 }
 
 void on_shut_page(int, siginfo_t* signal, void* context) {
@@ -63,9 +61,7 @@ void on_shut_page(int, siginfo_t* signal, void* context) {
     return;
   }
   set_open(kept->first, kept->second, true);
-  if (device_work_depth == 0 && is_in_launcher()) {
-    report_host_access(address, static_cast<ucontext_t*>(context)->uc_mcontext);
-  }
+  if (is_in_host_code()) report_host_access(address, context);
 }
 
 void install_handler() {
@@ -80,6 +76,15 @@ void install_handler() {
 }  // namespace
 
 bool is_in_launcher() { return launcher_depth > 0; }
+bool is_in_host_code() { return device_work_depth == 0 && is_in_launcher(); }
+
+void host_fault_at(void* context, const char* kind, const std::string& message) {
+  mcontext_t& machine = static_cast<ucontext_t*>(context)->uc_mcontext;
+  // A backtrace holds return addresses, so its reader looks one byte before each.
+  program_counter(machine)++;
+  host_fault(kind, message);
+  program_counter(machine)--;
+}
 
 void keep_from_host(uintptr_t address) {
   const Pages pages = pages_of_allocation(address);

@@ -6,9 +6,15 @@
 
 #include <stdint.h>
 
+#include <string>
+
 namespace sim {
 
-bool is_in_launcher();  // on this thread
+bool is_in_launcher();   // on this thread
+bool is_in_host_code();  // of that launcher: the device is not at work
+
+// For a signal's handler. The place is the instruction that the signal came at.
+void host_fault_at(void* context, const char* kind, const std::string& message);
 
 // Until the launcher returns. Memory that allocate_global did not give out cannot be shut.
 void keep_from_host(uintptr_t address);

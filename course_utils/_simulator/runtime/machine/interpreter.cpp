@@ -31,7 +31,7 @@ bool must_pause(const Instruction& back_edge, Warp& warp, Path& path) {
   const uint64_t slice = back_edge.wait   ? 0
                          : back_edge.mode ? kStepsBetweenPolls
                                           : kStepsPerTimeSlice;
-  if (steps - start_of_time_slice < slice) return false;
+  if (steps - start_of_time_slice < slice && !is_interrupted) return false;
   if (back_edge.wait) warp.polls.resize(32);
   if (back_edge.mode) path.state = back_edge.wait ? State::kPolling : State::kResting;
   // Triton's warps keep their order between barriers, which races.cpp relies on.

@@ -1,11 +1,13 @@
 #include "machine/work.h"
 
+#include "code/declarations.h"
 #include "machine/numbering.h"
 #include "report/fault.h"
 
 namespace sim {
 
 uint64_t steps;
+volatile sig_atomic_t is_interrupted;
 
 namespace {
 
@@ -43,6 +45,9 @@ void finish_work_of_cluster() {
 }
 
 void stop_if_endless(unsigned thread) {
+  if (is_interrupted) {
+    fault("interrupted", who(thread) + " was running " + source_name(grid.kernel->entry.name));
+  }
   if (steps <= kMostSteps) return;
   fault("endless", text("%s is still running after the simulator's limit of %.0f million steps",
                         who(thread).c_str(), kMostSteps / 1e6));
