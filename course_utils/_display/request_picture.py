@@ -70,10 +70,10 @@ def _sectors(line: Line, request: Request) -> tuple[str, float, dict[int, float]
 
     _, unit_bytes = _label_unit(line)
     labels = [str((sector * _SECTOR_BYTES - line.start) // unit_bytes) for sector in sectors]
-    longest, top = _DIGIT * max(map(len, labels)), _MEMORY_TOP + _BOX + 4
+    longest, top = _DIGIT * max(map(len, labels)), _MEMORY_TOP + _BOX + 6
     has_room = longest + 4 <= size * _LEAST_LANE_WIDTH
     for left, label in zip(lefts.values(), labels, strict=True):
-        shapes += _box(left, _MEMORY_TOP, size, _BOX, "outline")
+        shapes += _box(left, _MEMORY_TOP - 2, size, _BOX + 4, "outline")
         if has_room:
             shapes += bar_chart.text(_across(left), top + 6, label, "muted small")
         else:
