@@ -29,6 +29,22 @@ def make_parser() -> argparse.ArgumentParser:
             "dir", metavar="DIR", nargs="?", type=Path, default="my-lessons", help="your lessons"
         )
 
+    colab = commands.add_parser(
+        "colab",
+        help="write the lessons for Google Colab",
+        description="Writes each lesson with its figures inside it and a set-up cell, and the "
+        "wheel that this cell installs.",
+    )
+    colab.add_argument(
+        "dir", metavar="DIR", nargs="?", type=Path, default="colab-lessons", help="a new folder"
+    )
+    colab.add_argument(
+        "--url", type=_url, default="", help="where you will publish the wheel, to spare uploads"
+    )
+    colab.add_argument(
+        "--prepare-runtime", action="store_true", help="write nothing; the set-up cell runs this"
+    )
+
     doctor = commands.add_parser(
         "doctor",
         help="check the set-up by building and running a kernel",
@@ -99,6 +115,12 @@ def _size(text: str) -> tuple[str, object]:
         return name.strip(), ast.literal_eval(value.strip())
     except (SyntaxError, ValueError):
         raise argparse.ArgumentTypeError(f"{text!r} is not like n=64 or shape=(4,8)") from None
+
+
+def _url(text: str) -> str:
+    if text and not text.startswith("https://"):  # learners will run what it serves
+        raise argparse.ArgumentTypeError(f"{text!r} does not start with https://")
+    return text
 
 
 def _positive(text: str) -> float:
