@@ -60,7 +60,7 @@ class Runtime:
             "FUSED_COURSE_CACHE": str(folder / "cache"),
             "IPYTHONDIR": str(folder / "ipython"),
         }
-        self.pip("install", "--no-deps", "--no-compile", "-r", PINS)
+        self.pip("install", "--quiet", "--no-deps", "--no-compile", "-r", PINS)
         colab = next(self.home.glob("lib/*/site-packages")) / "google/colab"
         colab.mkdir(parents=True)
         (colab / "files.py").write_text(UPLOAD.format(wheel=str(*self.handed_out.glob("*.whl"))))
