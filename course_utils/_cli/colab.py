@@ -13,7 +13,7 @@ def run(options: Namespace) -> None:
     if options.prepare_runtime:
         from course_utils._course.colab.runtime import prepare
 
-        print(f"The course is ready. {prepare()}")
+        print(f"The course is ready. {prepare(options.prepare_runtime)}")
     elif options.dir.exists() and (not options.dir.is_dir() or any(options.dir.iterdir())):
         raise CourseError(f"{options.dir} is in use, and is left as it is. Name a new folder.")
     else:

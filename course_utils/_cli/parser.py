@@ -41,9 +41,7 @@ def make_parser() -> argparse.ArgumentParser:
     colab.add_argument(
         "--url", type=_url, default="", help="where you will publish the wheel, to spare uploads"
     )
-    colab.add_argument(
-        "--prepare-runtime", action="store_true", help="write nothing; the set-up cell runs this"
-    )
+    colab.add_argument("--prepare-runtime", type=Path, help=argparse.SUPPRESS)  # the cell's own
 
     doctor = commands.add_parser(
         "doctor",

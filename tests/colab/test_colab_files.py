@@ -162,6 +162,7 @@ def session(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.colab", colab)
     monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
     monkeypatch.setattr(subprocess, "run", run)
+    monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
     return noted
 
@@ -208,22 +209,24 @@ def test_the_cell_fails_with_pips_words(session):
         (12, Backend(None, "The driver is too old."), "simulator. The driver is too old"),
     ],
 )
-def test_the_cell_says_where_kernels_run(monkeypatch, driver, backend, words):
+def test_the_cell_says_where_kernels_run(monkeypatch, tmp_path, driver, backend, words):
     monkeypatch.setattr(runtime, "driver_release", lambda: driver)
     monkeypatch.setattr(runtime, "backend", lambda: backend)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Tesla T4")
-    assert re.search(words, runtime.prepare())
+    monkeypatch.setattr(runtime, "_has_working_nvcc", lambda: True)
+    assert re.search(words, runtime.prepare(tmp_path / "cuda"))
 
 
 def test_the_cell_says_what_a_runtime_lacks(monkeypatch, tmp_path):
-    refusal = subprocess.CompletedProcess([], 1, "", "ResolutionImpossible")
+    refusal = subprocess.CompletedProcess([], 1, "", "The index is down.")
     monkeypatch.setattr(toolchain, "nvcc", lambda: None)
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: refusal)
-    with pytest.raises(CourseError, match="(?s)no nvcc.*Choose T4.*ResolutionImpossible"):
-        runtime.prepare()
+    with pytest.raises(CourseError, match="(?s)no working nvcc.*The index is down"):
+        runtime.prepare(tmp_path / "cuda")
+    assert not list(tmp_path.iterdir())  # or the next run would trust half a toolkit
     monkeypatch.setattr(runtime.sysconfig, "get_path", lambda _: str(tmp_path))
     with pytest.raises(CourseError, match="Python.h is missing: run `!apt install python3"):
-        runtime.prepare()
+        runtime.prepare(tmp_path / "cuda")
     monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion("2.9.0+cu128"))
     with pytest.raises(CourseError, match="has PyTorch 2.9.0.*latest runtime version"):
-        runtime.prepare()
+        runtime.prepare(tmp_path / "cuda")

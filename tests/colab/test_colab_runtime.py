@@ -4,6 +4,7 @@ It downloads about 3 GB. It needs python3.13 on PATH, or another Python in COLAB
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -46,6 +47,7 @@ class Runtime:
     def __init__(self, folder):
         self.home, self.content, self.handed_out = (folder / n for n in ("env", "content", "out"))
         self.content.mkdir()
+        self.spare_toolkit = folder / ".fused-course-cuda"
         writing = [sys.executable, "-m", "course_utils", "colab", self.handed_out]
         subprocess.run(writing, cwd=ROOT, check=True)
         python = os.environ.get("COLAB_PYTHON", "python3.13")
@@ -58,7 +60,7 @@ class Runtime:
             },
             "PATH": f"{self.home}/bin:/usr/bin:/bin",
             "FUSED_COURSE_CACHE": str(folder / "cache"),
-            "IPYTHONDIR": str(folder / "ipython"),
+            "HOME": str(folder),
         }
         self.pip("install", "--quiet", "--no-deps", "--no-compile", "-r", PINS)
         colab = next(self.home.glob("lib/*/site-packages")) / "google/colab"
@@ -107,6 +109,7 @@ def runtime(built):
     built.pip("uninstall", "--yes", "fused-course", "ninja")
     for wheel in built.content.glob("*.whl"):
         wheel.unlink()
+    shutil.rmtree(built.spare_toolkit, ignore_errors=True)
     return built
 
 
@@ -144,11 +147,14 @@ def test_a_lesson_runs_beside_the_gpu_runtimes_packages_and_changes_none(runtime
     assert runtime.versions() == after
 
 
-def test_a_runtime_without_nvcc_is_given_one(runtime):
-    """As Colab's without a GPU, except that its PyTorch is the CPU build, which PyPI lacks."""
-    runtime.pip("uninstall", "--yes", *COMPILER)
+@pytest.mark.parametrize("pips_nvcc", ["mismatched", "missing"])
+def test_a_runtime_without_a_working_nvcc_is_given_one(runtime, pips_nvcc):
+    """It is missing from the runtime without a GPU, whose CPU build of PyTorch PyPI lacks."""
+    if pips_nvcc == "missing":
+        runtime.pip("uninstall", "--yes", *COMPILER)
     before = runtime.versions()
     runtime.execute(runtime.solved("00_first_kernel.ipynb"), without_the_hosts_toolkit())
     after = runtime.versions()
     assert before.items() <= after.items()
-    assert after.keys() - before.keys() == {"fused-course", "ninja", *COMPILER}
+    assert after.keys() - before.keys() == {"fused-course", "ninja"}
+    assert (runtime.spare_toolkit / "lib/libcudart.so").is_file()

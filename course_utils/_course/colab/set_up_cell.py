@@ -1,6 +1,7 @@
 def install_the_course(wheel_name: str, url: str = "") -> None:
     """Adds the course to this runtime, and changes no package that is there."""
     import importlib.util
+    import os
     import shutil
     import subprocess
     import sys
@@ -47,4 +48,7 @@ def install_the_course(wheel_name: str, url: str = "") -> None:
             small = "cloudpickle filelock lazy-loader ninja platformdirs psutil tqdm"
             run("pip", "install", "--quiet", "--no-deps", str(wheel), *small.split())
         importlib.invalidate_caches()
-    run("course_utils", "colab", "--prepare-runtime")
+    spare_toolkit = Path.home() / ".fused-course-cuda"
+    run("course_utils", "colab", "--prepare-runtime", str(spare_toolkit))
+    if spare_toolkit.exists():
+        os.environ["CUDA_HOME"] = str(spare_toolkit)
