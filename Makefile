@@ -8,7 +8,7 @@ CXX_FILES = $(shell find course_utils examples tests tools -name '*.h' -o -name 
 HAS_DRIVER ?= $(shell command -v nvidia-smi)
 CPU_TORCH = $(shell grep '^torch==' requirements.txt)+cpu
 
-.PHONY: lab test test-quick test-upgrade lint format
+.PHONY: lab test test-quick test-upgrade test-slurm lint format
 
 lab: $(INSTALLED)
 	$(BIN)/fused-course lab my-lessons $(LAB_OPTIONS)
@@ -23,6 +23,12 @@ test-quick: $(INSTALLED)
 # Runs and grades everything that the release shipped, with today's package.
 test-upgrade: $(INSTALLED)
 	$(PYTEST) -m "" tests/system/test_upgrade.py
+
+# A class on a throwaway Slurm cluster. It needs root, and names what else is missing.
+test-slurm: $(INSTALLED)
+	$(BIN)/pip install --quiet -r hub/slurm_requirements.txt
+	$(BIN)/python -m tools.throwaway_cluster $(BIN)/python -m pytest -vx -pno:cacheprovider \
+		--noconftest --disable-plugin-autoload tests/system/on_a_slurm_cluster.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -17,6 +17,8 @@ from urllib.parse import quote
 import psutil  # type: ignore[import-untyped]
 from jupyterhub.spawner import LocalProcessSpawner  # type: ignore[import-untyped]
 
+_Mixin: Any = object  # JupyterHub allows no subclass of Spawner that cannot start a server
+
 RUNTIME = Path("/run/fused-course")
 SOCKETS = RUNTIME / "sockets"
 LOGS = Path("server-logs")  # in the hub's folder
@@ -26,19 +28,44 @@ def url_of(path: Path) -> str:
     return f"http+unix://{quote(str(path), safe='')}"
 
 
-class SocketSpawner(LocalProcessSpawner):  # type: ignore[misc]
+class ReachedBySocket(_Mixin):  # type: ignore[misc]
+    """The hub and the proxy reach the server only through a socket in root's folder."""
+
+    def get_args(self) -> list[str]:
+        return [*super().get_args(), f"--ServerApp.sock={self._socket_path}"]
+
+    def get_env(self) -> dict[str, str]:
+        # Or the server would ask for a port too.
+        return {**super().get_env(), "JUPYTERHUB_SERVICE_URL": self.server.url}
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        super().load_state(state)
+        if self.server:
+            self._connect_by_socket()
+
+    @property
+    def _socket_path(self) -> Path:
+        return SOCKETS / f"server-{self.orm_spawner.id}"
+
+    def _connect_by_socket(self) -> None:
+        """The database holds only a host and a port, and the proxy would look for "PATH:80"."""
+        self.server.connect_url = url_of(self._socket_path)
+
+    def _bind(self) -> socket.socket:
+        self._connect_by_socket()
+        self._socket_path.unlink(missing_ok=True)
+        bound = socket.socket(socket.AF_UNIX)
+        bound.bind(str(self._socket_path))
+        return bound
+
+
+class SocketSpawner(ReachedBySocket, LocalProcessSpawner):  # type: ignore[misc]
     pid: int
     popen_kwargs: dict[str, Any]
 
     async def start(self) -> str:
-        self._connect_by_socket()
-        self._socket_path.unlink(missing_ok=True)
         LOGS.mkdir(mode=0o700, exist_ok=True)
-        with (
-            socket.socket(socket.AF_UNIX) as bound,
-            (LOGS / f"{self.user.name}.log").open("ab") as log,
-        ):
-            bound.bind(str(self._socket_path))
+        with self._bind() as bound, (LOGS / f"{self.user.name}.log").open("ab") as log:
             self._descriptor = bound.fileno()
             # With the hub's own streams, a learner could read what root types at that terminal.
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
@@ -47,24 +74,14 @@ class SocketSpawner(LocalProcessSpawner):  # type: ignore[misc]
         return url_of(self._socket_path)
 
     def get_args(self) -> list[str]:
-        return [
-            *super().get_args(),
-            f"--ServerApp.sock={self._socket_path}",
-            f"--HubServerApp.descriptor={self._descriptor}",
-        ]
+        return [*super().get_args(), f"--HubServerApp.descriptor={self._descriptor}"]
 
     def get_env(self) -> dict[str, str]:
-        return {
-            **super().get_env(),
-            "JUPYTERHUB_SERVICE_URL": self.server.url,  # or the server would ask for a port too
-            "JUPYTER_RUNTIME_DIR": str(self._make_kernel_folder()),
-        }
+        return {**super().get_env(), "JUPYTER_RUNTIME_DIR": str(self._make_kernel_folder())}
 
     def load_state(self, state: dict[str, Any]) -> None:
         """A restarted hub takes over a server only if it is listening on its socket."""
         super().load_state(state)
-        if self.server:
-            self._connect_by_socket()
         if self.pid and not self._is_listening():
             if self._is_learners_process():
                 with contextlib.suppress(psutil.NoSuchProcess):
@@ -76,14 +93,6 @@ class SocketSpawner(LocalProcessSpawner):  # type: ignore[misc]
         if self.proc is None and self.pid and not self._is_learners_process():
             self.clear_state()
         return await super().poll()
-
-    @property
-    def _socket_path(self) -> Path:
-        return SOCKETS / f"server-{self.orm_spawner.id}"
-
-    def _connect_by_socket(self) -> None:
-        """The database holds only a host and a port, and the proxy would look for "PATH:80"."""
-        self.server.connect_url = url_of(self._socket_path)
 
     def _make_kernel_folder(self) -> Path:
         account = pwd.getpwnam(self.user.name)

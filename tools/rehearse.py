@@ -26,24 +26,24 @@ LESSONS = {path.name[:2]: path for path in sorted(ROOT.glob("solutions/*.ipynb")
 class Learner:
     """Uses the hub as a browser would, with a password and cookies and no API token."""
 
-    def __init__(self, name: str, password: str) -> None:
-        self.name, self.password, self.server = name, password, f"/user/{name}/"
+    def __init__(self, name: str, password: str, host: str = HUB) -> None:
+        self.name, self.password, self.host, self.server = name, password, host, f"/user/{name}/"
         self.browser = requests.Session()
         self.browser.trust_env = False  # no proxy
 
     def request(self, method: str, base: str, path: str, body: Any = None) -> requests.Response:
         xsrf = {"X-XSRFToken": self.browser.cookies.get("_xsrf", path=base) or ""}
-        reply = self.browser.request(method, HUB + base + path, json=body, headers=xsrf)
+        reply = self.browser.request(method, self.host + base + path, json=body, headers=xsrf)
         reply.raise_for_status()
         return reply
 
     def log_in(self) -> None:
-        xsrf = self.browser.get(f"{HUB}/hub/login").cookies["_xsrf"]
+        xsrf = self.browser.get(f"{self.host}/hub/login").cookies["_xsrf"]
         form = {"username": self.name, "password": self.password, "_xsrf": xsrf}
-        page = self.browser.post(f"{HUB}/hub/login", form)
+        page = self.browser.post(f"{self.host}/hub/login", form)
         page.raise_for_status()
         deadline = time.monotonic() + 600
-        while not page.url.startswith(HUB + self.server):
+        while not page.url.startswith(self.host + self.server):
             if time.monotonic() > deadline:
                 raise TimeoutError(f"{self.name}'s server did not start")
             time.sleep(0.5)
@@ -55,7 +55,7 @@ class Learner:
 
     def run(self, *cells: str) -> list[str]:
         """Sends every cell, as "Run All" does, and returns what each printed or raised."""
-        url = f"{HUB}{self.server}api/kernels/{self.kernel}/channels"
+        url = f"{self.host}{self.server}api/kernels/{self.kernel}/channels"
         cookie = self.browser.prepare_request(requests.Request("GET", url)).headers["Cookie"]
         outputs = {uuid.uuid4().hex: "" for _ in cells}
         channel = websocket.create_connection(f"ws{url[4:]}", cookie=cookie, http_no_proxy=["*"])
@@ -97,9 +97,9 @@ def enrol(*names: str) -> list[Learner]:
     return [Learner(*line.split(",")) for line in lines.splitlines()]
 
 
-def start_hub() -> subprocess.Popen[bytes]:
+def start_hub(config: str = "jupyterhub_config.py", *options: str) -> subprocess.Popen[bytes]:
     """It ends with the throwaway host."""
-    command = [sys.executable, "-m", "jupyterhub", f"--config={ROOT}/hub/jupyterhub_config.py"]
+    command = [sys.executable, "-m", "jupyterhub", f"--config={ROOT}/hub/{config}", *options]
     HUB_FOLDER.mkdir(mode=0o700, exist_ok=True)
     log = HUB_FOLDER / "hub.log"
     with log.open("w") as output:

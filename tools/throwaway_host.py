@@ -15,7 +15,7 @@ from pathlib import Path
 
 from . import ROOT
 
-_NAMESPACES = ["unshare", "--mount", "--net", "--pid", "--kill-child", "--mount-proc"]
+NAMESPACES = ["unshare", "--mount", "--net", "--uts", "--pid", "--kill-child", "--mount-proc"]
 _SET_FLAGS, _UP = 0x8914, 1  # SIOCSIFFLAGS, IFF_UP
 _SCRATCH = Path("/run")
 _HOMES = _SCRATCH / "throwaway-homes"
@@ -25,7 +25,7 @@ def obstacle() -> str:
     """Why this machine cannot do it, if it cannot."""
     if os.geteuid() != 0:
         return "Making accounts takes root."
-    tried = subprocess.run([*_NAMESPACES, "true"], capture_output=True, text=True)
+    tried = subprocess.run([*NAMESPACES, "true"], capture_output=True, text=True)
     if tried.returncode:
         return f"This machine allows no namespaces: {tried.stderr.strip()}"
     closed = [folder for folder in _installation() if _is_closed(folder)]
@@ -39,7 +39,7 @@ def is_inside() -> bool:
 def run(command: list[str], seconds: float | None = None) -> int:
     with tempfile.TemporaryDirectory() as homes:  # on disk: a class's builds can be large
         inside = [sys.executable, "-m", "tools.throwaway_host", homes, *command]
-        return subprocess.run([*_NAMESPACES, *inside], cwd=ROOT, timeout=seconds).returncode
+        return subprocess.run([*NAMESPACES, *inside], cwd=ROOT, timeout=seconds).returncode
 
 
 def _installation() -> list[Path]:
@@ -54,17 +54,24 @@ def _mount(*arguments: object) -> None:
     subprocess.run(["mount", "--no-mtab", *map(str, arguments)], check=True)
 
 
+def hide(folder: Path, mode: str) -> None:
+    """Puts an empty folder in its place, but for Python and the checkout."""
+    _mount("-t", "tmpfs", "-o", f"mode={mode}", "tmpfs", folder)
+    for number, kept in enumerate(_installation()):
+        if kept.is_relative_to(folder):
+            kept.mkdir(parents=True, exist_ok=True)
+            _mount("--bind", _SCRATCH / f"kept{number}", kept)
+
+
 def _show_the_installation() -> None:
     """Python or the checkout may be in a private home. That is hidden, and they alone put back."""
     for number, folder in enumerate(_installation()):
         (_SCRATCH / f"kept{number}").mkdir()
         _mount("--bind", folder, _SCRATCH / f"kept{number}")
-    for number, folder in enumerate(_installation()):
+    for folder in _installation():
         for parent in reversed(folder.parents):
-            if parent.exists() and _is_closed(parent):
-                _mount("-t", "tmpfs", "-o", "mode=755", "tmpfs", parent)
-        folder.mkdir(parents=True, exist_ok=True)
-        _mount("--bind", _SCRATCH / f"kept{number}", folder)
+            if _is_closed(parent):
+                hide(parent, mode="755")
 
 
 def _set_up(homes: str) -> None:

@@ -32,12 +32,7 @@ def learners():
     with pytest.raises(SystemExit, match="Run enrol.py first"):
         runpy.run_path(ROOT / "hub/jupyterhub_config.py", {"get_config": dict})
     (ada,) = enrol("ada")
-    settings = home(ada) / ".jupyter"
-    settings.mkdir()
-    shutil.chown(settings, ada.name)
-    (settings / "jupyter_server_config.py").write_text(
-        "c.ServerApp.tornado_settings = {'headers': {'X-Own-Settings': 'read'}}"
-    )
+    write_own_settings(ada)
     start_hub()
     (bob,) = enrol("b" * 32)  # a latecomer, with the longest name
     try:
@@ -52,6 +47,15 @@ def learners():
 
 def home(learner):
     return Path(pwd.getpwnam(learner.name).pw_dir)
+
+
+def write_own_settings(learner):
+    settings = home(learner) / ".jupyter"
+    settings.mkdir()
+    shutil.chown(settings, learner.name)
+    (settings / "jupyter_server_config.py").write_text(
+        "c.ServerApp.tornado_settings = {'headers': {'X-Own-Settings': 'read'}}"
+    )
 
 
 def value(learner, expression):
