@@ -13,6 +13,8 @@ export default async function (borrow) {
 
   class Bar extends Widget {
     #queue = Promise.resolve();
+    #isBusy = false;
+    #isSaving = false;
     #unsaved = null; // the notebook at its last edit, since reloading it would lose that
     #resets;
     #drawn;
@@ -29,22 +31,22 @@ export default async function (borrow) {
       const settled = new Debouncer(() => this.#noteEdit(), 250);
       this.context.model.contentChanged.connect(() => settled.invoke(), this);
       this.context.saveState.connect((_, state) => {
+        this.#isSaving = state === "started";
         if (state === "completed") this.#unsaved = null;
       }, this);
+      this.context.fileChanged.connect(() => this.#isSaving || this.#keepWhatReloadingLost(), this);
       this.context.pathChanged.connect(() => {
-        this.#resets = undefined;
+        [this.#unsaved, this.#resets] = [null, undefined];
         this.refresh();
       }, this);
       NotebookActions.executed.connect((_, { notebook }) => {
-        if (notebook === panel.content) this.refresh();
+        if (notebook === panel.content && !this.isHidden) this.refresh();
       }, this);
       const poll = () => this.isHidden || this.#isBusy || this.refresh();
       const timer = setInterval(poll, POLL_MILLISECONDS);
       this.disposed.connect(() => clearInterval(timer));
       this.refresh();
     }
-
-    #isBusy = false;
 
     // One thing at a time, or a reset of our own would be taken for a terminal's.
     #inTurn(action) {
@@ -66,9 +68,24 @@ export default async function (borrow) {
     }
 
     #noteEdit() {
-      if (this.isDisposed) return;
-      if (this.context.model.dirty && this.isVisible) this.#unsaved = this.context.model.toJSON();
+      if (this.isDisposed || this.isHidden) return; // hidden in a notebook that is no lesson
+      if (this.context.model.dirty) this.#unsaved = this.context.model.toJSON();
       this.refresh();
+    }
+
+    #keepWhatReloadingLost() {
+      const notebook = this.#unsaved;
+      this.#unsaved = null;
+      if (!notebook) return;
+      const keep = async () => this.#announce("Your unsaved work", await this.#ask("keep", { notebook }));
+      this.#inTurn(this.server.trying("back up your unsaved work", keep));
+    }
+
+    #announce(what, kept) {
+      if (!kept?.backup) return;
+      const callback = () => this.server.open(beside(this.context.path, kept.backup));
+      const actions = [{ label: "Open it", callback }];
+      Notification.success(`${what} is in ${kept.backup}.`, { autoClose: 15000, actions });
     }
 
     #ask(name, more) {
@@ -81,8 +98,9 @@ export default async function (borrow) {
       if (!lesson) return;
       if (lesson.resets > this.#resets) {
         const { model } = this.context;
-        const notebook = model.dirty ? model.toJSON() : this.#unsaved;
-        await this.#startAfresh(notebook ? await this.#ask("keep", { notebook }) : {});
+        const kept = model.dirty && (await this.#ask("keep", { notebook: model.toJSON() }));
+        await this.#startAfresh();
+        this.#announce("Your unsaved work", kept);
       } else {
         this.#resets = lesson.resets;
         this.#draw(lesson);
@@ -99,11 +117,13 @@ export default async function (borrow) {
       if (!chosen.accept) return;
       await this.#inTurn(async () => {
         await this.context.save();
-        await this.#startAfresh(await this.#ask("reset"));
+        const kept = await this.#ask("reset");
+        await this.#startAfresh();
+        this.#announce("Your version", kept);
       });
     }
 
-    async #startAfresh({ backup }) {
+    async #startAfresh() {
       const session = this.panel.sessionContext;
       [this.#unsaved, this.#resets] = [null, undefined];
       await this.context.revert();
@@ -111,11 +131,6 @@ export default async function (borrow) {
       this.panel.content.scrollToItem(0, "start");
       await this.#update();
       if (session.session?.kernel) await session.restartKernel();
-      const callback = () => this.server.open(beside(this.context.path, backup));
-      Notification.success(`The lesson is as new. Your version is in ${backup ?? "backups"}.`, {
-        autoClose: 15000,
-        actions: backup ? [{ label: "Open it", callback }] : [],
-      });
     }
 
     #draw(lesson) {

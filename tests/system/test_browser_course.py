@@ -203,15 +203,14 @@ def test_a_reset_from_a_terminal_keeps_unsaved_work(page, folder, reloads_first)
     exercise, _ = first_exercise(page)
     rewrite(exercise, RIGHT)
     expect(chip(page)).to_have_text("1 …")
-    held = []
-    page.route("**/fused-course/lesson*", lambda route: held.append(route))  # it has not noticed
+    page.route("**/fused-course/lesson*", lambda route: route.abort())  # so it cannot notice yet
     reset = [sys.executable, "-m", "course_utils", "reset", "0", folder]
     subprocess.run(reset, check=True, capture_output=True)
     if reloads_first:
         page.evaluate("jupyterapp.shell.currentWidget.context.revert()")
         expect(exercise).to_contain_text(GAP)
     page.unroute("**/fused-course/lesson*")
-    expect(page.get_by_text("Your version is in backups/00_first_kernel.2.ipynb")).to_be_visible()
+    expect(page.get_by_text("Your unsaved work is in backups/00_first_kernel.2.ipynb")).to_be_visible()
     expect(exercise).to_contain_text(GAP)
     assert answers_in(folder / "backups") == [BLANK, RIGHT]
 
