@@ -1,6 +1,6 @@
 // The bar above a lesson: where to go next, how its exercises stand, and Reset.
 
-import { STATES, beside, button, course, h, outline } from "./shared.js";
+import { STATES, beside, button, course, h, outline, strip } from "./shared.js";
 
 const POLL_MILLISECONDS = 2000; // a terminal may reset the lesson at any time
 
@@ -8,35 +8,28 @@ export default async function (borrow) {
   const { Dialog, Notification, showDialog } = await borrow("@jupyterlab/apputils");
   const { INotebookTracker, NotebookActions } = await borrow("@jupyterlab/notebook");
   const { Debouncer } = await borrow("@lumino/polling");
-  const { Widget } = await borrow("@lumino/widgets");
+  const Strip = await strip(borrow);
   const connect = await course(borrow);
 
-  class Bar extends Widget {
+  class Bar extends Strip {
     #queue = Promise.resolve();
     #isBusy = false;
-    #isSaving = false;
-    #unsaved = null; // the notebook at its last edit, since reloading it would lose that
+    #latest = null; // the notebook, until it next changes
+    #beforeReset = null; // as it was when there had been no reset: reloading it would lose that
     #resets;
     #drawn;
 
     constructor(panel, server) {
-      super();
+      super(panel);
       Object.assign(this, { panel, context: panel.context, server });
-      this.row = h("nav", { class: "fc-bar", "aria-label": "Lesson" });
-      this.node.append(this.row);
-      this.hide();
-      panel.contentHeader.addWidget(this);
-      new ResizeObserver(() => this.#fit()).observe(this.row); // a narrow one wraps
 
-      const settled = new Debouncer(() => this.#noteEdit(), 250);
-      this.context.model.contentChanged.connect(() => settled.invoke(), this);
-      this.context.saveState.connect((_, state) => {
-        this.#isSaving = state === "started";
-        if (state === "completed") this.#unsaved = null;
+      const settled = new Debouncer(() => this.isHidden || this.refresh(), 250);
+      this.context.model.contentChanged.connect(() => {
+        this.#latest = null;
+        settled.invoke();
       }, this);
-      this.context.fileChanged.connect(() => this.#isSaving || this.#keepWhatReloadingLost(), this);
       this.context.pathChanged.connect(() => {
-        [this.#unsaved, this.#resets] = [null, undefined];
+        this.#resets = undefined;
         this.refresh();
       }, this);
       NotebookActions.executed.connect((_, { notebook }) => {
@@ -67,25 +60,12 @@ export default async function (borrow) {
       return this.#inTurn(() => this.#update()).catch(console.warn);
     }
 
-    #noteEdit() {
-      if (this.isDisposed || this.isHidden) return; // hidden in a notebook that is no lesson
-      if (this.context.model.dirty) this.#unsaved = this.context.model.toJSON();
-      this.refresh();
-    }
-
-    #keepWhatReloadingLost() {
-      const notebook = this.#unsaved;
-      this.#unsaved = null;
-      if (!notebook) return;
-      const keep = async () => this.#announce("Your unsaved work", await this.#ask("keep", { notebook }));
-      this.#inTurn(this.server.trying("back up your unsaved work", keep));
-    }
-
-    #announce(what, kept) {
-      if (!kept?.backup) return;
-      const callback = () => this.server.open(beside(this.context.path, kept.backup));
-      const actions = [{ label: "Open it", callback }];
-      Notification.success(`${what} is in ${kept.backup}.`, { autoClose: 15000, actions });
+    #announce(what, { backup }) {
+      const callback = () => this.server.open(beside(this.context.path, backup));
+      Notification.success(`The lesson is as new.${backup ? ` ${what} is in ${backup}.` : ""}`, {
+        autoClose: 15000,
+        actions: backup ? [{ label: "Open it", callback }] : [],
+      });
     }
 
     #ask(name, more) {
@@ -93,18 +73,21 @@ export default async function (borrow) {
     }
 
     async #update() {
+      const notebook = (this.#latest ??= this.context.model.toJSON());
       const lesson = await this.#ask("lesson", { notebook: outline(this.context.model) });
       this.setHidden(!lesson);
       if (!lesson) return;
-      if (lesson.resets > this.#resets) {
-        const { model } = this.context;
-        const kept = model.dirty && (await this.#ask("keep", { notebook: model.toJSON() }));
-        await this.#startAfresh();
-        this.#announce("Your unsaved work", kept);
-      } else {
-        this.#resets = lesson.resets;
-        this.#draw(lesson);
-      }
+      if (lesson.resets > this.#resets) return this.#followTerminalsReset();
+      [this.#resets, this.#beforeReset] = [lesson.resets, notebook];
+      this.#draw(lesson);
+    }
+
+    // The learner may have reloaded it already. The server keeps only what no file has.
+    async #followTerminalsReset() {
+      const notebooks = [this.context.model.toJSON(), this.#beforeReset];
+      const kept = await this.#ask("keep", { notebooks });
+      await this.#startAfresh();
+      this.#announce("Your unsaved work", kept);
     }
 
     async #confirmReset() {
@@ -125,7 +108,7 @@ export default async function (borrow) {
 
     async #startAfresh() {
       const session = this.panel.sessionContext;
-      [this.#unsaved, this.#resets] = [null, undefined];
+      this.#resets = undefined;
       await this.context.revert();
       this.panel.content.activeCellIndex = 0;
       this.panel.content.scrollToItem(0, "start");
@@ -178,12 +161,6 @@ export default async function (borrow) {
       if (place < 0) return;
       notebook.activeCellIndex = place;
       notebook.scrollToItem(Math.max(place - 1, 0), "start"); // what it asks for comes first
-    }
-
-    #fit() {
-      if (!this.row.offsetHeight) return; // in a tab that is behind another
-      this.node.style.minHeight = `${this.row.offsetHeight}px`;
-      this.parent?.fit();
     }
   }
 

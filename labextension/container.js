@@ -2,7 +2,7 @@
 // That is only the two methods below, so this folder is served as it stands, with no build.
 (() => {
   const here = document.currentScript.src;
-  const PLUGINS = "alt-text bar cuda-cells failures home lessons pages verdicts".split(" ");
+  const PLUGINS = "alt-text bar copies cuda-cells failures home lessons pages verdicts".split(" ");
   let shared;
 
   const styles = Object.assign(document.createElement("link"), { rel: "stylesheet" });

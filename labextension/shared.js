@@ -45,6 +45,26 @@ export const STATES = {
 export const folderOf = (path) => path.split("/").slice(0, -1).join("/");
 export const beside = (path, name) => [folderOf(path), name].filter(Boolean).join("/");
 
+// A widget for above a notebook, hidden at first, as high as its row is when that has wrapped.
+export async function strip(borrow) {
+  const { Widget } = await borrow("@lumino/widgets");
+  return class Strip extends Widget {
+    row = h("nav", { class: "fc-bar", "aria-label": "Lesson" });
+
+    constructor(panel) {
+      super();
+      this.node.append(this.row);
+      this.hide();
+      panel.contentHeader.addWidget(this);
+      new ResizeObserver(() => {
+        if (!this.row.offsetHeight) return; // in a tab that is behind another
+        this.node.style.minHeight = `${this.row.offsetHeight}px`;
+        this.parent?.fit();
+      }).observe(this.row);
+    }
+  };
+}
+
 // The course's server extension, and what opens the pages that it names.
 export async function course(borrow) {
   const { ServerConnection } = await borrow("@jupyterlab/services");

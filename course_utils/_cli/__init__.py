@@ -4,7 +4,7 @@ import pkgutil
 import sys
 
 from course_utils._cli.parser import make_parser
-from course_utils._host.errors import CourseError
+from course_utils._host.errors import CourseError, as_interrupted
 
 
 def main() -> None:
@@ -18,5 +18,9 @@ def main() -> None:
         status = pkgutil.resolve_name(options.run)(options)
     except (CourseError, OSError) as error:
         parser.exit(2, f"fused-course: {error}\n")
+    except KeyboardInterrupt as interrupt:
+        print(f"Interrupted: {as_interrupted(interrupt)}", file=sys.stderr)
+        sys.excepthook = lambda *_: None
+        raise KeyboardInterrupt from None  # Python then dies of SIGINT, which ends a shell's loop
     if status is not None:
         sys.exit(status)

@@ -8,7 +8,7 @@ from argparse import Namespace
 from course_utils._check.file_check import check_file
 from course_utils._display.file_report import EXIT_STATUS, as_json, as_text, where_it_ran
 from course_utils._host.backend import backend
-from course_utils._host.errors import CheckFailed, Reason, as_interrupted, first_line
+from course_utils._host.errors import CheckFailed, Reason, first_line
 from course_utils._measure.estimating.estimator import estimate_step
 from course_utils._measure.estimating.results import Estimate
 from course_utils._measure.timing.benchmark import Benchmark
@@ -20,15 +20,6 @@ _BY_EVENTS = "Everything was timed with events instead of a graph, so the times 
 
 
 def run(options: Namespace) -> int:
-    try:
-        return _check(options)
-    except KeyboardInterrupt as interrupt:
-        print(f"Interrupted: {as_interrupted(interrupt)}", file=sys.stderr)
-        sys.excepthook = lambda *_: None
-        raise KeyboardInterrupt from None  # Python then dies of SIGINT, which ends a shell's loop
-
-
-def _check(options: Namespace) -> int:
     with contextlib.redirect_stdout(sys.stderr):  # what the file prints is no part of the report
         report = check_file(options.problem, options.file, dict(options.size))
         timing = estimate = None

@@ -3,7 +3,7 @@
 from course_utils._display import comparisons, pages
 from course_utils._display.output import in_notebook
 from course_utils._display.panel import Panel
-from course_utils._host.errors import CourseError
+from course_utils._host.errors import CourseError, Interrupted
 from course_utils._measure.timing.results import Comparison
 from course_utils._measure.timing.with_gpu import WithGpu
 from course_utils._measure.timing.without_gpu import WithoutGpu
@@ -34,7 +34,10 @@ def fill(shown: Panel, source: Source) -> Comparison:
     def work_out_another(shape: int) -> None:
         try:
             work_out(shape)
-        except CourseError as error:  # raised from a callback, it would reach only the log
+        except (
+            CourseError,
+            Interrupted,
+        ) as error:  # raised from a callback, it would reach only the log
             shown.show_error(str(error))
 
     shown.on_new_shape = work_out_another

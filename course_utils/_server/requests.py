@@ -80,10 +80,13 @@ def reset(path: Path, _: Json) -> Json:
 
 def keep(path: Path, request: Json) -> Json:
     """Backs up what the browser had not saved when the lesson was reset from a terminal."""
-    notebook, backup = request.get("notebook"), None
-    if _sources(_cells(notebook)) != _sources(saved_cells(path) or []):
-        content = f"{json.dumps(notebook, indent=1, sort_keys=True)}\n".encode()
-        backup = workspace.add_backup(path, content)
+    copies = [path, *(path.parent / workspace.BACKUPS).glob(f"{path.stem}.*.ipynb")]
+    known, backup = [_sources(saved_cells(copy) or []) for copy in copies], None
+    for notebook in reversed(request.get("notebooks", [])):  # the latest is first
+        if (sources := _sources(_cells(notebook))) not in known:
+            content = f"{json.dumps(notebook, indent=1, sort_keys=True)}\n".encode()
+            backup = workspace.add_backup(path, content)
+            known.append(sources)
     return {"backup": backup and str(backup.relative_to(path.parent))}
 
 

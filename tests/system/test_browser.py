@@ -79,14 +79,8 @@ def test_a_learner_fails_solves_times_saves_and_comes_back(page, tmp_path):
     page.goto(f"{page.url.partition('/lab')[0]}/lab/tree/{LESSON}?reset")
     expect(cell_with(page, "check(silu, one_per_thread,")).to_contain_text("✓ one_per_thread")
     panel = cell_with(page, "compare(silu, one_per_thread)").locator(".jp-OutputArea")
-    picture = panel.get_by_alt_text("eager PyTorch")
-    expect(picture).to_be_visible()
-    assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 700
-    in_light = picture.get_attribute("src")
-    page.evaluate(
-        "void jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})"
-    )
-    expect(picture).not_to_have_attribute("src", in_light)
+    expect(panel.get_by_role("figure")).to_contain_text("eager PyTorch")
+    expect(panel.get_by_role("note")).to_contain_text("Run the cell for its controls")
     expect(panel.get_by_role("button", name="Roofline")).to_have_count(0)
 
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import nbformat
 import pytest
 from playwright.sync_api import expect
-from real_lab import browsing, cell_with, rewrite, run, wait_for_kernel
+from real_lab import PATIENCE_SECONDS, browsing, cell_with, rewrite, run, wait_for_kernel
 
 from course_utils._course.catalogue import all_lessons, find_lesson
 from course_utils._course.workspace import add_missing_lessons
@@ -48,7 +48,7 @@ def page(lab, folder):
 
 
 def shown(page):
-    return page.locator("#jp-main-dock-panel > .jp-MainAreaWidget:visible")
+    return page.locator('.jp-Activity:not([aria-hidden="true"], .lm-mod-hidden)').last
 
 
 def press(page, name):
@@ -114,9 +114,14 @@ def test_the_plain_address_leads_home_and_every_page_can_be_reached(lab):
     press(page, "Course map")
     press(page, "Solution to lesson 01")
     expect(shown(page).locator(".fc-answer").first).to_contain_text("BEGIN SOLUTION")
-    expect(shown(page).locator(".fc-bar")).to_be_hidden()  # so it cannot be reset
+    expect(shown(page).get_by_role("navigation")).to_contain_text("This is the solution")
+    expect(shown(page).get_by_role("button", name="Reset")).to_have_count(0)
     shown(page).get_by_role("link", name="02 · Warp").click()
     expect(chip(page, 3)).to_be_visible()
+    page.get_by_role("tab", name="01_naive").and_(page.locator('[title*="solutions/"]')).click()
+    press(page, "Your own lesson")
+    expect(chip(page, 2)).to_have_accessible_name(re.compile("Not begun"))
+    expect_page("01 · GroupNorm")
     expect(page.get_by_text("official Jupyter news")).to_have_count(0)
     page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
 
@@ -210,9 +215,32 @@ def test_a_reset_from_a_terminal_keeps_unsaved_work(page, folder, reloads_first)
         page.evaluate("jupyterapp.shell.currentWidget.context.revert()")
         expect(exercise).to_contain_text(GAP)
     page.unroute("**/fused-course/lesson*")
-    expect(page.get_by_text("Your unsaved work is in backups/00_first_kernel.2.ipynb")).to_be_visible()
+    expect(
+        page.get_by_text("Your unsaved work is in backups/00_first_kernel.2.ipynb")
+    ).to_be_visible()
     expect(exercise).to_contain_text(GAP)
     assert answers_in(folder / "backups") == [BLANK, RIGHT]
+
+
+@pytest.mark.simulator
+def test_interrupt_names_and_marks_the_line(page, folder):
+    run(cell_with(page, "import torch"))
+    exercise, check = first_exercise(page)
+    loop = "while (n) atomicAdd(out, x[0]);"
+    started = f'fclose(fopen("{folder}/started", "w"));\n  const int threads'
+    rewrite(exercise, BLANK.replace(GAP, loop).replace("const int threads", started))
+    run(exercise)
+    rewrite(check, "one_per_thread(torch.ones(1), torch.ones(1), 1)")
+    page.keyboard.press("Control+Enter")
+    for _ in range(PATIENCE_SECONDS * 5):
+        was_started = (folder / "started").exists()
+        page.wait_for_timeout(200)
+        if was_started:
+            break
+    command(page, "notebook:interrupt-kernel")
+    expect(check.locator(".fc-card")).to_contain_text(re.compile("^Stopped.*line 3:"))
+    assert check.locator(".jp-OutputArea").bounding_box()["height"] < 200
+    expect(exercise.locator(".fc-faulty")).to_have_text(loop)
 
 
 def test_the_server_answers_only_its_user_and_only_of_its_own_folder(lab, page):
