@@ -8,7 +8,7 @@ CXX_FILES = $(shell find course_utils examples tests tools -name '*.h' -o -name 
 HAS_DRIVER ?= $(shell command -v nvidia-smi)
 CPU_TORCH = $(shell grep '^torch==' requirements.txt)+cpu
 
-.PHONY: lab test test-quick test-upgrade test-slurm lint format
+.PHONY: lab test test-quick test-upgrade test-colab test-slurm lint format
 
 lab: $(INSTALLED)
 	$(BIN)/fused-course lab my-lessons $(LAB_OPTIONS)
@@ -23,6 +23,10 @@ test-quick: $(INSTALLED)
 # Runs and grades everything that the release shipped, with today's package.
 test-upgrade: $(INSTALLED)
 	$(PYTEST) -m "" tests/system/test_upgrade.py
+
+# Runs lessons in an environment with Colab's versions. It downloads about 3 GB.
+test-colab: $(INSTALLED)
+	$(BIN)/pytest -q -m colab tests/colab
 
 # A class on a throwaway Slurm cluster. It needs root, and names what else is missing.
 test-slurm: $(INSTALLED)
@@ -43,7 +47,7 @@ format: $(INSTALLED)
 	@$(BIN)/clang-format -i $(CXX_FILES)
 	$(BIN)/python -m tools.lessons generate
 
-$(INSTALLED): requirements.txt pyproject.toml $(wildcard labextension/*)
+$(INSTALLED): requirements.txt pyproject.toml $(wildcard config/* labextension/*)
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "The course needs Python 3.11 or later: make PYTHON=python3.12, say.")'
 	$(PYTHON) -m venv .venv
 ifeq ($(HAS_DRIVER),)

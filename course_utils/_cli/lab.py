@@ -28,6 +28,9 @@ def run(options: Namespace) -> None:
     settings = [f"--ServerApp.root_dir={options.dir.resolve()}", *options.for_jupyter]
     if not any("default_url" in setting for setting in settings):
         settings.append(f"--LabApp.default_url=/lab/tree/{START_PAGE}")
+    if not any("transport" in setting for setting in settings):
+        # Or anyone on the machine could read the cells and outputs from a kernel's ports.
+        settings.append("--KernelManager.transport_encryption=auto")
     if os.geteuid() == 0:  # as in most containers, and on most rented GPUs
         settings.append("--allow-root")
     # So that JupyterLab's terminals have this command, though no environment was activated.

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import nbformat
 import pytest
+import zmq
 from playwright.sync_api import expect
 from real_lab import PATIENCE_SECONDS, browsing, cell_with, rewrite, run, wait_for_kernel
 
@@ -33,9 +34,9 @@ def lab(tmp_path_factory):
 
 
 @pytest.fixture
-def folder(lab, request):
+def folder(lab, tmp_path):
     """The test's own lessons."""
-    add_missing_lessons(folder := lab.root / request.node.name[:30])
+    add_missing_lessons(folder := lab.root / tmp_path.name)
     return folder
 
 
@@ -48,7 +49,7 @@ def page(lab, folder):
 
 
 def shown(page):
-    return page.locator('.jp-Activity:not([aria-hidden="true"], .lm-mod-hidden)').last
+    return page.locator('.jp-Activity:visible:not([style*="opacity: 0"])').last
 
 
 def press(page, name):
@@ -228,7 +229,8 @@ def test_interrupt_names_and_marks_the_line(page, folder):
     exercise, check = first_exercise(page)
     loop = "while (n) atomicAdd(out, x[0]);"
     started = f'fclose(fopen("{folder}/started", "w"));\n  const int threads'
-    rewrite(exercise, BLANK.replace(GAP, loop).replace("const int threads", started))
+    source = BLANK.replace(GAP, loop).replace("const int threads", started)
+    rewrite(exercise, source.replace("%%cuda", "%%cuda -include stdio.h"))
     run(exercise)
     rewrite(check, "one_per_thread(torch.ones(1), torch.ones(1), 1)")
     page.keyboard.press("Control+Enter")
@@ -241,6 +243,18 @@ def test_interrupt_names_and_marks_the_line(page, folder):
     expect(check.locator(".fc-card")).to_contain_text(re.compile("^Stopped.*line 3:"))
     assert check.locator(".jp-OutputArea").bounding_box()["height"] < 200
     expect(exercise.locator(".fc-faulty")).to_have_text(loop)
+
+
+def test_a_kernels_ports_tell_nothing_to_someone_without_its_key(lab, page):
+    kernel = page.evaluate("jupyterapp.shell.currentWidget.sessionContext.session.kernel.id")
+    ports = json.loads((lab.root.parent / f"runtime/kernel-{kernel}.json").read_text())
+    with zmq.Context() as context, context.socket(zmq.SUB) as listener:
+        listener.subscribe("")
+        listener.linger = 0
+        listener.connect(f"tcp://127.0.0.1:{ports['iopub_port']}")
+        rewrite(cell := cell_with(page, "trips = "), "import time; time.sleep(1); print(6 * 7)")
+        expect(run(cell)).to_have_text("42")
+        assert not listener.poll(200)
 
 
 def test_the_server_answers_only_its_user_and_only_of_its_own_folder(lab, page):
