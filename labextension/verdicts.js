@@ -24,6 +24,12 @@ function unwrapped(text) {
   return lines.filter((line) => line.trim());
 }
 
+// Why a step is wrong is of more use than which case showed it.
+function causeFirst(lines) {
+  const [heading, cause, ...rest] = lines;
+  return / fails on /.test(heading) && cause && !isQuoted(cause) ? [cause, heading, ...rest] : lines;
+}
+
 const isQuoted = (line) => /^\s|^(\S+, )?line \d+: /.test(line);
 
 function card(kind, [heading, ...rest], ...more) {
@@ -73,7 +79,7 @@ export default async function (borrow) {
   function raisedCards(panel, model, output) {
     const { ename, evalue, traceback } = model.data[RAISED];
     const text = String(evalue);
-    if (OURS.test(ename)) return [card("wrong", unwrapped(text).map(crossed))];
+    if (OURS.test(ename)) return [card("wrong", causeFirst(unwrapped(text)).map(crossed))];
     if (ename === "Interrupted") return [card("stopped", unwrapped(text))];
 
     const showTraceback = button("Show the traceback", async ({ target }) => {

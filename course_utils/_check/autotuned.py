@@ -20,7 +20,7 @@ _RUN_TWICE = (
 _TRUNCATION_SIZED = 4e-3
 _TRUNCATES = (
     "By default tl.dot truncates float32 to TF32, which loses more than PyTorch's rounding does. "
-    'Pass input_precision="tf32x3" or "ieee", or round the operands first: see the manual, under Triton.'
+    'Pass input_precision="tf32x3" or "ieee", or round the operands first.'
 )
 
 

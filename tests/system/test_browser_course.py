@@ -143,7 +143,7 @@ def test_failures_are_shown_and_progress_follows_the_answer(page):
     exercise, check = first_exercise(page)
     command(page, "notebook:run-all-cells")
     card, chart = check.get_by_role("alert"), check.get_by_role("figure")
-    expect(card).to_contain_text("Nothing was written")
+    expect(card).to_have_text(re.compile("^✗ Nothing was written.*one_per_thread fails on"))
     expect(chart).to_be_visible()
     expect(card).to_be_in_viewport(ratio=1)
     assert card.bounding_box()["y"] < chart.bounding_box()["y"]
