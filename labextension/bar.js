@@ -127,11 +127,19 @@ export default async function (borrow) {
       const { open, opener, trying } = this.server;
       const { path } = this.context;
       const turn = (to, label) =>
-        button(label, () => open(beside(path, to.file)), { title: to?.title, disabled: to ? null : "" });
+        button(label, () => open(beside(path, to.file)), {
+          title: to?.title,
+          disabled: to ? null : "",
+        });
       const chips = lesson.exercises.map(({ cell, number, title, state }) => {
         const [sign, words] = STATES[state];
         const label = `Exercise ${number}, ${title.replaceAll("`", "")}: ${words}`;
-        const about = { class: "fc-chip", "data-fc-state": state, title: label, "aria-label": label };
+        const about = {
+          class: "fc-chip",
+          "data-fc-state": state,
+          title: label,
+          "aria-label": label,
+        };
         return button(`${number} ${sign}`.trim(), () => this.#goTo(cell), about);
       });
       const reset = trying("reset the lesson", () => this.#confirmReset());

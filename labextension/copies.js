@@ -15,7 +15,10 @@ export default async function (borrow) {
     const own = beside(folderOf(panel.context.path), `${name}.ipynb`);
     if (!kind || !(await ask("lesson", own, { notebook: { cells: [] } }))) return;
     const bar = new Strip(panel);
-    const ways = [button("Your own lesson", () => open(own)), button("Course map", opener(own, "map"))];
+    const ways = [
+      button("Your own lesson", () => open(own)),
+      button("Course map", opener(own, "map")),
+    ];
     bar.row.classList.add("fc-copy");
     bar.row.append(h("span", {}, h("strong", {}, WORDS[kind])), h("span", {}, ways));
     bar.show();

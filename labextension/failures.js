@@ -14,9 +14,12 @@ const errorsOf = (cell) =>
 function faultyLines(cells) {
   const faults = new Map(cells.map((cell) => [cell, []]));
   cells.forEach((cell, place) => {
-    const report = errorsOf(cell).map((error) => error.evalue).join("\n");
+    const report = errorsOf(cell)
+      .map((error) => error.evalue)
+      .join("\n");
     for (const [, number, text] of report.matchAll(QUOTE)) {
-      const has = (other) => sourceOf(other).split("\n")[number - 1]?.trim().startsWith(text.trim());
+      const has = (other) =>
+        sourceOf(other).split("\n")[number - 1]?.trim().startsWith(text.trim());
       faults.get(cells.slice(0, place + 1).findLast(has))?.push(Number(number));
     }
   });
@@ -24,7 +27,8 @@ function faultyLines(cells) {
 }
 
 export default async function (borrow) {
-  const { IEditorExtensionRegistry, EditorExtensionRegistry } = await borrow("@jupyterlab/codemirror");
+  const { IEditorExtensionRegistry, EditorExtensionRegistry } =
+    await borrow("@jupyterlab/codemirror");
   const { INotebookTracker, NotebookActions } = await borrow("@jupyterlab/notebook");
   const { StateEffect, StateField } = await borrow("@codemirror/state");
   const { Decoration, EditorView } = await borrow("@codemirror/view");
@@ -36,13 +40,17 @@ export default async function (borrow) {
   function marksOf(model) {
     function fresh({ doc }) {
       const numbers = (marked.get(model) ?? []).filter((number) => number <= doc.lines);
-      return Decoration.set(numbers.map((number) => mark.range(doc.line(number).from)), true);
+      return Decoration.set(
+        numbers.map((number) => mark.range(doc.line(number).from)),
+        true,
+      );
     }
     return StateField.define({
       create: fresh,
       update(marks, change) {
         if (change.effects.some((effect) => effect.is(remark))) return fresh(change.state);
-        const isUntouched = (at) => !change.changes.touchesRange(at, change.startState.doc.lineAt(at).to);
+        const isUntouched = (at) =>
+          !change.changes.touchesRange(at, change.startState.doc.lineAt(at).to);
         return marks.update({ filter: isUntouched }).map(change.changes);
       },
       provide: (field) => EditorView.decorations.from(field),
@@ -66,7 +74,9 @@ export default async function (borrow) {
     notebook.activeCellIndex = place;
     await notebook.scrollToItem(place, "center");
     await new Promise(requestAnimationFrame);
-    (cell.node.querySelector(".fc-card:not(.fc-right)") ?? cell.outputArea.node).scrollIntoView({ block: "center" });
+    (cell.node.querySelector(".fc-card:not(.fc-right)") ?? cell.outputArea.node).scrollIntoView({
+      block: "center",
+    });
   }
 
   return {
@@ -86,7 +96,8 @@ export default async function (borrow) {
 
       const runs = new WeakMap(); // for each notebook, the cells that are waiting, and how many began
       NotebookActions.executionScheduled.connect((_, { notebook, cell }) => {
-        if (!runs.get(notebook)?.waiting.size) runs.set(notebook, { waiting: new Set(), length: 0 });
+        if (!runs.get(notebook)?.waiting.size)
+          runs.set(notebook, { waiting: new Set(), length: 0 });
         runs.get(notebook).waiting.add(cell);
         runs.get(notebook).length += 1;
       });

@@ -59,7 +59,8 @@ export default async function (borrow) {
       });
       const map = await this.server.ask("home", path, { open }).catch((error) => {
         if (error.response?.status === 404) return null; // a server without the course
-        if (!this.#drawn) this.node.textContent = `The course map cannot be shown: ${error.message}`;
+        if (!this.#drawn)
+          this.node.textContent = `The course map cannot be shown: ${error.message}`;
       });
       if (map === null) {
         this.parent.dispose(); // someone's own notebook, which only has the name
@@ -98,7 +99,11 @@ export default async function (borrow) {
         "main",
         {},
         h("h1", {}, "Fused CUDA kernels"),
-        h("p", {}, "Write a kernel, and in seconds know whether it is right, how fast it is, and why. You need no GPU."),
+        h(
+          "p",
+          {},
+          "Write a kernel, and in seconds know whether it is right, how fast it is, and why. You need no GPU.",
+        ),
         h(
           "section",
           { class: "fc-onward" },
@@ -117,8 +122,17 @@ export default async function (borrow) {
           return h(
             "section",
             {},
-            h("h2", {}, `Part ${place + 1} · ${part} `, h("small", { class: "fc-muted" }, hours(members))),
-            h("ul", {}, members.map((lesson) => this.#row(lesson, lesson === next))),
+            h(
+              "h2",
+              {},
+              `Part ${place + 1} · ${part} `,
+              h("small", { class: "fc-muted" }, hours(members)),
+            ),
+            h(
+              "ul",
+              {},
+              members.map((lesson) => this.#row(lesson, lesson === next)),
+            ),
           );
         }),
         h("h2", {}, "If you are stuck"),
@@ -133,7 +147,12 @@ export default async function (borrow) {
           withCode("If nothing compiles, run `fused-course doctor` in a terminal."),
         ),
         hasNotes &&
-          h("p", {}, `You have written in ${FILE}. `, link("Open it as a notebook", () => this.#openAsNotebook(path))),
+          h(
+            "p",
+            {},
+            `You have written in ${FILE}. `,
+            link("Open it as a notebook", () => this.#openAsNotebook(path)),
+          ),
       );
     }
 
@@ -143,7 +162,11 @@ export default async function (borrow) {
       const solved = lesson.exercises.filter(isSolved).length;
       const dots = lesson.exercises.map(({ number, state }) => {
         const [sign, words] = STATES[state];
-        return h("span", { class: "fc-dot", "data-fc-state": state, title: `Exercise ${number}: ${words}` }, sign);
+        return h(
+          "span",
+          { class: "fc-dot", "data-fc-state": state, title: `Exercise ${number}: ${words}` },
+          sign,
+        );
       });
       const openSolution = trying("open the solution", async () =>
         open(beside(path, await ask("solution", path))),
@@ -194,15 +217,29 @@ export default async function (borrow) {
     activate(app, notebooks) {
       class Factory extends ABCWidgetFactory {
         createNewWidget(context) {
-          const widget = new DocumentWidget({ context, content: new Home(app, notebooks, context) });
+          const widget = new DocumentWidget({
+            context,
+            content: new Home(app, notebooks, context),
+          });
           widget.title.icon = homeIcon;
           return widget;
         }
       }
       const types = ["fused-course-map"];
-      app.docRegistry.addFileType({ name: types[0], pattern: "^start\\.ipynb$", extensions: [], icon: homeIcon });
+      app.docRegistry.addFileType({
+        name: types[0],
+        pattern: "^start\\.ipynb$",
+        extensions: [],
+        icon: homeIcon,
+      });
       app.docRegistry.addWidgetFactory(
-        new Factory({ name: FACTORY, fileTypes: types, defaultFor: types, defaultRendered: types, readOnly: true }),
+        new Factory({
+          name: FACTORY,
+          fileTypes: types,
+          defaultFor: types,
+          defaultRendered: types,
+          readOnly: true,
+        }),
       );
       if (/\/lab(\/workspaces\/[^/]+)?\/?$/.test(location.pathname)) openAtPlainAddress(app);
     },

@@ -6,14 +6,17 @@ const SVG = "image/svg+xml";
 const WIDGET = "application/vnd.jupyter.widget-view+json";
 const BEFORE_WIDGETS = -20; // a rank; the lowest wins
 const GONE = ["restarting", "autorestarting", "terminating", "dead"];
-const NOTE = "Saved picture. Run the cell for its controls (after a restart, those above it first).";
+const NOTE =
+  "Saved picture. Run the cell for its controls (after a restart, those above it first).";
 
 // A saved page may come from anyone, and is shown before the notebook is trusted. So only these are
 // kept, none of which can run a script or a command.
 const names = (text) => new Set(text.split(/\s+/));
-const ELEMENTS = names(`style div p span table tbody tr th td svg g text tspan title rect line circle
+const ELEMENTS =
+  names(`style div p span table tbody tr th td svg g text tspan title rect line circle
   path polygon polyline image use defs marker pattern clipPath`);
-const ATTRIBUTES = names(`class style id role aria-label colspan xmlns x y x1 y1 x2 y2 cx cy dx dy r rx
+const ATTRIBUTES =
+  names(`class style id role aria-label colspan xmlns x y x1 y1 x2 y2 cx cy dx dy r rx
   d points width height transform viewBox preserveAspectRatio overflow opacity text-anchor clip-path
   fill fill-opacity stroke stroke-width stroke-dasharray stroke-linejoin marker-start marker-mid
   marker-end markerUnits patternUnits`);
@@ -38,7 +41,11 @@ function harmless(html) {
 
 function picture({ data, metadata }) {
   const src = `data:${SVG},${encodeURIComponent([data[SVG] ?? ""].flat().join(""))}`;
-  return Object.assign(new Image(), { src, alt: metadata[SVG]?.alt ?? "", style: "max-width: 100%" });
+  return Object.assign(new Image(), {
+    src,
+    alt: metadata[SVG]?.alt ?? "",
+    style: "max-width: 100%",
+  });
 }
 
 function savedPage(model) {

@@ -27,7 +27,9 @@ function unwrapped(text) {
 // Why a step is wrong is of more use than which case showed it.
 function causeFirst(lines) {
   const [heading, cause, ...rest] = lines;
-  return / fails on /.test(heading) && cause && !isQuoted(cause) ? [cause, heading, ...rest] : lines;
+  return / fails on /.test(heading) && cause && !isQuoted(cause)
+    ? [cause, heading, ...rest]
+    : lines;
 }
 
 const isQuoted = (line) => /^\s|^(\S+, )?line \d+: /.test(line);
@@ -95,7 +97,8 @@ export default async function (borrow) {
     const cells = panel.content.widgets;
     const place = cells.findIndex((cell) => raises(cell.model, traceback));
     const above = cells.slice(0, Math.max(place, 0)).filter((cell) => cell.model.type === "code");
-    if (!name || !above.some((cell) => RegExp(`\\b${name}\\b`).test(sourceOf(cell.model)))) return null;
+    if (!name || !above.some((cell) => RegExp(`\\b${name}\\b`).test(sourceOf(cell.model))))
+      return null;
     const runUpToHere = button("Run the cells above, and this one", () => {
       const notebook = panel.content;
       const last = notebook.widgets.findIndex((cell) => cell.node.contains(output.node));
@@ -119,7 +122,10 @@ export default async function (borrow) {
       const renderer = standard.createRenderer(options);
       return isCourseNotebook(panel.model) ? new Cards(renderer, cardsOf) : renderer;
     };
-    registry.addFactory({ ...standard, mimeTypes: [mimeType], createRenderer }, registry.getRank(mimeType));
+    registry.addFactory(
+      { ...standard, mimeTypes: [mimeType], createRenderer },
+      registry.getRank(mimeType),
+    );
   }
 
   return {
@@ -129,7 +135,11 @@ export default async function (borrow) {
     activate(_, notebooks) {
       notebooks.widgetAdded.connect((_, panel) => {
         wrap(panel, PRINTED, (model) => printedCards([model.data[PRINTED]].flat().join("")));
-        wrap(panel, COMPLAINED, (model, output) => model.data[RAISED] && raisedCards(panel, model, output));
+        wrap(
+          panel,
+          COMPLAINED,
+          (model, output) => model.data[RAISED] && raisedCards(panel, model, output),
+        );
       });
     },
   };

@@ -18,7 +18,10 @@ def run(options: Namespace) -> None:
     for path in add_missing_lessons(options.dir, report_restored):
         if path.suffix == ".ipynb":
             print(f"Added {path}", flush=True)
-    copy_manual(options.dir)
+    try:
+        copy_manual(options.dir)
+    except OSError as error:  # a learner whose disk is full needs JupyterLab to make room
+        print(f"The manual could not be copied: {error}", flush=True)
     ledger = Ledger(options.dir)
     for lesson in all_lessons():
         keep_what_is_earned(lesson, options.dir, ledger)
