@@ -47,7 +47,7 @@ def roofline(comparison: Comparison, shown: Sequence[Entry], clock: str) -> list
         x = across.place(tick)
         plot += line(x, 0, x, height, "rule")
         plot += text(f"{x:.2f}%", height + 9, f"{tick:,.10g}", "muted", "middle")
-    plot += text("50%", height + 26, "operations per byte that must move", "muted", "middle")
+    plot += text("50%", height + 26, "arithmetic intensity: operations per byte", "muted", "middle")
     x, y = 0.0, y_of(across.start * slope)
     for roof, dashes in zip(roofs, ("none", "5 4"), strict=False):
         corner, style = (

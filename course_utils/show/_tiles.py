@@ -114,7 +114,7 @@ def costs(tile: Tile) -> list[tuple[str, str]]:
     sums = tile.sums // tile.threads
     remark = f", and it has at most {_MOST_REGISTERS} registers" * (sums >= _MOST_REGISTERS)
     if not remark and (share := tile.sums / _REGISTER_FILE) >= 0.25:
-        remark = f". One block's sums take {share:.0%} of a multiprocessor's registers"
+        remark = f". One block's sums take {share:.0%} of an SM's registers"
     return [
         (
             "Shared memory",
@@ -144,7 +144,7 @@ def draw_tile(tile: Tile, cards: list[Multiprocessor]) -> list[Block]:
         shapes += [centred(x, bottom + 11, f"{tick} KB" if tick else "0")]
     words = [f"{sm.card}, with {sm.shared_bytes // _KB} KB: {_fit(tile, sm)}" for sm in cards]
     return [
-        Text("One multiprocessor's shared memory: inputs blue, hidden orange.", "muted"),
+        Text("One SM's shared memory: inputs blue, hidden orange.", "muted"),
         Chart([Pane("", 4), Pane("".join(shapes)), Pane("", 4)], bottom + _AXIS, words),
         *(Text(cost, lead=f"{name}:") for name, cost in costs(tile)),
         *_other_limits(tile, cards),
