@@ -48,7 +48,8 @@ def _explain(record: bytes, built: Build) -> Fault | None:
         for name, number in _worth_quoting(places, built)
     ]
     reason, advice = ADVICE[fault["kind"]]
-    advice = for_hoppers_code(fault["kind"], advice, "\n".join(lines), built.recipe.cuda)
+    quoted = "\n".join(lines)
+    advice = for_hoppers_code(fault["kind"], fault["message"], advice, quoted, built.recipe.cuda)
     if isinstance(built, TritonBuild):
         reason, advice = advice_for_triton(fault["kind"])
     message = _with_local_array_named(fault["message"], witnesses[0][1], built)

@@ -2,6 +2,8 @@
 
 import re
 
+from course_utils._build.cpp_text import code_only
+
 _RING = (
     "A barrier ends one phase each time it is used. On lap r of a ring, wait for phase r of "
     "`full`, and phase r - 1 of `empty`."
@@ -161,9 +163,32 @@ HOPPER_ADVICE = {
     ),
 }
 
+# In place of the advice above that supposes a ring.
+_PHASES = "A barrier's first use is phase 0, its second is phase 1, and so on."
+_WITHOUT_A_RING = {
+    "endless wait": (
+        "A phase ends only after as many arrivals as set_up was given, and a copy is not one. Does "
+        f"a thread call arrive or arrive_expecting for each phase that is waited for? {_PHASES}"
+    ),
+    "wrong phase": f"Wait for the phase that the arrivals and the copies belong to. {_PHASES}",
+    "arrival runs ahead": (
+        "A phase takes only as many arrivals as set_up was given, and arrive_expecting is one. One "
+        "call can announce the bytes of several copies. Arrive again only after the phase ends."
+    ),
+    "bulk copy in flight": (
+        "Every thread that touches a copy's bytes must first wait for the copy's barrier: "
+        f"__syncthreads() does not wait for copies. {_PHASES} If the old contents were wanted, the "
+        "copy starts too soon."
+    ),
+}
 
-def for_hoppers_code(kind: str, advice: str, quoted: str, cell: str) -> str:
+
+def for_hoppers_code(kind: str, message: str, advice: str, quoted: str, cell: str) -> str:
     """Ordinary faults have likelier causes there. `quoted` are the lines that the report shows."""
+    has_ring = re.search(r"(?<![a-z])ring|Ring|[Ee]mpty", f"{quoted}\n{code_only(cell)}")
+    is_refilled = kind == "wrong phase" and "phase -1" not in message  # a ring of one slot
+    if kind in _WITHOUT_A_RING and not (has_ring or is_refilled):
+        return _WITHOUT_A_RING[kind]
     if kind.endswith("overrun") and re.search(r"\bwgmma\(", quoted):
         return "A Matrix counts its strides in 16-byte vectors. Look at them, and at its start."
     if kind == "unwritten read" and re.search(r"^[^&]*= *\w+\.wait_until_", quoted, re.MULTILINE):

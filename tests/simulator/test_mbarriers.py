@@ -213,6 +213,35 @@ def test_a_stage_taken_without_a_reference_is_named(cuda):
         library.f(torch.zeros(2))
 
 
+COPY, EXPECT = "copy_bulk(tile, x, 16, full);", "arrive_expecting(full, 16);"
+FIRST_SLIPS = {
+    f"{EXPECT} {COPY} __syncthreads();": "does not wait for copies",
+    f"{EXPECT} {COPY} wait(full, 1);": "first use is phase 0",
+    f"{COPY} wait(full, 0);": "a copy is not one",
+    f"{EXPECT} {COPY} arrive(full); wait(full, 0);": "arrive_expecting is one",
+}
+
+
+@pytest.mark.parametrize("barriers", ["full", "full, empty"])
+def test_advice_speaks_of_rings_only_to_a_kernel_that_has_one(cuda, barriers):
+    functions = (
+        f"""__global__ void k{number}(float* x) {{  // not a ring
+          __shared__ __align__(16) float tile[4];
+          [[maybe_unused]] __shared__ Barrier {barriers};
+          set_up(full, 1); {slip} x[4] = tile[0];
+        }}
+        void f{number}(float* x) {{ k{number}<<<1, 1>>>(x); }}
+        """
+        for number, slip in enumerate(FIRST_SLIPS)
+    )
+    library = cuda("#include <course/mbarrier.cuh>\nusing namespace course;\n" + "".join(functions))
+    for number, advice in enumerate(FIRST_SLIPS.values()):
+        with pytest.raises(KernelError) as stopped:
+            getattr(library, f"f{number}")(torch.zeros(8))
+        told, has_ring = " ".join(str(stopped.value).split()), "empty" in barriers
+        assert ("lap r of a ring" in told, advice in told) == (has_ring, not has_ring), told
+
+
 def test_a_deadlock_quotes_the_wait_the_set_up_and_another_stuck_line(cuda):
     library = cuda("""#include <course/mbarrier.cuh>
         struct Shared { float tile[8]; course::Barrier full, empty; };
