@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from course_utils._check.arithmetic import in_float64
+from course_utils._check.norm_statistics import in_statistics
+from course_utils._check.patterns import Finding, WrongOutput, in_places, in_values
 from course_utils._check.tolerance import Tolerance
 from course_utils._check.verdict import ErrorMap, Failure
 from course_utils._host.errors import Reason
@@ -15,6 +17,7 @@ from course_utils._problem.arguments import named_tensors
 from course_utils._problem.file import Mistake
 from course_utils._problem.host_tensors import tensors_in
 from course_utils._problem.results import Results
+from course_utils._run import worker
 from course_utils._run.direct_call import same_bits
 from course_utils._run.guarded_memory import unwritten
 
@@ -95,7 +98,27 @@ def diagnose(
     is_close = output.is_floating_point() and error.max() < tolerance.largest * max(
         _ROUNDING_SIZED, 2 * torch.finfo(output.dtype).eps
     )
-    return Failure(Reason.INACCURATE, CLOSE if is_close else TOO_FAR, evidence, picture)
+    if is_close:
+        return Failure(Reason.INACCURATE, CLOSE, evidence, picture)
+    if finding := _pattern(name, output, tolerance, model, inputs):
+        explanation = f"{TOO_FAR} {finding.explanation}"
+        return Failure(Reason.INACCURATE, explanation, f"{finding.evidence} {evidence}", picture)
+    return Failure(Reason.INACCURATE, TOO_FAR, evidence, picture)
+
+
+def _pattern(
+    name: str, output: Tensor, tolerance: Tolerance, model: nn.Module, inputs: list[Any]
+) -> Finding | None:
+    """Those that account for every value come before those that only say where the errors lie."""
+    if not (output.is_floating_point() and output.isfinite().all()):
+        return None
+    if not tolerance.exact.isfinite().all():
+        return None
+    wrong = WrongOutput(
+        name, output.double(), tolerance.exact.double(), tolerance.allowance(output)
+    )
+    with worker.off_the_clock():
+        return in_values(wrong) or in_statistics(wrong, model, inputs) or in_places(wrong)
 
 
 def _matching(
