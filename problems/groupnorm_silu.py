@@ -116,6 +116,8 @@ def variant(
     mean: Callable[[Tensor], Tensor] = mean_of,
     variance: Callable[[Tensor], Tensor] = lambda centred: mean_of(centred**2),
     surplus: Callable[[Tensor], Tensor | float] = lambda groups: 0.0,
+    second_pass: Callable[[Tensor], Tensor] = lambda groups: groups,
+    third_pass: Callable[[Tensor], Tensor] = lambda groups: groups,
     deviation: Callable[[Tensor, float], Tensor] = lambda var, eps: (var + eps).sqrt(),
     per_channel: Callable[[Tensor, int], Tensor] = lambda parameter, groups: parameter,
     affine: Callable[[Tensor, Tensor, Tensor], Tensor] = lambda y, weight, bias: y * weight + bias,
@@ -126,13 +128,17 @@ def variant(
     def forward(model: Model, x: Tensor) -> Tensor:
         norm = model.norm
         groups = x.view(len(x), norm.num_groups, -1)
-        centred = groups - mean(groups)
+        centred = second_pass(groups) - mean(groups)
         spread = deviation(variance(centred) + surplus(groups), norm.eps)
-        y = (centred / spread).view(*x.shape[:2], -1)
+        y = ((third_pass(groups) - mean(groups)) / spread).view(*x.shape[:2], -1)
         weight, bias = (per_channel(p, norm.num_groups)[:, None] for p in (norm.weight, norm.bias))
         return activation(affine(y, weight, bias)).view(x.shape)
 
     return forward
+
+
+def first_group(groups: Tensor) -> Tensor:
+    return groups[:1, :1].expand_as(groups)
 
 
 def from_padding(groups: Tensor) -> Tensor:
@@ -205,6 +211,27 @@ MISTAKES = [
         variant(mean=lambda groups: mean_of(groups) * min(32, groups.shape[-1])),
     ),
     Mistake(
+        "lane 0 alone",
+        "These are the statistics of lane 0's own values: the other lanes' never reach it. Does it "
+        "get another lane's moments in each round, and keep what `merge` returns?",
+        variant(
+            mean=lambda groups: mean_of(groups[..., ::32]),
+            variance=lambda centred: (centred[..., ::32] ** 2).sum(-1, True) / centred.shape[-1],
+        ),
+    ),
+    Mistake(
+        "first group's values",
+        "The statistics are each group's own, but the values that are normalised are always the "
+        "first group's. Does the last pass index x as the first pass does?",
+        variant(third_pass=first_group),
+    ),
+    Mistake(
+        "first group's values twice",
+        "Only the mean comes from each group's own values: the later passes read the first "
+        "group's. Do they index x as the first pass does?",
+        variant(second_pass=first_group, third_pass=first_group),
+    ),
+    Mistake(
         "no weight and bias",
         "This leaves out the norm's weight and bias.",
         variant(affine=lambda y, weight, bias: y),
@@ -223,6 +250,16 @@ MISTAKES = [
         "weight per group",
         "weight and bias are indexed by the group here, but there is one of each per channel.",
         variant(per_channel=lambda p, groups: p[:groups].repeat_interleave(len(p) // groups)),
+    ),
+    Mistake(
+        "group's first channel",
+        "A whole group uses the weight and bias of its first channel. Each channel has its own.",
+        variant(per_channel=lambda p, groups: p[:: (k := len(p) // groups)].repeat_interleave(k)),
+    ),
+    Mistake(
+        "weight for bias",
+        "The weight and the bias have changed places: the weight multiplies, and the bias adds.",
+        variant(affine=lambda y, weight, bias: y * bias + weight),
     ),
     Mistake(
         "no SiLU", "This is GroupNorm alone: SiLU is missing.", variant(activation=lambda y: y)

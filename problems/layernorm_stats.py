@@ -53,10 +53,35 @@ def within_slices_only(x: Tensor, eps: float) -> Tensor:
     return ((centred**2).mean(1) + eps).rsqrt()
 
 
+def with_distances_unweighted(x: Tensor, eps: float) -> Tensor:
+    parts, mean = x.split(SLICE, 1), x.mean(1)
+    lost = sum((part.mean(1) - mean) ** 2 * (part.shape[1] - 1) for part in parts)
+    return (x.var(1, correction=0) - lost / x.shape[1] + eps).rsqrt()
+
+
+def with_padding_in_the_mean(model: Model, x: Tensor) -> Tensor:
+    """Exact only where a sample is one slice, which is where it first shows."""
+    values = x.flatten(1)
+    mean = values.sum(1) / (values.shape[1] + -values.shape[1] % SLICE)
+    variance = ((values - mean[:, None]) ** 2).mean(1)
+    return torch.stack([mean, (variance + model.eps).rsqrt()], dim=1)
+
+
 def by_first_threads_only(x: Tensor, eps: float) -> Tensor:
     centred = [part - part.mean(1, keepdim=True) for part in x.split(SLICE, 1)]
     lost = sum((part**2).sum(1) - (part[:, ::THREADS] ** 2).sum(1) for part in centred)
     return (x.var(1, correction=0) - lost / x.shape[1] + eps).rsqrt()
+
+
+def with_each_m2_divided(x: Tensor, eps: float) -> Tensor:
+    parts = x.split(SLICE, 1)
+    lost = sum(part.var(1, correction=0) * (part.shape[1] - 1) for part in parts)
+    return (x.var(1, correction=0) - lost / x.shape[1] + eps).rsqrt()
+
+
+def with_m2_over(divisor: Callable[[int], float]) -> Callable[[Tensor, float], Tensor]:
+    """`divisor` takes the length of a sample."""
+    return lambda x, eps: (x.var(1, correction=0) / divisor(x.shape[1]) + eps).rsqrt()
 
 
 PRECISION = "fp32"
@@ -83,9 +108,45 @@ MISTAKES = [
         with_second(within_slices_only),
     ),
     Mistake(
+        "unweighted distances",
+        "The distance between a slice's mean and the sample's counts only once here. It belongs to "
+        "every value of that slice.",
+        with_second(with_distances_unweighted),
+    ),
+    Mistake(
+        "padding in the mean",
+        "The sum is divided by the length of a full slice, but a short slice has fewer values.",
+        with_padding_in_the_mean,
+    ),
+    Mistake(
+        "uncentred squares",
+        "The mean is right, but M2 sums the squares of the values, and not of their distances from "
+        "the mean.",
+        with_second(lambda x, eps: ((x**2).mean(1) + eps).rsqrt()),
+    ),
+    Mistake(
         "own squares",
         "The mean is right, but M2 holds only thread 0's squares. Sum them over the block.",
         with_second(by_first_threads_only),
+    ),
+    *(
+        Mistake(
+            "M2 divided",
+            "The mean is right, but M2 has been divided by a count, as if it were the variance. It "
+            "is a sum, and stays one until the line that takes the root.",
+            with_second(second),
+        )
+        for second in (
+            with_each_m2_divided,
+            with_m2_over(lambda n: n),
+            with_m2_over(lambda n: -(-n // SLICE)),
+        )
+    ),
+    Mistake(
+        "M2 multiplied",
+        "The mean is right, but M2 is too large by a factor of the count. It is a sum already, so "
+        "a part's count weights only the distance between the means.",
+        with_second(with_m2_over(lambda n: 1 / n)),
     ),
     Mistake(
         "nothing measured",

@@ -110,6 +110,24 @@ def _in_order_of_a(y: Tensor, weight: Tensor, dilation: int) -> Tensor:
     return _dense(y, quarters.transpose(1, 4).reshape(whole.shape)[:C, :C], dilation)
 
 
+def _in_register_tiles(
+    change: Callable[[Tensor], Tensor],
+) -> Callable[[Tensor, Tensor, int], Tensor]:
+    """`change` takes the threads' sums, as [..., 8 outputs, 8 positions]."""
+
+    def convolve(y: Tensor, weight: Tensor, dilation: int) -> Tensor:
+        C, L = len(weight), y.shape[2] - (weight.shape[2] - 1) * dilation
+        sums = _dense(F.pad(y, (0, -L % 8)), F.pad(weight, (0, 0, 0, 0, 0, -C % 8)), dilation)
+        tiles = change(sums.unfold(1, 8, 8).unfold(2, 8, 8))
+        return tiles.transpose(2, 3).reshape(sums.shape)[:, :C, :L]
+
+    return convolve
+
+
+def _diagonal(tiles: Tensor) -> Tensor:
+    return tiles.diagonal(dim1=-2, dim2=-1)
+
+
 @dataclass(frozen=True)
 class Variant:
     """The layers, with any of their parts replaced."""
@@ -163,7 +181,8 @@ class Variant:
 _OWN_TAPS = (lambda w: w.diagonal().T, lambda w: w.flatten(0, 1)[: len(w)])
 _VARIANTS = {
     "empty sum": (
-        "This is only x plus the bias: no product has been added to the sums.",
+        "This is only x plus the bias: no product has been added to the sums, or none has stayed "
+        "there.",
         [Variant(convolve=lambda y, w, d: 0 * _dense(y, w, d))],
     ),
     "first sample": (
@@ -187,6 +206,23 @@ _VARIANTS = {
     "transposed weight": (
         "The weight's two channel indices are swapped. It is weight[output][input][tap].",
         [Variant(convolve=lambda y, w, d: _dense(y, w.transpose(0, 1), d))],
+    ),
+    "transposed outer product": (
+        "Each thread's 8 × 8 sums are transposed. The first index of `sums` is an output channel "
+        "and the second a position: which of them picks the weight, and which the value?",
+        [Variant(convolve=_in_register_tiles(lambda tiles: tiles.mT))],
+    ),
+    "no outer product": (
+        "Each weight meets only the value with the same index: 8 different products, where a "
+        "thread needs 64. Every weight must meet every value.",
+        [
+            Variant(convolve=_in_register_tiles(change))
+            for change in (
+                lambda tiles: _diagonal(tiles)[..., None].expand_as(tiles),
+                lambda tiles: _diagonal(tiles)[..., None, :].expand_as(tiles),
+                lambda tiles: _diagonal(tiles).diag_embed(),
+            )
+        ],
     ),
     "B in A's order": (
         "The weights' fragments have their words 1 and 2 swapped, as if loaded with A's addresses. "

@@ -56,6 +56,7 @@ class Variant:
     """The block, with any of its parts replaced."""
 
     padding: str = "zeros"
+    guard: tuple[int, int] = (0, 0)  # how far it lets positions through, before 0 and after L − 1
     tile: int | None = None  # by default, the whole sequence
     halo: bool = True
     in_place: bool = False
@@ -77,11 +78,11 @@ class Variant:
         tile, before = self.tile or L, halo if self.centred else 0
         margins = (before, 2 * halo - before + -L % tile)
         wide = F.conv1d(x, model.pointwise.weight)
-        if self.padding == "the bias":
-            padded = F.pad(wide, margins) + bias("pointwise")
-        else:
-            mode = "replicate" if self.padding == "the edge" else "constant"
-            padded = F.pad(wide + bias("pointwise"), margins, mode)
+        mode = "replicate" if self.padding == "the edge" else "constant"
+        padded = F.pad(wide, margins, mode) + bias("pointwise")
+        if self.padding == "zeros":
+            padded[..., : max(0, before - self.guard[0])] = 0
+            padded[..., before + L + self.guard[1] :] = 0
 
         windows = padded.unfold(2, tile + 2 * halo, tile).clone()  # [N, E, tiles, window]
         if not self.halo:
@@ -107,6 +108,7 @@ class Variant:
 _TILES = (16, 32, 64, 128)
 _EITHER_PADDING = ("zeros", "the bias")
 _EITHER_GELU = ("none", "tanh")
+_UNGUARDED = 2**20
 
 
 def _every(**choices: tuple[Any, ...]) -> list[Variant]:
@@ -141,6 +143,21 @@ _VARIANTS = {
         "Beyond the ends of the sequence, the filter reads the pointwise layer's bias here. The "
         "zeros belong after that layer, and not in x.",
         _every(padding=("the bias",), gelu=_EITHER_GELU),
+    ),
+    "unpadded start": (
+        "The zeros after the end of the sequence are right, but before its start the filter reads "
+        "the pointwise layer's bias. A window's first positions can be negative.",
+        _every(guard=((_UNGUARDED, 0),), gelu=_EITHER_GELU),
+    ),
+    "unpadded end": (
+        "The zeros before the start of the sequence are right, but after its end the filter reads "
+        "the pointwise layer's bias. The last window reaches beyond the sequence too.",
+        _every(guard=((0, _UNGUARDED),), gelu=_EITHER_GELU),
+    ),
+    "padding off by one": (
+        "The zeros begin one position too early or too late. The positions that exist run from 0 "
+        "to L − 1, and include both.",
+        _every(guard=((-1, 0), (0, 1), (0, -1), (-1, 1)), gelu=_EITHER_GELU),
     ),
     "missing halo": (
         "Each tile is filtered as if it were the whole sequence. Its first and last K/2 outputs "

@@ -7,6 +7,30 @@ from course_utils._course.grading.setting import setting_of
 from course_utils._course.grading.supervisor import Supervisor
 
 SLIPS = {
+    "the second pass leaves out at()": ("01", 3, "d = x[at(i)]", "d = x[i]", "the first group"),
+    "merge's result is dropped": (
+        "03",
+        3,
+        "m = merge(m, other)",
+        "merge(m, other)",
+        "lane 0's own",
+    ),
+    "M2 is divided by the count": (
+        "06",
+        1,
+        "block_sum(m2)",
+        "block_sum(m2) / count",
+        "M2 has been",
+    ),
+    "the statistics are read at s": (
+        "06",
+        3,
+        "stats[2 * s]) * stats[2 * s + 1]",
+        "stats[s]) * stats[s + 1]",
+        "read at the wrong index",
+    ),
+    "the outer product is transposed": ("08", 2, "w[i] * v[j]", "w[j] * v[i]", "are transposed"),
+    "only the start is padded": ("12", 3, " && at < layer.L", "", "after its end"),
     "B is loaded with A's addresses": (
         "09",
         2,
@@ -34,4 +58,4 @@ def test_a_slip_fails_its_check_with_advice(slip):
     solution = setting_of(exercise).solution
     assert solution.count(right) == 1
     failure = Supervisor(300, 8).failure_of(exercise, solution.replace(right, wrong))
-    assert failure and advice in failure
+    assert failure and advice in " ".join(failure.split())

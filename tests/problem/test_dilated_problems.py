@@ -1,6 +1,7 @@
 """The block's and the tower's known mistakes, each written here as a learner might make it."""
 
 import inspect
+import itertools
 
 import pytest
 import torch
@@ -64,7 +65,13 @@ def reason(chosen, flaw, precision="fp32"):
     return failure and failure.reason
 
 
-TESTED_APART = {"stale statistics", "B in A's order"}  # the second on lesson 09's own kernel
+# The second is tested on lesson 09's own kernel, and the others below.
+TESTED_APART = {
+    "stale statistics",
+    "B in A's order",
+    "transposed outer product",
+    "no outer product",
+}
 FLAWS = sorted({mistake.name for mistake in TOWER.file.MISTAKES} - TESTED_APART)
 
 
@@ -76,6 +83,28 @@ def test_each_mistake_is_named_and_the_right_answer_passes(chosen, flaw):
 
 def test_neighbouring_taps_are_named_wherever_they_start():
     assert reason(BLOCK, "only the first tap dilated") == "dilation ignored"
+
+
+@pytest.mark.parametrize(
+    ("product", "name"),
+    [
+        (lambda w, v: v[..., None] * w, "transposed outer product"),
+        (lambda w, v: (w * v)[..., None], "no outer product"),
+        (lambda w, v: (w * v)[..., None, :], "no outer product"),
+        (lambda w, v: (w * v).diag_embed(), "no outer product"),
+    ],
+)
+def test_a_wrong_outer_product_is_named(product, name):
+    def step(x, norm_weight, norm_bias, weight, bias, N, C, L, K, dilation):
+        y = F.gelu(F.layer_norm(x, x.shape[1:], norm_weight, norm_bias))
+        y = F.pad(y, (dilation, dilation + 8))
+        weight, sums = F.pad(weight, (0, 0, 0, 0, 0, 8)), x.new_zeros(N, C + 8, L + 8)
+        for o, at, c, k in itertools.product(range(0, C, 8), range(0, L, 8), range(C), range(K)):
+            w, v = weight[o : o + 8, c, k], y[:, c, at + k * dilation :][:, :8]
+            sums[:, o : o + 8, at : at + 8] += product(w, v)
+        return x + sums[:, :C, :L] + bias[:, None]
+
+    assert judge(BLOCK, step).failure.reason == name
 
 
 def test_the_mistakes_that_take_two_layers():

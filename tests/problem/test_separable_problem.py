@@ -13,6 +13,12 @@ from course_utils.problem_parts.separable import Variant
 
 BLOCK = problem("separable_block")
 TILE = 32
+GUARDS = {
+    "unpadded start": lambda at, L: at < L,
+    "unpadded end": lambda at, L: at >= 0,
+    "padding off by one": lambda at, L: (at >= 0) & (at <= L),
+    "position 0 left out": lambda at, L: (at > 0) & (at < L),
+}
 
 
 def judged(*flaws, precision="fp32"):
@@ -36,7 +42,8 @@ def judged(*flaws, precision="fp32"):
             window = rounded("float16 x", x[..., at.clamp(0, L - 1)] * inside).transpose(1, 2)
             wide = window @ pointwise[..., 0].double().T + bias("pointwise", pointwise_bias)
             if "bias in the halo" not in flaws:
-                wide *= inside[:, None]
+                guard = next((GUARDS[flaw](at, L) for flaw in flaws if flaw in GUARDS), inside)
+                wide *= guard[:, None]
             moves_left = "read from the wrong column" in flaws
             filtered = wide if "filtered in place" in flaws else wide.clone()
             count = min(TILE, L - start)
@@ -56,6 +63,11 @@ def judged(*flaws, precision="fp32"):
 @pytest.mark.parametrize("flaw", sorted({mistake.name for mistake in BLOCK.file.MISTAKES}))
 def test_each_mistake_is_named(flaw):
     assert judged(flaw).reason == flaw
+
+
+def test_a_guard_is_named_at_either_end_and_with_either_gelu():
+    assert judged("position 0 left out").reason == "padding off by one"
+    assert judged("unpadded end", "tanh GELU", precision="tf32").reason == "unpadded end"
 
 
 @pytest.mark.slow
