@@ -49,7 +49,7 @@ def _explain(record: bytes, built: Build) -> Fault | None:
     ]
     reason, advice = ADVICE[fault["kind"]]
     quoted = "\n".join(lines)
-    advice = for_hoppers_code(fault["kind"], fault["message"], advice, quoted, built.recipe.cuda)
+    advice = for_hoppers_code(fault["kind"], advice, quoted, built.recipe.cuda)
     if isinstance(built, TritonBuild):
         reason, advice = advice_for_triton(fault["kind"])
     message = _with_local_array_named(fault["message"], witnesses[0][1], built)

@@ -183,11 +183,10 @@ _WITHOUT_A_RING = {
 }
 
 
-def for_hoppers_code(kind: str, message: str, advice: str, quoted: str, cell: str) -> str:
+def for_hoppers_code(kind: str, advice: str, quoted: str, cell: str) -> str:
     """Ordinary faults have likelier causes there. `quoted` are the lines that the report shows."""
     has_ring = re.search(r"(?<![a-z])ring|Ring|[Ee]mpty", f"{quoted}\n{code_only(cell)}")
-    is_refilled = kind == "wrong phase" and "phase -1" not in message  # a ring of one slot
-    if kind in _WITHOUT_A_RING and not (has_ring or is_refilled):
+    if kind in _WITHOUT_A_RING and not has_ring:
         return _WITHOUT_A_RING[kind]
     if kind.endswith("overrun") and re.search(r"\bwgmma\(", quoted):
         return "A Matrix counts its strides in 16-byte vectors. Look at them, and at its start."
