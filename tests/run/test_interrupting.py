@@ -5,6 +5,7 @@ import fcntl
 import os
 import re
 import signal
+import sys
 import threading
 import time
 from pathlib import Path
@@ -330,7 +331,7 @@ def test_a_notebook_shows_a_few_lines_and_no_traceback(tmp_path):
             if is_ours and message["content"].get("execution_state") == "idle":
                 return re.sub(r"\x1b\[[\d;]*m", "", "\n".join(errors))
 
-    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])}
     with run_kernel(cwd=tmp_path, env=environment) as client:
         assert not error_of(
             "import os, pathlib, time\nfrom course_utils import check, problem\n"
