@@ -6,6 +6,7 @@ const POLL_MILLISECONDS = 2000; // a terminal may reset the lesson at any time
 
 export default async function (borrow) {
   const { Dialog, Notification, showDialog } = await borrow("@jupyterlab/apputils");
+  const { IDocumentManager } = await borrow("@jupyterlab/docmanager");
   const { INotebookTracker, NotebookActions } = await borrow("@jupyterlab/notebook");
   const { Debouncer } = await borrow("@lumino/polling");
   const Strip = await strip(borrow);
@@ -18,10 +19,12 @@ export default async function (borrow) {
     #beforeReset = null; // as it was when there had been no reset: reloading it would lose that
     #resets;
     #drawn;
+    #running = new Set(); // the cells' ids
+    #solved; // how many exercises are
 
-    constructor(panel, server) {
+    constructor(panel, server, documents) {
       super(panel);
-      Object.assign(this, { panel, context: panel.context, server });
+      Object.assign(this, { panel, context: panel.context, server, documents });
 
       const settled = new Debouncer(() => this.isHidden || this.refresh(), 250);
       this.context.model.contentChanged.connect(() => {
@@ -32,8 +35,15 @@ export default async function (borrow) {
         this.#resets = undefined;
         this.refresh();
       }, this);
-      NotebookActions.executed.connect((_, { notebook }) => {
-        if (notebook === panel.content && !this.isHidden) this.refresh();
+      NotebookActions.executionScheduled.connect((_, { notebook, cell }) => {
+        if (notebook !== panel.content) return;
+        this.#running.add(cell.model.id);
+        cell.removeClass("fc-outdated");
+      }, this);
+      NotebookActions.executed.connect((_, { notebook, cell, success }) => {
+        if (notebook !== panel.content) return;
+        success ? this.#running.delete(cell.model.id) : this.#running.clear();
+        if (!this.isHidden) this.refresh();
       }, this);
       const poll = () => this.isHidden || this.#isBusy || this.refresh();
       const timer = setInterval(poll, POLL_MILLISECONDS);
@@ -80,6 +90,14 @@ export default async function (borrow) {
       if (lesson.resets > this.#resets) return this.#followTerminalsReset();
       [this.#resets, this.#beforeReset] = [lesson.resets, notebook];
       this.#draw(lesson);
+      this.#saveIfNewlySolved(lesson);
+    }
+
+    // JupyterLab's own autosave may be two minutes away.
+    #saveIfNewlySolved({ exercises }) {
+      const before = this.#solved;
+      this.#solved = exercises.filter(({ state }) => state === "solved").length;
+      if (this.#solved > before && this.documents.autosave) this.context.save().catch(console.warn);
     }
 
     // The learner may have reloaded it already. The server keeps only what no file has.
@@ -90,9 +108,9 @@ export default async function (borrow) {
       this.#announce("Your unsaved work", kept);
     }
 
-    async #confirmReset() {
+    async #confirmReset(title) {
       const { button: chosen } = await showDialog({
-        title: "Start this lesson afresh?",
+        title,
         body: "Your version is saved and kept in the folder backups. Python then restarts.",
         buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: "Reset" })],
         defaultButton: 0,
@@ -110,6 +128,7 @@ export default async function (borrow) {
       const session = this.panel.sessionContext;
       this.#resets = undefined;
       await this.context.revert();
+      this.panel.content.mode = "command"; // or the title would open for editing
       this.panel.content.activeCellIndex = 0;
       this.panel.content.scrollToItem(0, "start");
       await this.#update();
@@ -117,7 +136,10 @@ export default async function (borrow) {
     }
 
     #draw(lesson) {
-      for (const { cell, number, state } of lesson.exercises) {
+      for (const { cell, check, number, state } of lesson.exercises) {
+        const isUnjudged = ["blank", "unchecked", "changed"].includes(state);
+        this.#cell(check)?.toggleClass("fc-outdated", isUnjudged && !this.#running.has(check));
+        this.#cell(check)?.toggleClass("fc-of-blank", state === "blank");
         const node = this.#cell(cell)?.node;
         node?.setAttribute("data-fc-state", state);
         node?.style.setProperty("--fc-label", `"Exercise ${number} · ${STATES[state][1]}"`);
@@ -142,7 +164,8 @@ export default async function (borrow) {
         };
         return button(`${number} ${sign}`.trim(), () => this.#goTo(cell), about);
       });
-      const reset = trying("reset the lesson", () => this.#confirmReset());
+      const reset = (title) => trying("reset the lesson", () => this.#confirmReset(title));
+      const renew = reset("Start afresh with this lesson's newer version?");
       const group = (...members) => h("span", {}, ...members);
       this.row.replaceChildren(
         group(
@@ -154,7 +177,8 @@ export default async function (borrow) {
         group(
           button("Glossary", opener(path, "glossary")),
           button("Manual", opener(path, "manual")),
-          button("Reset", reset),
+          lesson.isOlder && button("Newer version", renew, { class: "fc-newer" }),
+          button("Reset", reset("Start this lesson afresh?")),
         ),
       );
     }
@@ -175,11 +199,11 @@ export default async function (borrow) {
   return {
     id: "fused-course:bar",
     autoStart: true,
-    requires: [INotebookTracker],
-    activate(app, notebooks) {
+    requires: [INotebookTracker, IDocumentManager],
+    activate(app, notebooks, documents) {
       notebooks.widgetAdded.connect(async (_, panel) => {
         await panel.context.ready;
-        new Bar(panel, connect(app));
+        new Bar(panel, connect(app), documents);
       });
     },
   };

@@ -1,8 +1,7 @@
-// A solution or a backup looks just like the learner's own lesson. This says which it is.
+// A solution, a backup or a renamed copy looks just like the learner's lesson. This says which it is.
 
-import { beside, button, course, folderOf, h, strip } from "./shared.js";
+import { beside, button, course, folderOf, h, isCourseNotebook, outline, strip } from "./shared.js";
 
-const COPY = /(?:^|\/)(solutions|backups)\/([^/.]+)(?:\.\d+)?\.ipynb$/;
 const WORDS = { solutions: "This is the solution.", backups: "This is a backup." };
 
 export default async function (borrow) {
@@ -10,18 +9,26 @@ export default async function (borrow) {
   const Strip = await strip(borrow);
   const connect = await course(borrow);
 
-  async function label(panel, { ask, open, opener }) {
-    const [, kind, name] = COPY.exec(panel.context.path) ?? [];
-    const own = beside(folderOf(panel.context.path), `${name}.ipynb`);
-    if (!kind || !(await ask("lesson", own, { notebook: { cells: [] } }))) return;
-    const bar = new Strip(panel);
-    const ways = [
-      button("Your own lesson", () => open(own)),
-      button("Course map", opener(own, "map")),
-    ];
-    bar.row.classList.add("fc-copy");
-    bar.row.append(h("span", {}, h("strong", {}, WORDS[kind])), h("span", {}, ways));
-    bar.show();
+  async function label(bar, { path, model }, { ask, open, opener }) {
+    const kind = WORDS[folderOf(path).split("/").pop()];
+    const inFolder = kind ? folderOf(path) : path; // beside the learner's lessons
+    const lesson = await ask("original", inFolder, { notebook: outline(model) });
+    const own = lesson && beside(inFolder, lesson.file);
+    bar.setHidden(!lesson || own === path);
+    if (bar.isHidden) return;
+    bar.row.replaceChildren(
+      h(
+        "span",
+        {},
+        h("strong", {}, kind ?? `This is a copy. The course map follows only ${lesson.file}.`),
+      ),
+      h(
+        "span",
+        {},
+        lesson.isThere && button("Your own lesson", () => open(own)),
+        button("Course map", opener(own, "map")),
+      ),
+    );
   }
 
   return {
@@ -29,7 +36,15 @@ export default async function (borrow) {
     autoStart: true,
     requires: [INotebookTracker],
     activate(app, notebooks) {
-      notebooks.widgetAdded.connect((_, panel) => label(panel, connect(app)).catch(console.warn));
+      notebooks.widgetAdded.connect(async (_, panel) => {
+        await panel.context.ready;
+        if (!isCourseNotebook(panel.model)) return;
+        const bar = new Strip(panel);
+        bar.row.classList.add("fc-copy");
+        const renew = () => label(bar, panel.context, connect(app)).catch(console.warn);
+        panel.context.pathChanged.connect(renew, bar);
+        renew();
+      });
     },
   };
 }

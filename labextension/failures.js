@@ -3,7 +3,7 @@
 
 import { isCourseNotebook, sourceOf } from "./shared.js";
 
-const QUOTE = /(?<!, )\bline (\d+): {2}(.+)$/gm; // of a cell, as _build/sources.py has it
+const QUOTE = /\bline (\d+): {2}(.+)$/gm; // as _build/sources.py writes it
 
 const errorsOf = (cell) =>
   Array.from({ length: cell.outputs?.length ?? 0 }, (_, place) => cell.outputs.get(place))

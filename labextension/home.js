@@ -74,8 +74,12 @@ export default async function (borrow) {
       this.app.commands.execute("docmanager:open", { path, factory: "Notebook" });
     }
 
-    #open(lesson) {
-      return this.server.open(beside(this.context.path, lesson.file));
+    // One that has been deleted or renamed is handed out again.
+    async #open(lesson) {
+      const { ask, open, trying } = this.server;
+      const path = beside(this.context.path, lesson.file);
+      if (lesson.obstacle) await trying("add the lesson", () => ask("add", path))();
+      return open(path);
     }
 
     // At the first exercise that is left, if the lesson has been begun.

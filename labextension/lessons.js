@@ -12,6 +12,7 @@ export default async function (borrow) {
     notebook.widgets.forEach((cell, place, cells) => {
       const isCode = cell.model.type === "code";
       cell.toggleClass("fc-answer", isExercise(cell));
+      if (isExercise(cell)) cell.updateEditorConfig({ lineNumbers: true }); // Python's too
       cell.toggleClass("fc-task", !isCode && isExercise(cells[place + 1]));
       cell.toggleClass("fc-asserts", isCode && /^\s*assert /m.test(sourceOf(cell.model)));
     });

@@ -67,6 +67,12 @@ class Lesson:
     def solution(self) -> Path:
         return CONTENT / "solutions" / self.path.name
 
+    def is_newer_than(self, cells: Sequence[Cell]) -> bool:
+        """Whether a copy's prose differs in more places than a learner's notes would explain."""
+        texts = {cell.source for cell in cells}
+        prose = [cell.source for cell in self.cells if not cell.is_code]
+        return sum(text not in texts for text in prose) > len(prose) / 5
+
     def is_as_released(self, cells: Sequence[Cell]) -> bool:
         """Any of its stricter checks in a copy shows otherwise, so editing one changes nothing."""
         return not any(one.is_stricter_check(cell) for one in self.exercises for cell in cells)

@@ -16,6 +16,8 @@ from course_utils._course.checks import makes_check
 from course_utils._course.ledger import Ledger, State
 from course_utils._host.errors import CourseError
 
+_BEST_FIRST = (State.SOLVED, State.PARTLY, State.FAILED)
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -81,7 +83,7 @@ def _state(
     own = next((cell.source for cell in cells if cell.id == exercise.cell_id), exercise.blank)
     if own == exercise.blank:  # a pasted cell has a new id, and some editors drop them all
         states = {ledger.state(exercise, cell.source) for cell in cells if cell.is_code}
-        return State.SOLVED if State.SOLVED in states else State.BLANK
+        return next((one for one in _BEST_FIRST if one in states), State.BLANK)
     if own == earned.get(exercise):
         return State.SOLVED
     state = ledger.state(exercise, own) or State.UNCHECKED

@@ -34,14 +34,13 @@ def add_missing_lessons(workspace: Path, on_restore: OnRestore = lambda _: None)
 def reset_lesson(lesson: Lesson, workspace: Path) -> Path | None:
     """Puts a clean copy in the lesson's place. Returns where the old one went, if there was one."""
     _require_workspace(workspace)
-    # First, so that nothing can fail once the learner's version has moved.
-    for figure in FIGURES.iterdir():
-        create(workspace / "figures" / figure.name, figure.read_bytes())
+    _add_figures(workspace)
     mine = workspace / lesson.path.name
     backup = replace_with_backup(mine, lesson.path.read_bytes(), workspace / BACKUPS)
     try:
         Ledger(workspace).note_reset(lesson)  # for an open notebook, and its kernel
         _blank_written_answers(lesson, workspace)
+        _add_figures(workspace / BACKUPS)
     except OSError as error:
         kept = f" Your version is {backup}." if backup else ""
         raise CourseError(f"The lesson is as new, but not all else: {error}.{kept}") from None
@@ -58,6 +57,11 @@ def add_solution(lesson: Lesson, workspace: Path, on_restore: OnRestore = lambda
     content = _LINK_TO_LESSON.sub(b"](../", lesson.solution.read_bytes())  # the learner's own
     _add_missing({lesson.solution.name: content}, workspace / SOLUTIONS, on_restore)
     return workspace / SOLUTIONS / lesson.solution.name
+
+
+def _add_figures(folder: Path) -> None:
+    for figure in FIGURES.iterdir():
+        create(folder / "figures" / figure.name, figure.read_bytes())
 
 
 def _blank_written_answers(lesson: Lesson, workspace: Path) -> None:

@@ -18,7 +18,6 @@ from course_utils._course.grading.setting import Setting, defined_by, setting_of
 from course_utils._course.ledger import Ledger, State
 from course_utils._course.progress import keep_what_is_earned, saved_cells
 from course_utils._course.start_page import write_start_page
-from course_utils._host.errors import CheckFailed, KernelError
 from course_utils._notebook.history import history
 
 
@@ -47,7 +46,7 @@ class Tracker:
     def after_cell(self, result: ExecutionResult) -> None:
         source = tidy(getattr(result.info, "raw_cell", ""))
         error = result.error_before_exec or result.error_in_exec
-        if error is None or isinstance(error, CheckFailed | KernelError | AssertionError):
+        if not isinstance(error, KeyboardInterrupt | NameError):  # which judge no answer
             for lesson in filter(lambda one: _has_check(one, source), all_lessons()):
                 for exercise in lesson.exercises:
                     self._judge(lesson, exercise, source, has_passed=error is None)
@@ -65,10 +64,13 @@ class Tracker:
         made = {check for check in setting.checks if makes_check(source, check)}
         passed, state = self._passed[exercise, answer.source], State.UNCHECKED
         is_given = any(answer.source == cell.source for cell in lesson.cells)
-        if made and answer.has_succeeded and not is_given and not self._is_stale(exercise, answer):
-            passed.update(made) if has_passed else passed.difference_update(made)
-            state = State.SOLVED if passed == set(setting.checks) else State.PARTLY
-            state = state if has_passed else State.FAILED
+        if made and not is_given and not self._is_stale(exercise, answer):
+            if not has_passed:
+                passed -= made
+                state = State.FAILED
+            elif answer.has_succeeded:  # or it was an earlier answer's definitions that passed
+                passed |= made
+                state = State.SOLVED if passed == set(setting.checks) else State.PARTLY
         ledger = Ledger(self._folder)
         keep_what_is_earned(lesson, self._folder, ledger)
         cells = [replace(c, source=answer.source) if c.id == exercise.cell_id else c for c in saved]
@@ -93,7 +95,11 @@ class Tracker:
         bodies = {_body(text) for text in older if text.startswith("%%cuda")}
         bodies.discard(_body(answer.source))
         built = (build for step in history().taken or () for build in step.builds())
-        return bool(bodies) and any(tidy(one.recipe.cuda).strip() in bodies for one in built)
+        return (
+            bool(bodies)
+            and answer.has_succeeded
+            and any(tidy(one.recipe.cuda).strip() in bodies for one in built)
+        )
 
     def _forget(self, lesson: Lesson) -> bool:
         """Or a check would go on passing under a blank exercise. Whether there was anything."""

@@ -36,13 +36,22 @@ def lesson(path: Path, request: Json) -> Json | None:
     this, ledger = lessons[path.name], Ledger(path.parent)
     keep_what_is_earned(this, path.parent, ledger)
     here = [one for name, one in lessons.items() if (path.parent / name).exists() or one == this]
-    place = here.index(this)
+    place, cells = here.index(this), _cells(request.get("notebook"))
     return {
-        **_described(progress_of(this, path.parent, ledger, _cells(request.get("notebook")))),
+        **_described(progress_of(this, path.parent, ledger, cells)),
+        "isOlder": this.is_newer_than(cells),
         "previous": _named(here[place - 1]) if place else None,
         "next": _named(here[place + 1]) if place + 1 < len(here) else None,
         "resets": ledger.resets[this.name],
     }
+
+
+def original(path: Path, request: Json) -> Json | None:
+    """The lesson of which `notebook` is a copy, by its exercises' ids."""
+    ids = {cell.id for cell in _cells(request.get("notebook"))}
+    copied = (one for one in all_lessons() if any(each.cell_id in ids for each in one.exercises))
+    found = next(copied, None)
+    return found and {**_named(found), "isThere": (path.parent / found.path.name).exists()}
 
 
 def home(path: Path, request: Json) -> Json:
@@ -68,6 +77,10 @@ def pages(path: Path, _: Json) -> Json:
     return _PAGES
 
 
+def add(path: Path, _: Json) -> None:
+    workspace.add_missing_lessons(path.parent)
+
+
 def solution(path: Path, _: Json) -> str:
     copy = workspace.add_solution(find_lesson(path.name), path.parent)
     return str(copy.relative_to(path.parent))
@@ -91,7 +104,8 @@ def keep(path: Path, request: Json) -> Json:
 
 
 REQUESTS: dict[str, Callable[[Path, Json], object]] = {
-    request.__name__: request for request in (lesson, home, pages, solution, reset, keep)
+    request.__name__: request
+    for request in (lesson, original, home, pages, add, solution, reset, keep)
 }
 
 
@@ -116,7 +130,13 @@ def _described(progress: Progress) -> Json:
         "minutes": one.minutes,
         "obstacle": progress.obstacle,
         "exercises": [
-            {"number": each.number, "title": each.title, "cell": each.cell_id, "state": state}
+            {
+                "number": each.number,
+                "title": each.title,
+                "cell": each.cell_id,
+                "check": each.check_id,
+                "state": state,
+            }
             for each, state in zip(one.exercises, progress.states, strict=True)
         ],
     }

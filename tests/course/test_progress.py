@@ -86,6 +86,8 @@ def test_an_exercise_is_solved_only_while_it_holds_the_answer_that_passed(learne
     ada.write(wrong := ada.exercise.blank + "  # later")
     assert ada.state == "unchecked"
     assert ada.run(wrong) and not ada.check() and ada.state == "failed"
+    assert ada.answer(wrong.replace("0.0, 0.0", "1 / 0, 0")) and not ada.check()
+    assert ada.state == "failed"
     assert ada.answer(ada.right) and ada.state == "unchecked"
     assert ada.check() and ada.state == "solved"
     assert "**1 of " in (folder / START_PAGE).read_text()
@@ -108,10 +110,11 @@ def test_an_edit_that_was_never_run_and_an_answer_in_another_cell_earn_nothing(l
 
 def test_an_answer_counts_in_a_pasted_cell_and_without_ids(learner):
     ada = learner("03", 2)
-    assert ada.run(ada.right) and ada.check()
-    cells = [{"cell_type": "code", "source": ada.right}]
-    ada.path.write_text(json.dumps({"cells": cells}))
-    assert ada.state == "solved"
+    for source, state in [(f"{ada.exercise.blank}  # later", "failed"), (ada.right, "solved")]:
+        ada.path.write_text(json.dumps({"cells": [{"cell_type": "code", "source": source}]}))
+        ada.run(source)
+        ada.check()
+        assert ada.state == state
 
 
 @pytest.mark.slow
@@ -121,6 +124,7 @@ def test_a_kernel_that_no_longer_compiles_or_a_weakened_check_does_not_count(lea
     assert ada.run("check(silu, one_per_thread)") and ada.state == "unchecked"
     assert ada.run(f"print('hello')\n{ada.setting.checks[0]}  # mine") and ada.state == "solved"
     assert not ada.answer(ada.right.replace("expf", "expo")) and ada.state == "changed"
+    assert not ada.check() and ada.state == "failed"
 
 
 @pytest.mark.slow

@@ -51,6 +51,7 @@ def test_every_reset_keeps_a_backup_of_its_own(folder):
         backups.append(workspace.reset_lesson(WELFORD, folder))
         assert mine.read_bytes() == WELFORD.path.read_bytes()
     assert [backup.read_text() for backup in backups] == ["first try", "second try"]
+    assert (backups[0].parent / "figures/merge.svg").is_file()
 
 
 def test_a_reset_that_cannot_back_up_changes_nothing(folder):

@@ -78,6 +78,11 @@ def solve(page):
     return exercise, check
 
 
+def is_called_outdated(check):
+    note = "area => getComputedStyle(area, '::before').content"
+    return "not of the exercise" in check.locator(".jp-OutputArea").evaluate(note)
+
+
 def answers_in(folder):
     notebooks = map(lessons.read, sorted(folder.glob("*.ipynb")))
     return [c.source for n in notebooks for c in n.cells if c.id == FIRST.exercises[0].cell_id]
@@ -139,7 +144,7 @@ def test_someones_own_start_notebook_opens_as_a_notebook(lab):
     page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
 
 
-def test_failures_are_shown_and_progress_follows_the_answer(page):
+def test_failures_are_shown_and_progress_follows_the_answer(page, folder):
     exercise, check = first_exercise(page)
     command(page, "notebook:run-all-cells")
     card, chart = check.get_by_role("alert"), check.get_by_role("figure")
@@ -165,19 +170,47 @@ def test_failures_are_shown_and_progress_follows_the_answer(page):
     expect(faulty).to_have_text(SILU)
     expect(chip(page)).to_have_text("1 ✗")
 
-    solve(page)
+    assert not is_called_outdated(check)
+    rewrite(exercise, RIGHT)
+    expect(chip(page)).to_have_text("1 …")
+    assert is_called_outdated(check)
+
+    with page.expect_response(lambda r: r.request.method == "PUT" and FIRST.name in r.url):
+        solve(page)
+    assert answers_in(folder) == [RIGHT] and not is_called_outdated(check)
     expect(faulty).to_have_count(0)
     command(page, "notebook:clear-all-cell-outputs")
     expect(check.get_by_role("status")).to_have_count(0)
-    press(page, "Course map")  # with nothing saved
+    press(page, "Course map")
     expect(shown(page)).to_contain_text(f"1 of {TOTAL} exercises solved")
     press(page, f"Continue: {FIRST.title}")
     expect(shown(page).get_by_role("heading", name="Exercise 2")).to_be_in_viewport()
 
     rewrite(exercise, RIGHT.replace("expf", "expo"))
     expect(chip(page)).to_have_accessible_name(re.compile("Changed since it passed"))
-    press(page, "Course map")
+    press(page, "Course map")  # with that unsaved
     expect(shown(page)).to_contain_text(f"0 of {TOTAL} exercises solved")
+
+
+def test_a_renamed_or_older_lesson_says_so(page, folder):
+    bar = shown(page).get_by_role("navigation", name="Lesson")
+    expect(bar.get_by_role("button", name="Reset")).to_be_visible()
+    expect(bar).not_to_contain_text("Newer version")
+    page.evaluate(
+        """() => [...jupyterapp.shell.currentWidget.model.cells]
+            .filter((cell) => cell.type === "markdown")
+            .forEach((cell) => cell.sharedModel.setSource("As it once was."))"""
+    )
+    expect(bar).to_contain_text("Newer version")
+
+    page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+    page.evaluate("jupyterapp.shell.currentWidget.context.rename('mine.ipynb')")
+    expect(bar.get_by_role("button", name="Reset")).to_have_count(0)
+    expect(bar).to_contain_text(f"follows only {FIRST.path.name}")
+    press(page, "Course map")
+    press(page, f"Start: {FIRST.title}")
+    expect(chip(page)).to_be_visible()
+    assert "As it once was." in (folder / "mine.ipynb").read_text()
 
 
 def test_reset_saves_backs_up_and_restarts(page, folder):

@@ -29,7 +29,10 @@ _ORDINARY = re.compile(
     r"(^|/)(start(\.\d+)?\.ipynb|(figures|backups)/[^/]*\.svg|my_softmax/.*\.py|"
     r"manual/(README\.md|CHANGELOG\.md|LICENSE|(docs|examples)/.*))$"
 )
-_CHECKOUT_FOLDERS = ("course_utils", "docs", "hub", "problems", "tests", "tools")
+_CHECKOUT_FOLDERS = (
+    *("benchmarks", "config", "course_utils", "docs", "examples", "hub", "labextension"),
+    *("problems", "tests", "tools"),
+)
 
 
 @dataclass
