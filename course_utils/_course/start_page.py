@@ -18,11 +18,10 @@ from course_utils._course.cut_off import restore
 from course_utils._course.ledger import Ledger, State
 from course_utils._course.manual import CONTENTS, GLOSSARY
 from course_utils._course.progress import Progress, progress_of, saved_cells, where_to_continue
-from course_utils._course.workspace import BACKUPS, OnRestore
+from course_utils._course.workspace import BACKUPS, START_PAGE, OnRestore
 from course_utils._host.digest import digest
 from course_utils._host.safe_write import create, replace_with_backup
 
-START_PAGE = "start.ipynb"
 _MARK = {"start_page": 2}  # its format
 _FORMAT_1 = "19a93289795da06feef0"  # the digest of that page's cells, which never varied
 _BAR_LENGTH = 24

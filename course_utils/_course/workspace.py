@@ -6,12 +6,12 @@ from pathlib import Path
 
 from course_utils._course.catalogue import Lesson, all_lessons
 from course_utils._course.cut_off import Restored, restore
-from course_utils._course.ledger import Ledger
+from course_utils._course.ledger import LEDGER, Ledger
 from course_utils._host.errors import CourseError
 from course_utils._host.safe_write import create, create_backup, replace_with_backup
 from course_utils._host.settings import CONTENT
 
-BACKUPS, SOLUTIONS = "backups", "solutions"
+BACKUPS, SOLUTIONS, START_PAGE = "backups", "solutions", "start.ipynb"
 
 FIGURES = CONTENT / "solutions" / "figures"
 OnRestore = Callable[[Restored], None]
@@ -19,9 +19,8 @@ _LINK_TO_LESSON = re.compile(rb"\]\((?=[\w-]+\.ipynb[)#])")
 
 
 def is_workspace(folder: Path) -> bool:
-    """A folder of lessons to work in: not the course's originals, nor copies of its solutions."""
-    is_solutions = folder.name == SOLUTIONS and _has_lessons(folder.parent)
-    return _has_lessons(folder) and not _is_original(folder) and not is_solutions
+    """One that `lab` has filled: not a checkout's lessons, say, nor copies of the solutions."""
+    return _has_lessons(folder) and any((folder / name).exists() for name in (START_PAGE, LEDGER))
 
 
 def add_missing_lessons(workspace: Path, on_restore: OnRestore = lambda _: None) -> list[Path]:
@@ -78,14 +77,10 @@ def _has_lessons(folder: Path) -> bool:
     return any((folder / lesson.path.name).exists() for lesson in all_lessons())
 
 
-def _is_original(folder: Path) -> bool:
-    return folder.resolve() in (CONTENT / "notebooks", CONTENT / "solutions")
-
-
 def _require_workspace(folder: Path) -> None:
     if not _has_lessons(folder):
         raise CourseError(f"{folder} holds no lessons. Name the folder that does, or . for this.")
-    if _is_original(folder):
+    if folder.resolve() in (CONTENT / "notebooks", CONTENT / "solutions"):
         raise CourseError(f"{folder} holds the course's originals. Name your own copy.")
 
 

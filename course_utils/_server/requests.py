@@ -18,11 +18,11 @@ from course_utils._course.progress import (
     where_to_continue,
 )
 from course_utils._course.start_page import (
-    START_PAGE,
     course_progress,
     is_unedited,
     write_start_page,
 )
+from course_utils._course.workspace import START_PAGE
 
 Json = dict[str, Any]
 _PAGES = {"map": START_PAGE, "glossary": GLOSSARY, "manual": CONTENTS}

@@ -14,8 +14,9 @@ from course_utils._course import cells
 from course_utils._course.catalogue import find_lesson
 from course_utils._course.grading import walk
 from course_utils._course.grading.answers import collect
-from course_utils._course.start_page import START_PAGE
-from course_utils._course.workspace import add_missing_lessons, add_solution
+from course_utils._course.manual import copy_manual
+from course_utils._course.start_page import START_PAGE, write_start_page
+from course_utils._course.workspace import add_missing_lessons, add_solution, reset_lesson
 from course_utils._host.settings import CONTENT
 
 
@@ -134,7 +135,18 @@ def test_a_learner_whose_zip_is_empty_is_still_listed(tmp_path):
 def test_a_workspace_itself_has_no_learner_called_figures(tmp_path):
     add_missing_lessons(tmp_path)
     save(tmp_path / START_PAGE, {"cells": []})
+    copy_manual(tmp_path)
     assert {entry.learner for entry in collect(tmp_path)} == EXERCISES.keys()
+
+
+def test_what_the_course_puts_in_a_folder_casts_no_doubt_on_a_zero(tmp_path):
+    add_missing_lessons(ada := tmp_path / "ada")
+    copy_manual(ada)
+    reset_lesson(find_lesson(FIRST), ada)
+    write_start_page(ada)
+    (ada / "17_your_own_kernel.ipynb").unlink()
+    put(tmp_path / "bob/17.ipynb", find_lesson("17").path.read_bytes())
+    assert {entry.mark for entry in collect(tmp_path)} == {0}
 
 
 def test_linked_folders_are_read_once_and_never_into_a_classmates(tmp_path):

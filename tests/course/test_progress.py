@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from types import SimpleNamespace
 
 import nbformat
 import pytest
@@ -16,8 +17,9 @@ from course_utils._course.checks import makes_check
 from course_utils._course.grading.setting import setting_of
 from course_utils._course.ledger import LEDGER, Ledger
 from course_utils._course.progress import progress_of, where_to_continue
-from course_utils._course.start_page import START_PAGE, course_progress
+from course_utils._course.start_page import START_PAGE, course_progress, write_start_page
 from course_utils._notebook.magic import register
+from course_utils._notebook.tracking import Tracker
 from tools import lessons
 
 
@@ -59,6 +61,7 @@ class Learner:
 @pytest.fixture
 def folder(tmp_path):
     workspace.add_missing_lessons(tmp_path)
+    write_start_page(tmp_path)
     return tmp_path
 
 
@@ -223,6 +226,33 @@ def test_continue_goes_on_from_the_last_lesson_that_was_begun(folder):
         return where_to_continue(course_progress(folder, {})).number
 
     assert (onward(), onward("06"), onward("17"), onward("00")) == ("00", "07", "00", "01")
+
+
+@pytest.mark.parametrize("as_released", [False, True])
+def test_every_exercise_is_solved_by_running_its_solution_from_the_top(folder, as_released):
+    """Nothing runs here, and each cell is said to have succeeded. nbval shows that they do."""
+    for lesson in all_lessons():
+        notebook, tracker = lessons.read(lesson.solution), Tracker(folder, {})
+        code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+        for cell in code:
+            cell.outputs, cell.execution_count = [], None
+            if as_released:
+                cell.source = cell.metadata.pop("fused_course", {}).get("earlier", cell.source)
+        nbformat.write(notebook, folder / lesson.path.name)
+        assert not progress_of(lesson, folder, Ledger(folder)).solved
+        for cell in code:
+            ran = SimpleNamespace(raw_cell=cell.source)
+            tracker.after_cell(
+                SimpleNamespace(info=ran, error_before_exec=None, error_in_exec=None)
+            )
+        assert set(progress_of(lesson, folder, Ledger(folder)).states) == {"solved"}, lesson.name
+
+
+def test_only_a_folder_that_lab_has_filled_is_written_in(folder):
+    workspace.add_missing_lessons(folder / "a checkout")
+    copied = workspace.add_solution(find_lesson("03"), folder).parent
+    places = (folder, folder / "a checkout", copied, lessons.SOLUTIONS)
+    assert [workspace.is_workspace(place) for place in places] == [True, False, False, False]
 
 
 def test_each_check_is_recognised_as_its_own_exercises_and_no_others():

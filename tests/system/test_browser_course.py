@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from real_lab import PATIENCE_SECONDS, browsing, cell_with, rewrite, run, wait_for_kernel
 
 from course_utils._course.catalogue import all_lessons, find_lesson
+from course_utils._course.start_page import write_start_page
 from course_utils._course.workspace import add_missing_lessons
 from tools import lessons
 
@@ -37,6 +38,7 @@ def lab(tmp_path_factory):
 def folder(lab, tmp_path):
     """The test's own lessons."""
     add_missing_lessons(folder := lab.root / tmp_path.name)
+    write_start_page(folder)
     return folder
 
 
@@ -296,6 +298,7 @@ def test_the_server_answers_only_its_user_and_only_of_its_own_folder(lab, page):
         return context.post(url, data=json.dumps({"path": path}), **options).status
 
     add_missing_lessons(outside := lab.root.parent / "outside")
+    write_start_page(outside)
     token = page.evaluate("jupyterapp.serviceManager.serverSettings.token")
     context = page.context.browser.new_context().request
     assert status(FIRST.path.name) == 403

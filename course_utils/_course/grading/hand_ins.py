@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from course_utils._course.catalogue import Lesson, all_lessons
 from course_utils._course.cells import Cell, parse_cells, refuse_if_oversized
 from course_utils._course.grading.walk import CLUTTER, File, TooMuch, Unread, Walk
-from course_utils._course.start_page import START_PAGE
+from course_utils._course.workspace import START_PAGE
 from course_utils._host.errors import CourseError
 
 Notebooks = dict[str, list[Cell]]  # by file
