@@ -102,8 +102,12 @@ export default async function (borrow) {
 
     // The learner may have reloaded it already. The server keeps only what no file has.
     async #followTerminalsReset() {
-      const notebooks = [this.context.model.toJSON(), this.#beforeReset];
-      const kept = await this.#ask("keep", { notebooks });
+      const { model } = this.context;
+      let kept, sent;
+      while (sent !== (sent = JSON.stringify(outline(model)))) {
+        // Again, if they typed meanwhile.
+        kept = await this.#ask("keep", { notebooks: [model.toJSON(), this.#beforeReset] });
+      }
       await this.#startAfresh();
       this.#announce("Your unsaved work", kept);
     }

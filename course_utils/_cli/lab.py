@@ -10,8 +10,8 @@ from course_utils._course.cut_off import Restored
 from course_utils._course.ledger import Ledger
 from course_utils._course.manual import copy_manual
 from course_utils._course.progress import keep_what_is_earned
-from course_utils._course.start_page import START_PAGE, write_start_page
-from course_utils._course.workspace import add_missing_lessons
+from course_utils._course.start_page import write_start_page
+from course_utils._course.workspace import START_PAGE, add_missing_lessons
 
 
 def run(options: Namespace) -> None:

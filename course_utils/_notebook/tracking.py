@@ -46,11 +46,11 @@ class Tracker:
     def after_cell(self, result: ExecutionResult) -> None:
         source = tidy(getattr(result.info, "raw_cell", ""))
         error = result.error_before_exec or result.error_in_exec
+        self._runs.append(_Run(source, defined_by(source), error is None))
         if not isinstance(error, KeyboardInterrupt | NameError):  # which judge no answer
             for lesson in filter(lambda one: _has_check(one, source), all_lessons()):
                 for exercise in lesson.exercises:
                     self._judge(lesson, exercise, source, has_passed=error is None)
-        self._runs.append(_Run(source, defined_by(source), error is None))
 
     def _judge(self, lesson: Lesson, exercise: Exercise, source: str, has_passed: bool) -> None:
         settings = [setting_of(exercise, as_released) for as_released in (False, True)]
@@ -84,9 +84,15 @@ class Tracker:
 
     def _answer(self, exercise: Exercise, setting: Setting) -> _Run | None:
         """The cell whose definitions a check now sees."""
-        names, later = defined_by(exercise.blank), {source for source, _ in setting.after}
-        runs = (run for run in reversed(self._runs) if run.source not in later)
-        return next((run for run in runs if run.names & names), None)
+        names = defined_by(exercise.blank)
+        for run in reversed(self._runs):
+            # A check may itself take one of those names, as when it loads the answer's file.
+            given = (
+                defined_by(check) for check in setting.checks if makes_check(run.source, check)
+            )
+            if (run.names & names).difference(*given):
+                return run
+        return None
 
     def _is_stale(self, exercise: Exercise, answer: _Run) -> bool:
         """Whether the check was of a launcher that a cell in between kept from an older answer."""

@@ -17,11 +17,7 @@ from course_utils._course.progress import (
     saved_cells,
     where_to_continue,
 )
-from course_utils._course.start_page import (
-    course_progress,
-    is_unedited,
-    write_start_page,
-)
+from course_utils._course.start_page import course_progress, is_unedited, write_start_page
 from course_utils._course.workspace import START_PAGE
 
 Json = dict[str, Any]
@@ -49,9 +45,10 @@ def lesson(path: Path, request: Json) -> Json | None:
 def original(path: Path, request: Json) -> Json | None:
     """The lesson of which `notebook` is a copy, by its exercises' ids."""
     ids = {cell.id for cell in _cells(request.get("notebook"))}
-    copied = (one for one in all_lessons() if any(each.cell_id in ids for each in one.exercises))
-    found = next(copied, None)
-    return found and {**_named(found), "isThere": (path.parent / found.path.name).exists()}
+    for one in all_lessons():
+        if any(exercise.cell_id in ids for exercise in one.exercises):
+            return {**_named(one), "isThere": (path.parent / one.path.name).exists()}
+    return None
 
 
 def home(path: Path, request: Json) -> Json:

@@ -104,6 +104,7 @@ def test_an_exercise_is_solved_only_while_it_holds_the_answer_that_passed(learne
 def test_an_edit_that_was_never_run_and_an_answer_in_another_cell_earn_nothing(learner):
     ada = learner("03", 2)
     ada.answer(wrong := ada.exercise.blank + "  # later")
+    assert ada.run(f"{ada.right}\n{ada.setting.checks[0]}") and ada.state == "changed"
     assert ada.run(ada.right) and ada.check() and ada.state == "changed"
     ada.write(ada.exercise.blank)
     assert ada.state == "blank"
