@@ -143,7 +143,7 @@ def test_the_start_page_is_renewed_until_the_learner_writes_in_it(folder):
 
 
 def test_the_releases_start_page_is_renewed_unless_it_has_notes(folder):
-    path, page = folder / START_PAGE, lessons.read(ROOT / "tests/release/start.ipynb")
+    path, page = folder / START_PAGE, lessons.read(ROOT / "tests/release/start.ipynb.json")
     nbformat.write(page, path)
     write_start_page(folder)
     assert [cell.cell_type for cell in lessons.read(path).cells] == ["markdown"]
