@@ -28,7 +28,7 @@ function unwrapped(text) {
 function causeFirst(lines) {
   const [heading, cause, ...rest] = lines;
   return / fails on /.test(heading) && cause && !isQuoted(cause)
-    ? [cause, heading, ...rest]
+    ? [cause, ...rest, heading]
     : lines;
 }
 
