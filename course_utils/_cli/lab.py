@@ -5,11 +5,9 @@ import sys
 import sysconfig
 from argparse import Namespace
 
-from course_utils._course.catalogue import all_lessons
 from course_utils._course.cut_off import Restored
-from course_utils._course.ledger import Ledger
 from course_utils._course.manual import copy_manual
-from course_utils._course.progress import keep_what_is_earned
+from course_utils._course.progress import keep_all_that_is_earned
 from course_utils._course.start_page import write_start_page
 from course_utils._course.workspace import START_PAGE, add_missing_lessons
 
@@ -22,9 +20,7 @@ def run(options: Namespace) -> None:
         copy_manual(options.dir)
     except OSError as error:  # a learner whose disk is full needs JupyterLab to make room
         print(f"The manual could not be copied: {error}", flush=True)
-    ledger = Ledger(options.dir)
-    for lesson in all_lessons():
-        keep_what_is_earned(lesson, options.dir, ledger)
+    keep_all_that_is_earned(options.dir)
     write_start_page(options.dir, report_restored)
     if options.copy_only:
         return

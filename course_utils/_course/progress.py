@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from course_utils._course.catalogue import Exercise, Lesson
+from course_utils._course.catalogue import Exercise, Lesson, all_lessons
 from course_utils._course.cells import Cell, read_cells
 from course_utils._course.checks import makes_check
 from course_utils._course.ledger import Ledger, State
@@ -54,6 +54,12 @@ def keep_what_is_earned(lesson: Lesson, folder: Path, ledger: Ledger) -> None:
     with contextlib.suppress(OSError):  # the outputs go on speaking in a read-only folder
         for exercise, answer in _shown_by_outputs(lesson, saved, ledger).items():
             ledger.note(exercise, answer, State.SOLVED)
+
+
+def keep_all_that_is_earned(folder: Path) -> None:
+    ledger = Ledger(folder)
+    for lesson in all_lessons():
+        keep_what_is_earned(lesson, folder, ledger)
 
 
 def where_to_continue(course: Sequence[Progress]) -> Lesson | None:

@@ -58,9 +58,13 @@ def add_solution(lesson: Lesson, workspace: Path, on_restore: OnRestore = lambda
     return workspace / SOLUTIONS / lesson.solution.name
 
 
+def _figures() -> dict[str, bytes]:
+    return {f"figures/{path.name}": path.read_bytes() for path in sorted(FIGURES.iterdir())}
+
+
 def _add_figures(folder: Path) -> None:
-    for figure in FIGURES.iterdir():
-        create(folder / "figures" / figure.name, figure.read_bytes())
+    for name, content in _figures().items():
+        create(folder / name, content)
 
 
 def _blank_written_answers(lesson: Lesson, workspace: Path) -> None:
@@ -85,9 +89,8 @@ def _require_workspace(folder: Path) -> None:
 
 
 def _add_missing(notebooks: dict[str, bytes], folder: Path, on_restore: OnRestore) -> list[Path]:
-    figures = {f"figures/{path.name}": path.read_bytes() for path in sorted(FIGURES.iterdir())}
     added = []
-    for name, content in (notebooks | figures).items():
+    for name, content in (notebooks | _figures()).items():
         target = folder / name
         if create(target, content):
             added.append(target)

@@ -66,6 +66,12 @@ def line(x1: float, y1: float, x2: float, y2: float, kind: str = "stroke", more:
     return f'<line class="{kind}" {ends} {more}/>'
 
 
+def box(x: float, y: float, width: float, height: float, kind: str, more: str = "") -> str:
+    """Across in percentages, and down in pixels."""
+    place = f'x="{x:.2f}%" y="{y:g}" width="{width:.2f}%" height="{height:g}"'
+    return f'<rect class="{kind}" {place} {more}/>'
+
+
 def shortened(name: str) -> str:
     half = _LONGEST_NAME // 2
     return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"

@@ -19,22 +19,30 @@ def in_notebook() -> bool:
     return hasattr(get_ipython(), "kernel")
 
 
-def publish_page(
-    description: str, page: Sequence[pages.Block], widget: Any, replacing: Any = None
+def publish(
+    description: str, *, svg: str, html: str, alt: str, widget: Any, replacing: Any = None
 ) -> Any:
     """Shows a new output and returns its handle, or redraws the one whose handle is `replacing`."""
-    name = description.strip("[]")
     data = {
         "text/plain": description,
-        SVG: pages.as_svg(page, name),
-        PAGE: {"html": pages.as_html(page, name), "had_controls": isinstance(widget, widgets.Box)},
+        SVG: svg,
+        PAGE: {"html": html, "had_controls": isinstance(widget, widgets.Box)},
         WIDGET_VIEW: {"version_major": 2, "version_minor": 0, "model_id": widget.model_id},
     }
-    metadata = {MARK: True, SVG: {"alt": f"{name}:\n{pages.as_text(page, wrap=False)}"}}
+    metadata = {MARK: True, SVG: {"alt": alt}}
     if replacing is None:
         return display(data, raw=True, metadata=metadata, display_id=True)
     replacing.update(data, raw=True, metadata=metadata)
     return replacing
+
+
+def publish_page(
+    description: str, page: Sequence[pages.Block], widget: Any, replacing: Any = None
+) -> Any:
+    name = description.strip("[]")
+    svg, html = pages.as_svg(page, name), pages.as_html(page, name)
+    alt = f"{name}:\n{pages.as_text(page, wrap=False)}"
+    return publish(description, svg=svg, html=html, alt=alt, widget=widget, replacing=replacing)
 
 
 def show_page(description: str, page: Sequence[pages.Block]) -> None:

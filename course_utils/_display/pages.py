@@ -13,7 +13,7 @@ from course_utils._display.page_style import GAP, HTML, INSET, SHARED, WIDTH
 
 _MARGIN = 10
 _TEXT_COLUMNS = 96
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f]")
+NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f]")
 
 # For each kind of paragraph: the height of a line, and a generous width for a letter.
 _METRICS = {
@@ -160,7 +160,7 @@ def as_svg(page: Sequence[Block], name: str) -> str:
         f'<style>{SHARED}</style><rect class="paper" width="100%" height="100%"/>'
         f'<g transform="translate({_MARGIN} {_MARGIN})">{body}</g></svg>'
     )
-    return _NOT_IN_XML.sub("", picture)
+    return NOT_IN_XML.sub("", picture)
 
 
 def _stacked(page: Sequence[Block], width: int) -> tuple[str, int]:

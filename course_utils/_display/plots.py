@@ -14,6 +14,7 @@ from matplotlib.colors import same_color, to_hex, to_rgb
 from matplotlib.figure import Figure
 
 from course_utils._display.page_style import HTML, SHARED
+from course_utils._display.pages import NOT_IN_XML
 
 _PIXELS_PER_INCH, _PIXELS_PER_POINT = 96, 96 / 72
 _SQUEEZED = 430  # pixels; it shrinks to fit beside the file browser in an 800 px window
@@ -24,7 +25,6 @@ _VERTICES_PER_MARK = 25
 _MARKS_PER_SCATTERED = 6  # since each may have an outline and a colour of its own
 _FEWEST_JOINED, _OF_A_MARK = 20, {"href", "x", "y", "class"}
 _AS_DRAWN = "as-drawn"  # the id of an artist that keeps its colours
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f]")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def svg_and_html(figure: Figure, alt: str) -> tuple[str, str]:
     paper = '<rect class="paper" width="100%" height="100%"/>'
     svg = wide.svg(
         f'class="fc" role="img" height="{round(wide.height * _PIXELS_PER_POINT)}"',
-        f"<title>{escape(_NOT_IN_XML.sub('', alt))}</title><style>{SHARED}</style>{paper}",
+        f"<title>{escape(NOT_IN_XML.sub('', alt))}</title><style>{SHARED}</style>{paper}",
     )
 
     if cut := 0 if any(has_pixels) else _inches_to_cut(figure, wide):
@@ -136,7 +136,7 @@ def _draw(figure: Figure) -> Drawing:
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.image_inline": True}):
         background = "none" if is_themed else face
         figure.savefig(buffer, format="svg", bbox_inches="tight", facecolor=background, dpi=100)
-    root = ElementTree.fromstring(_NOT_IN_XML.sub("", buffer.getvalue()))
+    root = ElementTree.fromstring(NOT_IN_XML.sub("", buffer.getvalue()))
     _, _, width, height = map(float, root.attrib["viewBox"].split())
 
     classes: dict[str, str] = {}

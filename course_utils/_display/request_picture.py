@@ -110,8 +110,7 @@ def _across(lanes: float) -> str:
 
 
 def _box(left: float, top: float, width: float, height: float, kind: str) -> str:
-    place = f'x="{_across(left)}" y="{top}" width="{_across(width)}" height="{height}"'
-    return f'<rect class="{kind}" {place}/>'
+    return bar_chart.box(100 * left / _LANES, top, 100 * width / _LANES, height, kind)
 
 
 def _number(column: int, y: float, kind: str) -> str:

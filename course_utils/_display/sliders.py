@@ -21,19 +21,19 @@ def show_with_sliders(
     def drawn() -> Sequence[pages.Block]:
         return draw(*(slider.value for slider in sliders))
 
+    first, name = drawn(), description.strip("[]")
     if not in_notebook():
-        print(pages.as_text(drawn()))
+        print(pages.as_text(first))
         return
 
-    view = widgets.HTML()
+    view = widgets.HTML(pages.as_html(first, name))
 
-    def redraw(_: object = None) -> None:
-        view.value = pages.as_html(drawn(), description.strip("[]"))
+    def redraw(_: object) -> None:
+        view.value = pages.as_html(drawn(), name)
 
     label = _LABEL_LETTER * max(len(slider.description) for slider in sliders)
     for slider in sliders:
         slider.style.description_width = f"{label}px"
         slider.layout.width = f"{label + _TRACK_AND_READOUT}px"
         slider.observe(redraw, "value")
-    redraw()
-    publish_page(description, drawn(), with_controls(sliders, view))
+    publish_page(description, first, with_controls(sliders, view))

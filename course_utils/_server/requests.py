@@ -12,6 +12,7 @@ from course_utils._course.ledger import Ledger
 from course_utils._course.manual import CONTENTS, GLOSSARY, copy_manual
 from course_utils._course.progress import (
     Progress,
+    keep_all_that_is_earned,
     keep_what_is_earned,
     progress_of,
     saved_cells,
@@ -53,11 +54,9 @@ def original(path: Path, request: Json) -> Json | None:
 
 def home(path: Path, request: Json) -> Json:
     """`open` has the notebooks that are open in the browser, by their files' names."""
-    folder, ledger = path.parent, Ledger(path.parent)
-    for one in all_lessons():
-        keep_what_is_earned(one, folder, ledger)
+    keep_all_that_is_earned(path.parent)
     unsaved = {Path(name).stem: _cells(book) for name, book in request.get("open", {}).items()}
-    course = course_progress(folder, unsaved)
+    course = course_progress(path.parent, unsaved)
     onward = where_to_continue(course)
     return {
         "lessons": [_described(one) for one in course],

@@ -1,10 +1,8 @@
 """A lesson's own matplotlib figure, in the theme's colours and with alt text."""
 
 import ipywidgets as widgets
-from IPython.display import display
 
-from course_utils._display.output import in_notebook
-from course_utils._display.saving import MARK, PAGE, SVG, WIDGET_VIEW
+from course_utils._display.output import in_notebook, publish
 from course_utils._host.errors import CourseError
 
 
@@ -24,6 +22,4 @@ def plot(alt: str) -> None:
         return
 
     svg, html = svg_and_html(figure, alt)
-    view = {"version_major": 2, "version_minor": 0, "model_id": widgets.HTML(html).model_id}
-    data = {"text/plain": description, SVG: svg, PAGE: {"html": html}, WIDGET_VIEW: view}
-    display(data, raw=True, metadata={MARK: True, SVG: {"alt": alt}})
+    publish(description, svg=svg, html=html, alt=alt, widget=widgets.HTML(html))

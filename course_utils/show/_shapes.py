@@ -3,12 +3,6 @@
 from course_utils._display.bar_chart import text
 
 
-def box(x: float, y: float, width: float, height: float, kind: str, more: str = "") -> str:
-    """Across in percentages, and down in pixels."""
-    place = f'x="{x:.2f}%" y="{y:g}" width="{width:.2f}%" height="{height:g}"'
-    return f'<rect class="{kind}" {place} {more}/>'
-
-
 def centred(x: float, y: float, words: str, kind: str = "muted") -> str:
     return text(f"{x:.2f}%", y, words, kind, "middle")
 

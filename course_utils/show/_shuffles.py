@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 import ipywidgets as widgets
 from torch import Tensor
 
-from course_utils._display.bar_chart import line, text
+from course_utils._display.bar_chart import box, line, text
 from course_utils._display.pages import Block, Chart, Pane, Text
 from course_utils._display.sliders import show_with_sliders
 from course_utils._host.errors import CourseError
-from course_utils.show._shapes import box, centred
+from course_utils.show._shapes import centred
 
 _LANES = 32
 _HEADING, _ROW = 22, 15  # heights, in pixels

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import ipywidgets as widgets
 
-from course_utils._display.bar_chart import line, text
+from course_utils._display.bar_chart import box, line, text
 from course_utils._display.pages import Block, Chart, Pane, Text
 from course_utils._display.sliders import show_with_sliders
-from course_utils.show._shapes import box, centred
+from course_utils.show._shapes import centred
 
 _CHANNELS, _LENGTH, _MOST_DILATION, _MOST_TAPS = 4, 24, 8, 5
 _OUTPUT_CHANNEL = 1

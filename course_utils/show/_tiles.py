@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import ipywidgets as widgets
 import torch
 
-from course_utils._display.bar_chart import Scale, line, text
+from course_utils._display.bar_chart import Scale, box, line, text
 from course_utils._display.pages import Block, Chart, Pane, Text
 from course_utils._display.sliders import show_with_sliders
 from course_utils._host.backend import backend
 from course_utils._run import worker
-from course_utils.show._shapes import box, centred, counted
+from course_utils.show._shapes import centred, counted
 
 _KB = 1024
 _STATIC_LIMIT = 48 * _KB
