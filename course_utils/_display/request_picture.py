@@ -10,7 +10,7 @@ from course_utils._measure.counting.results import Line, Request
 _LANES, _SECTOR_BYTES, _BANK_BYTES = 32, 32, 4
 _WIDEST_VECTOR_BYTES = 16
 _LANE_TOP, _BOX, _MEMORY_TOP, _DIGIT = 18, 20, 96, 7  # pixels
-_LEAST_LANE_WIDTH, _USUAL_LANE_WIDTH, _TALLEST_STACK = 11, 22, 170  # pixels
+_LEAST_LANE_WIDTH, _USUAL_LANE_WIDTH, _TALLEST_STACK = 11, 22, 230  # pixels
 
 
 def request_picture(line: Line, request: Request) -> list[Block]:
@@ -29,7 +29,7 @@ def request_picture(line: Line, request: Request) -> list[Block]:
     touched = ("none" if o is None else str(o // unit_bytes) for o in request.offsets)
     legend = (
         "A bank serves one 4-byte word in each pass. Words in one column need separate passes. "
-        f"Under each bank's number are its words, by {unit}."
+        f"Under each bank's number are its words, labelled where there is room by {unit}."
         if line.is_shared
         else "A sector is 32 bytes, and moves whole. Solid: asked for. Faint: comes along. "
         f"Under each sector is its first {unit}."

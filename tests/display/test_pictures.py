@@ -50,6 +50,13 @@ def test_words_are_stacked_in_their_banks():
     assert places(picture, "line", "stroke", "x2") == pytest.approx([1.5, 17.5] * 16, abs=0.01)
 
 
+def test_the_words_of_an_eight_way_conflict_are_labelled():
+    """Lesson 08 reads them off the picture."""
+    line = replace(LINE, is_shared=True, element_bytes=4)
+    labels = set(drawn(request_picture(line, request(range(0, 1024, 32)))).itertext())
+    assert {str(word) for word in range(0, 256, 8)} <= labels
+
+
 @pytest.mark.parametrize("is_shared", [False, True])
 def test_places_in_a_struct_are_labelled_by_their_bytes(is_shared):
     line = replace(LINE, is_shared=is_shared, element_bytes=4096)
