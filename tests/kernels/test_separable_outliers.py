@@ -3,6 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from outliers import is_right_at
 
 from course_utils import problem
 from course_utils._problem.arguments import offered_arguments
@@ -45,13 +46,6 @@ def draw(shape, taps):
     torch.manual_seed(0)
     chosen = case("", shape, 24, taps)
     return draw_model(BLOCK, chosen), draw_inputs(BLOCK, chosen)[0]
-
-
-def is_right_at(model, x, out):
-    """For each position, by the size of its own branch, which an outlier elsewhere cannot hide."""
-    exact = model.double()(x.double())
-    rounding = 2.0**-23 * exact.norm(dim=1)
-    return (out - exact).norm(dim=1) <= 2e-3 * (exact - x).norm(dim=1) + rounding
 
 
 @pytest.mark.parametrize("length", [232, 231])

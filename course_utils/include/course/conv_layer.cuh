@@ -1,11 +1,12 @@
 // One layer, x + conv(gelu(layernorm(x))), as the tensor cores want it: sizes, formats and scratch.
 #pragma once
 
-#include <course/detail/scaling.cuh>
+#include <course/detail/range.cuh>
 #include <course/detail/scratch.cuh>
 #include <course/ptx.cuh>
 #include <course/require.cuh>
 #include <course/slices.cuh>
+#include <type_traits>
 
 namespace course::conv {
 
@@ -49,6 +50,17 @@ struct ScaledF16 : F16 {
   __device__ static float scale_for(float largest) { return float16_scale(largest); }
 };
 
+// The same, except that the kernels turn to Tf32 if no one scale suits the layer's parameters.
+struct F16OrTf32 : ScaledF16 {};
+
+template <class Format>
+constexpr bool MAY_TURN_TO_TF32 = std::is_same_v<Format, F16OrTf32>;
+
+template <class Format>
+__host__ __device__ int vectors_for(int C) {
+  return parts_of(C, STEP_VECTORS * Format::PER_VECTOR) * STEP_VECTORS;
+}
+
 struct alignas(16) Sample {
   float mean, rstd, scale, unscale;
 };
@@ -57,7 +69,8 @@ struct alignas(16) Sample {
 struct Operands {
   int vectors, tap_groups, output_tiles;
   Moments* parts;       // [N, any number]: of x, and afterwards of out
-  float2* norm_ranges;  // for each slice, the largest weight and bias
+  Range* ranges;        // one for each output, and then for each slice of the norm's parameters
+  bool* is_tf32;        // whether F16OrTf32 has turned to Tf32
   Sample* samples;      // [N]
   float* unscale;       // for each output, what undoes the scale of its weights
   Packet* weights;      // [output_tiles, tap_groups, vectors, TAPS, OUTPUTS]
@@ -76,17 +89,18 @@ Operands lay_out(void* scratch, int N, int C, int L, int K) {
   require((C + 128ll) * L < 1ll << 31 && (K + 8ll) * L < 1ll << 31,
           "(C + 128) * L and (K + 8) * L to be under 2^31");
   require((C + 128ll) * (K + 2ll) < 1ll << 24, "(C + 128) * (K + 2) to be under 2^24");
-  Operands o = {parts_of(C, STEP_VECTORS * Format::PER_VECTOR) * STEP_VECTORS, parts_of(K, TAPS),
-                parts_of(C, OUTPUTS)};
+  Operands o = {vectors_for<Format>(C), parts_of(K, TAPS), parts_of(C, OUTPUTS)};
+  const size_t most_vectors = MAY_TURN_TO_TF32<Format> ? vectors_for<Tf32>(C) : o.vectors;
   const size_t most_parts = size_t(o.output_tiles) * (L / 16 + 2) * WARPS;
   require(N * most_parts < 1ll << 31, "fewer samples at a time");
   Scratch memory(scratch);
   memory.take(o.parts, N * most_parts);
-  memory.take(o.norm_ranges, parts_of(C * L, SLICE));
+  memory.take(o.ranges, o.output_tiles * OUTPUTS + parts_of(C * L, SLICE));
+  memory.take(o.is_tf32, 1);
   memory.take(o.samples, N);
   memory.take(o.unscale, o.output_tiles * OUTPUTS);
-  memory.take(o.weights, size_t(o.output_tiles) * o.tap_groups * o.vectors * TAPS * OUTPUTS);
-  memory.take(o.activations, size_t(N) * o.vectors * L);
+  memory.take(o.weights, most_vectors * o.output_tiles * o.tap_groups * TAPS * OUTPUTS);
+  memory.take(o.activations, most_vectors * N * L);
   o.bytes = memory.bytes;
   return o;
 }

@@ -14,10 +14,11 @@ __device__ Packet pack(const float (&v)[Format::PER_VECTOR]) {
 }
 
 template <class Format>
-__device__ void pack_weights(const Layer& layer, const Operands& o, int output) {
+__device__ Range pack_weights(const Layer& layer, const Operands& o, int output) {
   const int C = layer.C, K = layer.K, count = o.tap_groups * o.vectors * TAPS;
   const float* row = layer.weight + size_t(min(output, C - 1)) * C * K;
-  const float scale = output < C ? Format::scale_for(largest_of<SLICE_THREADS>(row, C * K)) : 1.0f;
+  const Range range = range_of<SLICE_THREADS>(row, nullptr, output < C ? C * K : 0);
+  const float scale = output < C ? Format::scale_for(range.weight) : 1.0f;
   if (threadIdx.x == 0) o.unscale[output] = 1.0f / scale;
   Packet* packed = o.weights + size_t(output / OUTPUTS) * count * OUTPUTS + output % OUTPUTS;
   for (int i = threadIdx.x; i < count; i += SLICE_THREADS) {
@@ -30,6 +31,7 @@ __device__ void pack_weights(const Layer& layer, const Operands& o, int output) 
     }
     packed[i * OUTPUTS] = pack<Format>(v);
   }
+  return range.as_weights();
 }
 
 // Three jobs that need nothing from each other share one launch. A block does one of them.
@@ -38,12 +40,13 @@ __global__ void __launch_bounds__(SLICE_THREADS) survey(Layer layer, Operands o)
   const int n = layer.C * layer.L, slices = parts_of(n, SLICE);
   const int number = int(blockIdx.x) - o.output_tiles * OUTPUTS;
   if (number < 0) {
-    pack_weights<Format>(layer, o, blockIdx.x);
+    const Range range = pack_weights<Format>(layer, o, blockIdx.x);
+    if (threadIdx.x == 0) o.ranges[blockIdx.x] = range;
   } else if (number < slices) {
     const int start = number * SLICE, count = min(SLICE, n - start);
-    const float weight = largest_of<SLICE_THREADS>(layer.norm_weight + start, count);
-    const float bias = largest_of<SLICE_THREADS>(layer.norm_bias + start, count);
-    if (threadIdx.x == 0) o.norm_ranges[number] = {weight, bias};
+    const Range range =
+        range_of<SLICE_THREADS>(layer.norm_weight + start, layer.norm_bias + start, count);
+    if (threadIdx.x == 0) o.ranges[blockIdx.x] = range;
   } else {
     const int part = number - slices;
     const Moments m = slice_moments(layer.x + size_t(part / slices) * n, n, part % slices);
@@ -58,22 +61,20 @@ __global__ void __launch_bounds__(SLICE_THREADS) summarise(Layer layer, Operands
   const int n = layer.C * layer.L;
   const Moments m = merge_parts(o.parts + blockIdx.x * parts, parts, n);
   const float rstd = rsqrtf(m.m2 / n + layer.eps);
-  float largest = 0.0f;
-  for (int i = threadIdx.x; i < parts_of(n, SLICE); i += SLICE_THREADS) {
-    largest = fmaxf(largest, sqrtf(m.m2) * rstd * o.norm_ranges[i].x + o.norm_ranges[i].y);
-  }
-  const float scale = Format::scale_for(block_max<SLICE_THREADS>(largest));
-  if (threadIdx.x == 0) o.samples[blockIdx.x] = {m.mean, rstd, scale, 1.0f / scale};
+  const int ranges = o.output_tiles * OUTPUTS + parts_of(n, SLICE);
+  const Range range = Range::of_parts(o.ranges, ranges, threadIdx.x, SLICE_THREADS).of_block();
+  const bool is_tf32 = MAY_TURN_TO_TF32<Format> && !range.suits_float16(n);
+  const float scale = is_tf32 ? 1.0f : Format::scale_for(range.bound(sqrtf(m.m2) * rstd));
+  if (threadIdx.x > 0) return;
+  o.samples[blockIdx.x] = {m.mean, rstd, scale, 1.0f / scale};
+  if (blockIdx.x == 0) *o.is_tf32 = is_tf32;
 }
 
-// A thread makes one vector in each of a few samples, which share the norm's parameters. The last
-// samples come first: the kernel before has left them in L2, and the next starts with the first.
+// Makes vector i of a few samples, which share the norm's parameters.
 template <class Format>
-__global__ void __launch_bounds__(SLICE_THREADS) activate(Layer layer, Operands o) {
+__device__ void activate_vector(const Layer& layer, const Operands& o, int first, int i) {
   constexpr int WIDTH = Format::PER_VECTOR;
-  const int L = layer.L, n = layer.C * L, blocks = parts_of(o.vectors * L, SLICE_THREADS);
-  const int first = (gridDim.x - 1 - blockIdx.x) / blocks * SAMPLES_PER_THREAD;
-  const int i = blockIdx.x % blocks * SLICE_THREADS + threadIdx.x;
+  const int L = layer.L, n = layer.C * L;
   if (i >= o.vectors * L) return;
   auto load = [&](float (&v)[WIDTH], const float* from) {
 #pragma unroll
@@ -103,6 +104,24 @@ __global__ void __launch_bounds__(SLICE_THREADS) activate(Layer layer, Operands 
     if (first + k < layer.N) {
       o.activations[size_t(first + k) * o.vectors * L + i] = pack<Format>(x[k]);
     }
+  }
+}
+
+// The last samples come first: the kernel before has left them in L2, and the next starts with the
+// first.
+template <class Format>
+__global__ void __launch_bounds__(SLICE_THREADS) activate(Layer layer, Operands o) {
+  const int count = o.vectors * layer.L, blocks = parts_of(count, SLICE_THREADS);
+  const int first = (gridDim.x - 1 - blockIdx.x) / blocks * SAMPLES_PER_THREAD;
+  const int i = blockIdx.x % blocks * SLICE_THREADS + threadIdx.x;
+  if (!MAY_TURN_TO_TF32<Format> || !*o.is_tf32) return activate_vector<Format>(layer, o, first, i);
+
+  o.vectors = vectors_for<Tf32>(layer.C);
+#pragma unroll 1
+  for (int half = 0; half < 2 && i < count; half++)
+    activate_vector<Tf32>(layer, o, first, i + half * count);
+  for (int output = blockIdx.x; output < o.output_tiles * OUTPUTS; output += gridDim.x) {
+    pack_weights<Tf32>(layer, o, output);
   }
 }
 

@@ -18,22 +18,34 @@ __device__ inline Moments warp_moments(Sums& values, const Layer& layer, const R
   return {count, mean, warp_sum(m2)};
 }
 
-template <bool MEASURE, bool SKIP_SPARE>
-__global__ void __launch_bounds__(THREADS, 2) convolve(Layer layer, Operands o) {
+template <class Format, bool MEASURE, bool SKIP_SPARE>
+__device__ void convolve_tile(const Layer& layer, const Operands& o) {
   const RunsTile tile = my_tile<RunsTile>(layer);
   Sums sums = {};
-  accumulate<ScaledF16, SKIP_SPARE>(sums, layer, o, tile);
+  accumulate<Format, SKIP_SPARE>(sums, layer, o, tile);
   finish(sums, layer, o, tile);
   if (!MEASURE) return;
   const Moments m = warp_moments(sums, layer, tile);
   if (threadIdx.x % 32 == 0) o.parts[blockIdx.x * WARPS + threadIdx.x / 32] = m;
 }
 
+// Inlined, this rare case would make the usual one spill.
+__device__ __noinline__ void convolve_in_tf32(Layer layer, Operands o) {
+  o.vectors = vectors_for<Tf32>(layer.C);
+  convolve_tile<Tf32, true, true>(layer, o);
+}
+
+template <bool MEASURE, bool SKIP_SPARE>
+__global__ void __launch_bounds__(THREADS, 2) convolve(Layer layer, Operands o) {
+  if (*o.is_tf32) return convolve_in_tf32(layer, o);
+  convolve_tile<ScaledF16, MEASURE, SKIP_SPARE>(layer, o);
+}
+
 }  // namespace course::conv
 
 size_t dilated_scratch_bytes(int N, int C, int L, int K) {
   if (N == 0 || C == 0 || L == 0) return 0;
-  return course::conv::lay_out<course::conv::ScaledF16>(nullptr, N, C, L, K).bytes;
+  return course::conv::lay_out<course::conv::F16OrTf32>(nullptr, N, C, L, K).bytes;
 }
 
 // out may be x. With `measure`, it leaves the moments of out in scratch and returns a number.
@@ -48,7 +60,7 @@ int dilated_block(const float* x, const float* norm_weight, const float* norm_bi
   // From L on, every tap but the middle one reads only padding.
   const Layer layer = {
       x, norm_weight, norm_bias, weight, bias, out, N, C, L, K, dilation < L ? dilation : L, eps};
-  const Operands o = prepare<ScaledF16>(layer, scratch, stream, measured);
+  const Operands o = prepare<F16OrTf32>(layer, scratch, stream, measured);
   const auto kernel = measure ? convolve<true, false> : convolve<false, false>;
   launch<RunsTile>(K % TAPS ? convolve<true, true> : kernel, layer, o, stream);
   return measure ? blocks_for<RunsTile>(layer) / N * WARPS : 0;

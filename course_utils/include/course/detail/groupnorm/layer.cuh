@@ -1,7 +1,7 @@
 // What all the GroupNorm+SiLU kernels are given.
 #pragma once
 
-#include <course/detail/groupnorm/vector.cuh>
+#include <course/detail/vector.cuh>
 #include <course/require.cuh>
 
 // Promises a weight and a bias, and no statistics to write. Run-time tests cost 5% in float32.

@@ -4,27 +4,15 @@
 
 #include <course/detail/merge_all.cuh>
 #include <course/detail/resident/layout.cuh>
-#include <course/detail/scaling.cuh>
 
 namespace course::resident {
-
-// The largest of the norm's weights and of its biases, over the whole layer.
-__device__ inline float2 norm_range(const Tower& tower, int layer) {
-  const int count = tower.tiles * tower.k_steps();
-  float2 range = {};
-#pragma unroll 4
-  for (int i = threadIdx.x % 32; i < count; i += 32) {
-    const float2 part = tower.norm_ranges[layer * count + i];
-    range = {fmaxf(range.x, part.x), fmaxf(range.y, part.y)};
-  }
-  return {warp_max(range.x), warp_max(range.y)};
-}
 
 // The signalling warp publishes this block's moments and waits for those of the other blocks. It
 // merges them, and gives the workers the statistics of the whole sample.
 __device__ inline void exchange_moments(Shared& shared, const Tower& tower, int round) {
   const int lane = threadIdx.x % 32, layer = round % tower.layers;
-  const float2 range = norm_range(tower, layer);
+  const int ranges = tower.layer_ranges();
+  const Range range = Range::of_parts(tower.ranges + layer * ranges, ranges, lane, 32).of_warp();
   const float eps = tower.settings[layer].eps, count = tower.C * tower.L;
   const float own_count = tower.C * min(POSITIONS, tower.L - tower.my_tile() * POSITIONS);
   Moments* parts = tower.parts + tower.my_group() * tower.tiles;
@@ -40,8 +28,11 @@ __device__ inline void exchange_moments(Shared& shared, const Tower& tower, int 
   __syncwarp();  // all have read the parts before this block signals again
   if (lane > 0) return;
   const float rstd = rsqrtf(all.m2 / count + eps);
-  const float scale = float16_scale(sqrtf(all.m2) * rstd * range.x + range.y);
-  shared.sample = {all.mean, rstd, scale, 1.0f / scale};
+  const bool is_tf32 = !range.suits_float16(count);
+  const float scale = is_tf32 ? 1.0f : float16_scale(range.bound(sqrtf(all.m2) * rstd));
+  const unsigned first_stage = shared.round.first_stage + shared.round.stages;
+  const unsigned stages = tower.k_steps() * tower.K << is_tf32;
+  shared.round = {all.mean, rstd, scale, 1.0f / scale, is_tf32, first_stage, stages};
   arrive(shared.known);
 }
 
@@ -69,11 +60,11 @@ __device__ inline void poll_quarters(Shared& shared, const Tower& tower, int rou
 // One thread loads each stage's weights, and another its activations. They are separate so that the
 // weights need not wait for the other blocks.
 __device__ inline void fetch_weights(Shared& shared, const Tower& tower, int round) {
-  const int count = tower.k_steps() * tower.K;
-  const auto* weights = tower.weights + size_t(round % tower.layers) * count;
-  Stages::Item n = round * count;
+  wait(shared.known, round);
+  const auto* weights = tower.weights_of(round % tower.layers, shared.round.is_tf32);
+  Stages::Item n = shared.round.first_stage;
 #pragma unroll 1
-  for (int left = count; left > 0; left--, weights++, n.advance()) {
+  for (int left = shared.round.stages; left > 0; left--, weights++, n.advance()) {
     Stage& stage = shared.stages.wait_until_empty(n);
     arrive_expecting(shared.stages.full_of(n), sizeof stage.weights);
     copy_bulk(stage.weights, weights, sizeof stage.weights, shared.stages.full_of(n));
@@ -85,10 +76,12 @@ __device__ inline void fetch_activations(Shared& shared, const Tower& tower, int
   const int dilation = tower.settings[round % tower.layers].dilation, pitch = tower.row_pitch();
   const int first = tower.my_tile() * POSITIONS - tower.K / 2 * dilation;
   const Packet* rows = tower.group_activations();
-  Stages::Item n = round * tower.k_steps() * tower.K;
+  wait(shared.known, round);
+  const int per_quarter = K_STEPS_PER_QUARTER << shared.round.is_tf32;
+  Stages::Item n = shared.round.first_stage;
 #pragma unroll 1
-  for (int k_step = 0; k_step < tower.k_steps(); k_step++, rows += 2 * pitch) {
-    if (k_step % K_STEPS_PER_QUARTER == 0) wait(shared.ready[k_step / K_STEPS_PER_QUARTER], round);
+  for (int step = 0, quarter = 0; step < tower.quarters * per_quarter; step++, rows += 2 * pitch) {
+    if (step == quarter * per_quarter) wait(shared.ready[quarter++], round);
 #pragma unroll 1
     for (int tap = 0; tap < tower.K; tap++, n.advance()) {
       const int start = min(max(first + tap * dilation, -POSITIONS), tower.tiles * POSITIONS);

@@ -7,10 +7,11 @@
 #pragma once
 
 #include <course/counters.cuh>
+#include <course/detail/range.cuh>
 #include <course/detail/scratch.cuh>
+#include <course/detail/wgmma_types.cuh>
 #include <course/ring.cuh>
 #include <course/slices.cuh>
-#include <course/wgmma.cuh>
 
 namespace course::resident {
 
@@ -19,7 +20,7 @@ constexpr int WORKERS = 2 * WARPGROUP, THREADS = WORKERS + WARPGROUP;
 // A k-step is 16 channels. They are activated by k-steps, and sent to other blocks by quarters.
 constexpr int QUARTERS = 4, K_STEPS_PER_QUARTER = CHANNELS / 16 / QUARTERS;
 
-// One pipeline stage: the operands for one tap of one k-step.
+// One pipeline stage: the operands for one tap of one k-step, or in TF32 of half a k-step.
 struct Stage {
   Packet weights[2][CHANNELS], activations[2][POSITIONS];
 };
@@ -36,8 +37,11 @@ struct Settings {
   float eps;
 };
 
-struct Sample {
+// What the signalling warp finds out for each round.
+struct Round {
   float mean, rstd, scale, unscale;
+  bool is_tf32;                  // no one scale suits the layer's parameters
+  unsigned first_stage, stages;  // counted over all rounds
 };
 
 // Each counts how many of the group's blocks have reached that point, summed over all rounds.
@@ -50,18 +54,23 @@ struct Counters {
 struct Tower {
   int N, C, L, K, layers;
   int tiles, groups, quarters;
-  Packet (*weights)[2][CHANNELS];  // [layers, k_steps, K]
+  Packet (*weights)[2][CHANNELS];  // for each layer [k_steps, K], and in TF32 [2 * k_steps, K]
   NormParameters* norms;           // [layers, tiles, k_steps]
-  float2* norm_ranges;             // for each of those, the largest weight and bias
-  Settings* settings;              // [layers]
-  Packet* activations;             // [groups, 2 * k_steps] rows, with a tile of zeros around each
-  Moments* parts;                  // [groups, tiles]
-  Counters* counters;              // [groups]
+  Range* ranges;        // for each layer, one for each output and then for each of its `norms`
+  Settings* settings;   // [layers]
+  Packet* activations;  // [groups, rows()], with a tile of zeros around each
+  Moments* parts;       // [groups, tiles]
+  Counters* counters;   // [groups]
   size_t bytes;
   const float* x;
   float* out;
 
   __host__ __device__ int k_steps() const { return quarters * K_STEPS_PER_QUARTER; }
+  __host__ __device__ int rows() const { return 4 * k_steps(); }  // float16 needs only half
+  __host__ __device__ int layer_ranges() const { return CHANNELS + tiles * k_steps(); }
+  __device__ auto weights_of(int layer, bool is_tf32) const {
+    return weights + size_t(3 * layer + is_tf32) * k_steps() * K;
+  }
   __host__ __device__ int row_pitch() const { return (tiles + 1) * POSITIONS; }
 
   // Neighbouring blocks share a path to L2. They go to different groups, which use it at different
@@ -75,7 +84,7 @@ struct Tower {
     return (size_t(layer) * tiles + my_tile()) * k_steps();
   }
   __device__ Packet* group_activations() const {
-    return activations + my_group() * 2 * k_steps() * row_pitch() + POSITIONS;
+    return activations + my_group() * rows() * row_pitch() + POSITIONS;
   }
 };
 
@@ -85,9 +94,9 @@ struct Shared {
   float x[CHANNELS][POSITIONS + 8];  // so that four rows of a warp's sums meet all the banks
   Stages stages;
   Moments parts[WORKERS / 32];
-  Sample sample;
+  Round round;
   // Each completes one phase a round. The workers arrive at `measured` and `activated`, and wait
-  // until the sample's statistics are `known`. A quarter is `ready` once every block of the group
+  // until the round is `known`. A quarter is `ready` once every block of the group
   // has activated it.
   Barrier measured, known, activated[QUARTERS], ready[QUARTERS];
 
@@ -95,6 +104,7 @@ struct Shared {
     stages.set_up(2, WORKERS / 32);
     course::set_up(measured, WORKERS);
     course::set_up(known, 1);
+    round = {};
     for (Barrier& barrier : activated) course::set_up(barrier, WORKERS / 32);
     for (Barrier& barrier : ready) course::set_up(barrier, 1);
   }
@@ -112,11 +122,11 @@ inline Tower lay_out(void* scratch, int N, int C, int L, int K, int layers) {
   Tower t = {N, C, L, K, layers, tiles, N < most_groups ? N : most_groups, parts_of(C, 64)};
   const size_t k_steps = t.k_steps();
   Scratch memory(scratch);
-  memory.take(t.weights, layers * k_steps * K);
+  memory.take(t.weights, 3 * layers * k_steps * K);
   memory.take(t.norms, layers * k_steps * tiles);
-  memory.take(t.norm_ranges, layers * k_steps * tiles);
+  memory.take(t.ranges, size_t(layers) * t.layer_ranges());
   memory.take(t.settings, layers);
-  memory.take(t.activations, t.groups * 2 * k_steps * t.row_pitch() + POSITIONS);
+  memory.take(t.activations, t.groups * t.rows() * t.row_pitch() + POSITIONS);
   memory.take(t.parts, t.groups * tiles);
   memory.take(t.counters, t.groups);
   t.bytes = memory.bytes;

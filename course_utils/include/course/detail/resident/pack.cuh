@@ -2,7 +2,6 @@
 #pragma once
 
 #include <course/detail/resident/layout.cuh>
-#include <course/detail/scaling.cuh>
 
 namespace course::resident {
 
@@ -13,43 +12,48 @@ struct Layer {
   float eps;
 };
 
-__device__ inline void pack_norm(const Tower& tower, const Layer& layer, int tile, int k_step) {
+__device__ inline Range pack_norm(const Tower& tower, const Layer& layer, int tile, int k_step) {
   const int first = 16 * k_step + threadIdx.x / POSITIONS * 8;
   const int position = tile * POSITIONS + threadIdx.x % POSITIONS;
-  float w[8], b[8], largest_w = 0.0f, largest_b = 0.0f;
+  float w[8], b[8];
+  Range range;
 #pragma unroll
   for (int i = 0; i < 8; i++) {
     const bool exists = first + i < tower.C && position < tower.L;
     w[i] = exists ? __ldcs(layer.norm_weight + (first + i) * tower.L + position) : 0.0f;
     b[i] = exists ? __ldcs(layer.norm_bias + (first + i) * tower.L + position) : 0.0f;
-    largest_w = fmaxf(largest_w, fabsf(w[i]));
-    largest_b = fmaxf(largest_b, fabsf(b[i]));
+    range.add(w[i], b[i]);
   }
   const size_t at = (size_t(layer.number) * tower.tiles + tile) * tower.k_steps() + k_step;
 #pragma unroll
   for (int i = 0; i < 8; i += 2) {
     tower.norms[at].pairs[i / 2][threadIdx.x] = {w[i], w[i + 1], b[i], b[i + 1]};
   }
-  const float2 range = {block_max<WORKERS>(largest_w), block_max<WORKERS>(largest_b)};
-  if (threadIdx.x == 0) tower.norm_ranges[at] = range;
+  return range.of_block();
 }
 
-__device__ inline void pack_output(const Tower& tower, const Layer& layer, int output) {
+// In both formats, since the choice depends on what other blocks find.
+__device__ inline Range pack_output(const Tower& tower, const Layer& layer, int output) {
   const int C = output < tower.C ? tower.C : 0, K = tower.K;
   const float* row = layer.weight + output * C * K;
-  const float scale = C ? float16_scale(largest_of<WORKERS>(row, C * K)) : 1.0f;
+  const Range range = range_of<WORKERS>(row, nullptr, C * K);
+  const float scale = C ? float16_scale(range.weight) : 1.0f;
   for (int i = threadIdx.x; i < tower.k_steps() * 8 * K; i += WORKERS) {
     const int c = i / K * 2, tap = i % K;
-    auto weight = [&](int c) { return c < C ? row[c * K + tap] * scale : 0.0f; };
-    auto& stage = tower.weights[(size_t(layer.number) * tower.k_steps() + c / 16) * K + tap];
-    stage[c / 8 % 2][output].words[c / 2 % 4] = to_f16_pair(weight(c), weight(c + 1));
+    const float first = c < C ? row[c * K + tap] : 0.0f;
+    const float second = c + 1 < C ? row[(c + 1) * K + tap] : 0.0f;
+    Packet& narrow = tower.weights_of(layer.number, false)[c / 16 * K + tap][c / 8 % 2][output];
+    Packet& wide = tower.weights_of(layer.number, true)[c / 8 * K + tap][c / 4 % 2][output];
+    narrow.words[c / 2 % 4] = to_f16_pair(first * scale, second * scale);
+    reinterpret_cast<uint2*>(&wide)[c / 2 % 2] = {to_tf32(first), to_tf32(second)};
   }
-  if (threadIdx.x > 0) return;
   Settings& settings = tower.settings[layer.number];
-  settings.outputs[output] = {1.0f / scale, C ? layer.bias[output] : 0.0f};
-  if (output > 0) return;
-  settings.dilation = min(layer.dilation, tower.L);  // from there on, other taps read only padding
-  settings.eps = layer.eps;
+  if (threadIdx.x == 0) settings.outputs[output] = {1.0f / scale, C ? layer.bias[output] : 0.0f};
+  if (threadIdx.x == 0 && output == 0) {
+    settings.dilation = min(layer.dilation, tower.L);  // beyond, other taps read only padding
+    settings.eps = layer.eps;
+  }
+  return range.as_weights();
 }
 
 // Zeroes the counters and the convolution's padding. No round overwrites the padding.
@@ -59,7 +63,7 @@ __device__ inline void clear(const Tower& tower, int first_row) {
     counters.measured.count = 0;
     for (auto& quarter : counters.activated) quarter.count = 0;
   }
-  for (int row = first_row; row <= tower.groups * 2 * tower.k_steps(); row += CHANNELS) {
+  for (int row = first_row; row <= tower.groups * tower.rows(); row += CHANNELS) {
     if (threadIdx.x < POSITIONS) tower.activations[row * tower.row_pitch() + threadIdx.x] = {};
   }
 }
@@ -67,10 +71,11 @@ __device__ inline void clear(const Tower& tower, int first_row) {
 // A block for each output, and then one for each k-step of each tile.
 __global__ void __launch_bounds__(WORKERS) pack(Tower tower, Layer layer) {
   const int number = int(blockIdx.x) - CHANNELS;
-  if (number >= 0)
-    return pack_norm(tower, layer, number / tower.k_steps(), number % tower.k_steps());
-  pack_output(tower, layer, blockIdx.x);
-  if (layer.number == 0) clear(tower, blockIdx.x);
+  const Range range =
+      number < 0 ? pack_output(tower, layer, blockIdx.x)
+                 : pack_norm(tower, layer, number / tower.k_steps(), number % tower.k_steps());
+  if (threadIdx.x == 0) tower.ranges[layer.number * tower.layer_ranges() + blockIdx.x] = range;
+  if (number < 0 && layer.number == 0) clear(tower, blockIdx.x);
 }
 
 }  // namespace course::resident

@@ -15,6 +15,31 @@ using Sums = float[2][POSITIONS / 2];
 // for this many k-steps.
 constexpr int AHEAD = 8;
 
+// The rare case of `activate`, with no prefetching.
+__device__ inline void activate_in_tf32(Shared& shared, const Tower& tower,
+                                        const NormParameters* norms) {
+  const int half = threadIdx.x / POSITIONS, position = threadIdx.x % POSITIONS;
+  Packet* to = tower.group_activations() + tower.my_tile() * POSITIONS + position;
+#pragma unroll 1
+  for (int k_step = 0; k_step < tower.k_steps(); k_step++) {
+    auto activation = [&](int c, float weight, float bias) {
+      const float x = shared.x[16 * k_step + 8 * half + c][position];
+      return to_tf32(lean_gelu((x - shared.round.mean) * shared.round.rstd * weight + bias));
+    };
+#pragma unroll
+    for (int i = 0; i < 2; i++) {
+      const float4 m = norms[k_step].pairs[2 * i][threadIdx.x],
+                   n = norms[k_step].pairs[2 * i + 1][threadIdx.x];
+      to[(4 * k_step + 2 * half + i) * tower.row_pitch()] = {
+          {activation(4 * i, m.x, m.z), activation(4 * i + 1, m.y, m.w),
+           activation(4 * i + 2, n.x, n.z), activation(4 * i + 3, n.y, n.w)}};
+    }
+    if ((k_step + 1) % K_STEPS_PER_QUARTER == 0)
+      arrive_as_warp(shared.activated[k_step / K_STEPS_PER_QUARTER]);
+  }
+  sync_team(1, WORKERS);  // as in `activate`
+}
+
 // Writes gelu(layernorm(x)) of the tile where every block of this sample can fetch it.
 __device__ inline void activate(Shared& shared, const Tower& tower, int round) {
   const NormParameters* norms = tower.norms + tower.first_norm(round % tower.layers);
@@ -30,7 +55,8 @@ __device__ inline void activate(Shared& shared, const Tower& tower, int round) {
 
   sync_team(1, WORKERS);  // all of x is there
   wait(shared.known, round);
-  const Sample s = shared.sample;
+  const Round s = shared.round;
+  if (s.is_tf32) return activate_in_tf32(shared, tower, norms);
   const int half = threadIdx.x / POSITIONS, position = threadIdx.x % POSITIONS;
   const int pitch = opaque(tower.row_pitch());
   Packet* to = tower.group_activations() + (half * pitch + tower.my_tile() * POSITIONS + position);
@@ -62,12 +88,11 @@ __device__ inline void activate(Shared& shared, const Tower& tower, int round) {
 }
 
 // Calls meanwhile(part) before each of four parts of the product.
-template <class Meanwhile>
-__device__ void multiply(Sums& sums, Shared& shared, const Tower& tower, int round,
-                         Meanwhile meanwhile) {
-  const int count = tower.k_steps() * tower.K;
+template <class Operand, class Meanwhile>
+__device__ void multiply(Sums& sums, Shared& shared, Meanwhile meanwhile) {
+  const int count = __shfl_sync(ALL_LANES, shared.round.stages, 0);  // as in warp_number
   const int first_output = warp_number() / 4 * 128;
-  Stages::Item n = round * count, before = n;
+  Stages::Item n = __shfl_sync(ALL_LANES, shared.round.first_stage, 0), before = n;
 #pragma unroll
   for (int part = 0; part < 4; part++) {
     meanwhile(part);
@@ -77,8 +102,8 @@ __device__ void multiply(Sums& sums, Shared& shared, const Tower& tower, int rou
       const Matrix weights = {&stage.weights[0][first_output], CHANNELS};
       const Matrix activations = {stage.activations[0], POSITIONS};
       begin_products(sums[0], sums[1]);
-      wgmma(sums[0], weights, activations);
-      wgmma(sums[1], weights + 64, activations);
+      wgmma_on<Operand>(sums[0], weights.descriptor(), activations.descriptor());
+      wgmma_on<Operand>(sums[1], (weights + 64).descriptor(), activations.descriptor());
       commit_products();
       wait_for_products<1>();
       if (part > 0 || i > 0) arrive_as_warp(shared.stages.empty_of(before));
@@ -95,7 +120,7 @@ __device__ inline int channel_of_sums(int r) {
 // Undoes the scales, and adds the sums and the bias to x. `share` gets the new values too.
 __device__ inline void add_to_x(Share& share, Shared& shared, const Sums& sums,
                                 const float2 (&outputs)[4]) {
-  const float unscale = shared.sample.unscale;
+  const float unscale = shared.round.unscale;
 #pragma unroll
   for (int n = 0; n < 4 * POSITIONS / 8; n++) {
     const int r = n % 4, j = n / 4;
@@ -123,10 +148,16 @@ __device__ inline void convolve(Shared& shared, Share& next, const Tower& tower,
   for (int r = 0; r < 4; r++) outputs[r] = tower.settings[layer].outputs[channel_of_sums(r)];
   Sums sums = {};
   forget_next();
-  multiply(sums, shared, tower, round, [&](int part) {
+  auto load_early = [&](int part) {
     if (!is_last || sample >= tower.N) return;
     load(next, tower, sample, part * EARLY / 4, (part + 1) * EARLY / 4);
-  });
+  };
+  if (__any_sync(ALL_LANES, shared.round.is_tf32)) {
+    multiply<float>(sums, shared, load_early);
+    for (float2& output : outputs) output.x = 1.0f;
+  } else {
+    multiply<__half>(sums, shared, load_early);
+  }
 
   Share share;
   if (is_last) return add_to_x(share, shared, sums, outputs);
