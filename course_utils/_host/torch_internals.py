@@ -116,6 +116,10 @@ def has_dispatch_modes() -> bool:
     return torch._C._len_torch_dispatch_stack() > 0
 
 
+def has_storage(tensor: torch.Tensor) -> bool:
+    return torch._C._has_storage(tensor)
+
+
 def has_saved_tensor_hooks() -> bool:
     return bool(torch._C._autograd._top_saved_tensors_default_hooks(True))
 

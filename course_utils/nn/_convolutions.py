@@ -8,7 +8,7 @@ from torch import Tensor
 
 from course_utils._host.errors import KernelError, Reason
 from course_utils.nn._recompute import gradients
-from course_utils.nn._routing import needs_op, suits_kernels
+from course_utils.nn._routing import needs_gradients, needs_op, needs_op_for_gradient, suits_kernels
 
 # (x, parameters, *settings)
 Layer = Callable[..., Tensor]
@@ -86,8 +86,13 @@ class FusedLayer:
             x = x.to(torch.promote_types(x.dtype, torch.get_autocast_dtype(device)))
         if any(parameter.dtype != x.dtype for parameter in parameters):
             parameters = [parameter.float() for parameter in parameters]
-        forward: Layer = self.op if needs_op(x, *parameters) else self._forward
-        return forward(x, parameters, *settings)
+        if needs_op(x, *parameters):
+            out: Tensor = self.op(x, parameters, *settings)
+        elif needs_gradients(x, *parameters):
+            out = _Unwatched.apply(self, settings, x, *parameters)
+        else:
+            out = self._forward(x, parameters, *settings)
+        return out
 
     def _forward(self, x: Tensor, parameters: list[Tensor], *settings: Any) -> Tensor:
         x, parameters = x.contiguous(), [parameter.contiguous() for parameter in parameters]
@@ -128,5 +133,21 @@ class FusedLayer:
             dx, *found = gradients(layer, ctx.saved_tensors, dout)
         else:
             of_weights = any(parameter.requires_grad for parameter in parameters)
-            dx, *found = self._backward_op(x, dout, parameters, *ctx.settings, of_weights)
+            backward = self._backward_op if needs_op_for_gradient(dout) else self._gradients
+            dx, *found = backward(x, dout, parameters, *ctx.settings, of_weights)
         return dx, found or [None] * len(parameters), *[None] * len(ctx.settings)
+
+
+class _Unwatched(torch.autograd.Function):
+    """What the op does, without the time that it takes to dispatch."""
+
+    @staticmethod
+    def forward(ctx: Any, layer: Any, settings: tuple[Any, ...], *tensors: Tensor) -> Any:
+        ctx.layer, ctx.settings = layer, settings
+        ctx.save_for_backward(*tensors)
+        return layer._forward(tensors[0], tensors[1:], *settings)
+
+    @staticmethod
+    def backward(ctx: Any, dout: Tensor) -> tuple[Any, ...]:
+        dx, found, *_ = ctx.layer._backward(ctx, dout)
+        return None, None, dx, *found

@@ -12,7 +12,7 @@ from course_utils.nn import _dilated_passes
 from course_utils.nn._convolutions import FusedLayer, is_as_built
 from course_utils.nn._dilated_passes import Layer, each_layer
 from course_utils.nn._kernels import kernels, suits_hopper
-from course_utils.nn._routing import require_one_device, wrong_shape
+from course_utils.nn._routing import needs_gradients, require_one_device, wrong_shape
 from course_utils.nn._watching import is_plain, is_plain_tensor
 
 
@@ -67,7 +67,7 @@ def _run(module: str, x: Tensor, norms: Iterable[Any], convs: Iterable[Any]) -> 
     parameters = [p for layer in layers for part in layer for p in (part.weight, part.bias)]
     require_one_device(module, x, *parameters)
     dilations, epsilons = [conv.dilation[0] for _, conv in layers], [norm.eps for norm, _ in layers]
-    if not (torch.is_grad_enabled() and any(t.requires_grad for t in (x, *parameters))):
+    if not needs_gradients(x, *parameters):
         return _LAYERS(x, parameters, dilations, epsilons)
     # So that autograd keeps each layer's input, and the backward pass need not find it again.
     for own, dilation, eps in each_layer(parameters, dilations, epsilons):

@@ -7,19 +7,17 @@ import torch
 from torch import Tensor
 
 from course_utils.nn._channels_last import (
-    TILE_SIDE,
+    Convolution,
     add_channels_last,
     branch_gradients,
-    convolve,
-    input_gradient,
+    new_channels_last,
     passes,
     suits_passes,
-    weight_gradient,
 )
+from course_utils.nn._kernels import new_scratch
+from course_utils.nn._product import product, suits_product
 
 Layer = tuple[list[Tensor], int, float]  # its parameters, dilation and eps
-
-_BLOCKS_THAT_FILL_A_CARD = 256
 
 
 def each_layer(
@@ -52,37 +50,33 @@ def gradients(x: Tensor, dout: Tensor, *rest: Any) -> list[Tensor]:
 
 def _one_layer(x: Tensor, parameters: list[Tensor], dilation: int, eps: float) -> Tensor:
     norm_weight, norm_bias, weight, bias = parameters
-    y, _ = _activate(x, norm_weight, norm_bias, eps)
-    return add_channels_last(x, convolve(y, weight, dilation), bias, bias)
+    if suits_product(x, weight, dilation):
+        library, sizes = product("dilated.cu", x, weight), (*x.shape, weight.shape[2])
+        out, scratch = torch.empty_like(x), new_scratch(x, library.dilated_scratch_bytes, *sizes)
+        library.dilated_product.run_here(x, *parameters, out, scratch, *sizes, dilation, eps)
+        return out
+    y, _ = _activate(x, norm_weight, norm_bias, eps, with_gradients=False)
+    return add_channels_last(x, Convolution(weight, x, dilation)(y), bias, bias)
 
 
 def _gradients_of_layer(
     x: Tensor, dout: Tensor, parameters: list[Tensor], dilation: int, eps: float, of_weights: bool
 ) -> list[Tensor]:
     norm_weight, norm_bias, weight, bias = parameters
-    library, (N, C, L) = passes("norm.cu", x, bias), x.shape
-    y, statistics = _activate(x, norm_weight, norm_bias, eps)
+    convolution = Convolution(weight, x, dilation)
+    y, scratch = _activate(x, norm_weight, norm_bias, eps, with_gradients=True)
     dbranch, dbias = branch_gradients(dout, bias)
-    given = x, norm_weight, norm_bias, statistics, input_gradient(dbranch, y, weight, dilation)
-
-    tiles = -(-C // TILE_SIDE) * -(-L // TILE_SIDE)
-    groups = min(N, -(-_BLOCKS_THAT_FILL_A_CARD // tiles))
-    of_tiles, of_groups = (
-        statistics.new_empty(N, tiles, 2),
-        [statistics.new_empty(groups, C, L) for _ in range(2)],
-    )
-    library.norm_gelu_sums.run_here(*given, of_tiles, *of_groups, groups, N, C, L)
-    dx = torch.empty_like(x)
-    library.norm_gelu_dx.run_here(*given, of_tiles.sum(1), dout, dx, N, C, L)
-    if not of_weights:
-        return [dx]
-    of_norm = (shares.sum(0) if groups > 1 else shares[0] for shares in of_groups)
-    return [dx, *of_norm, weight_gradient(dbranch, y, weight, dilation), dbias]
+    of_convolution = [convolution.weight_gradient(dbranch, y), dbias] if of_weights else []
+    given = x, norm_weight, norm_bias, scratch, convolution.input_gradient(dbranch, y), dout
+    found = [torch.empty_like(tensor) for tensor in (x, norm_weight, norm_bias)]
+    passes("passes/norm.cu", x, bias).norm_gelu_gradients.run_here(*given, *found, *x.shape)
+    return found + of_convolution if of_weights else found[:1]
 
 
-def _activate(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> tuple[Tensor, Tensor]:
-    library, (N, C, L) = passes("norm.cu", x, bias), x.shape
-    floats = library.layernorm_scratch_floats.run_here(N, C * L)
-    y, statistics = x.new_empty(N, L, C), x.new_empty(floats, dtype=torch.float32)
-    library.norm_gelu.run_here(x, weight, bias, statistics, y, N, C, L, eps)
-    return y, statistics
+def _activate(
+    x: Tensor, weight: Tensor, bias: Tensor, eps: float, with_gradients: bool
+) -> tuple[Tensor, Tensor]:
+    library, y = passes("passes/norm.cu", x, bias), new_channels_last(x)
+    scratch = new_scratch(x, library.norm_scratch_bytes, *x.shape, with_gradients)
+    library.norm_gelu.run_here(x, weight, bias, scratch, y, *x.shape, eps)
+    return y, scratch

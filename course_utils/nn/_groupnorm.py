@@ -1,11 +1,19 @@
 """GroupNorm+SiLU as a module."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from course_utils.nn import _groupnorm_ops as ops
-from course_utils.nn._routing import needs_op, require_one_device, suits_kernels, wrong_shape
+from course_utils.nn._routing import (
+    needs_gradients,
+    needs_op,
+    require_one_device,
+    suits_kernels,
+    wrong_shape,
+)
 from course_utils.nn._watching import is_plain, is_plain_tensor
 
 
@@ -56,7 +64,15 @@ def norm_silu(norm: nn.GroupNorm, x: Tensor) -> Tensor:
 def _launch(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, groups: int, eps: float
 ) -> Tensor:
-    if needs_op(x, weight, bias):
-        out: Tensor = ops.forward_op(x, weight, bias, groups, eps)[0]
+    run: Callable[..., Tensor]
+    is_training = needs_gradients(x, weight, bias)
+    if not needs_op(x, weight, bias):
+        run = ops.Unwatched.apply if is_training else ops.forward
+    elif is_training or torch.compiler.is_exporting() or not torch.compiler.is_compiling():
+        out: Tensor = ops.forward_op(x, weight, bias, groups, eps)[
+            0
+        ]  # a trace may be trained later
         return out
-    return ops.forward(x, weight, bias, groups, eps)
+    else:
+        run = ops.inference_op
+    return run(x, weight, bias, groups, eps)

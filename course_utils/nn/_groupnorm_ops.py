@@ -8,8 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course_utils.nn._kernels import C_TYPES, kernels
+from course_utils.nn._kernels import C_TYPES, kernels, new_scratch, scratch_bytes
 from course_utils.nn._recompute import gradients
+from course_utils.nn._routing import needs_op_for_gradient
 
 _NUMBER = {dtype: f"-DNUMBER={name}" for dtype, name in C_TYPES.items()}
 # Flushing values under 1e-38 saves three instructions on each, which shows with 16-bit numbers.
@@ -40,6 +41,10 @@ def in_pytorch(
     return y.contiguous(memory_format=layout_of(x))
 
 
+def _new_like(x: Tensor) -> Tensor:
+    return torch.empty_like(x, memory_format=layout_of(x))
+
+
 def _dense(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else tensor.contiguous()
 
@@ -47,11 +52,6 @@ def _dense(tensor: Tensor | None) -> Tensor | None:
 def _sizes(x: Tensor, groups: int) -> tuple[int, int, int, int]:
     N, C, *positions = x.shape
     return N, C, math.prod(positions), groups
-
-
-@functools.lru_cache(1024)
-def _remembered(launcher: Any, *sizes: int) -> int:
-    return int(launcher.run_here(*sizes))
 
 
 def forward(
@@ -72,11 +72,22 @@ def forward(
     x = x.contiguous(memory_format=layout)
     out = torch.empty_like(x, memory_format=layout)
     is_aligned = x.data_ptr() % 16 == 0
-    nbytes = _remembered(library.forward_scratch_bytes, *sizes, is_channels_last, is_aligned)
+    nbytes = scratch_bytes(library.forward_scratch_bytes, *sizes, is_channels_last, is_aligned)
     scratch = x.new_empty(nbytes, dtype=torch.uint8) if nbytes else None
     tensors = x, _dense(weight), _dense(bias), out, statistics, scratch
     library.groupnorm_forward.run_here(*tensors, nbytes, *sizes, eps, is_channels_last)
     return out
+
+
+# For compiled inference. A custom_op's checks and its autograd take longer than the kernel.
+_LIBRARY = torch.library.Library("fused_course", "FRAGMENT")  # type: ignore[no-untyped-call]
+_LIBRARY.define(
+    "groupnorm_silu_inference(Tensor x, Tensor? weight, Tensor? bias, int groups, float eps) -> Tensor",
+    tags=(*_ANY_LAYOUT, torch.Tag.pt2_compliant_tag),
+)
+_LIBRARY.impl("groupnorm_silu_inference", forward, "CompositeExplicitAutograd")
+inference_op = torch.ops.fused_course.groupnorm_silu_inference.default
+torch.library.register_fake(inference_op, lambda x, *_: _new_like(x))
 
 
 def _new_statistics(x: Tensor, groups: int) -> Tensor:
@@ -96,7 +107,7 @@ def forward_op(
 def _(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, groups: int, eps: float
 ) -> tuple[Tensor, Tensor]:
-    return torch.empty_like(x, memory_format=layout_of(x)), _new_statistics(x, groups)
+    return _new_like(x), _new_statistics(x, groups)
 
 
 def _new_gradients(
@@ -108,11 +119,10 @@ def _new_gradients(
     of_parameters: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
     count = x.shape[1] if of_parameters else 0
-    return torch.empty_like(x, memory_format=layout_of(x)), x.new_empty(count), x.new_empty(count)
+    return _new_like(x), x.new_empty(count), x.new_empty(count)
 
 
-@torch.library.custom_op("fused_course::groupnorm_silu_backward", mutates_args=(), tags=_ANY_LAYOUT)
-def backward_op(
+def backward(
     dy: Tensor,
     x: Tensor,
     weight: Tensor | None,
@@ -130,13 +140,16 @@ def backward_op(
         dy.contiguous(memory_format=layout),
         dx,
         *((dweight, dbias) if of_parameters else (None, None)),
-        x.new_empty(_remembered(library.backward_scratch_bytes, *sizes), dtype=torch.uint8),
+        new_scratch(x, library.backward_scratch_bytes, *sizes),
         *sizes,
         layout != torch.contiguous_format,
     )
     return dx, dweight, dbias
 
 
+backward_op = torch.library.custom_op(
+    "fused_course::groupnorm_silu_backward", backward, mutates_args=(), tags=_ANY_LAYOUT
+)
 backward_op.register_fake(_new_gradients)
 
 
@@ -147,7 +160,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
     ctx.set_materialize_grads(False)  # or a kernel would fill the statistics' gradient with zeros
 
 
-def _backward(ctx: Any, dy: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+def _backward(ctx: Any, dy: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
     if dy is None:
         return (None,) * 5
     *tensors, statistics = ctx.saved_tensors
@@ -155,7 +168,9 @@ def _backward(ctx: Any, dy: Tensor | None, _: None) -> tuple[Tensor | None, ...]
         layer = functools.partial(in_pytorch, groups=ctx.groups, eps=ctx.eps)
         return *gradients(layer, tensors, dy), None, None
     needed = ctx.needs_input_grad[:3]
-    found = backward_op(dy, *tensors, statistics, needed[1] or needed[2])
+    found = (backward_op if needs_op_for_gradient(dy) else backward)(
+        dy, *tensors, statistics, needed[1] or needed[2]
+    )
     return (
         *(g if is_needed else None for g, is_needed in zip(found, needed, strict=True)),
         None,
@@ -164,3 +179,15 @@ def _backward(ctx: Any, dy: Tensor | None, _: None) -> tuple[Tensor | None, ...]
 
 
 forward_op.register_autograd(_backward, setup_context=_save)
+
+
+class Unwatched(torch.autograd.Function):
+    """What `forward_op` does, without the time that it takes to dispatch."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Any, bias: Any, groups: int, eps: float) -> Tensor:
+        ctx.groups, ctx.eps, statistics = groups, eps, _new_statistics(x, groups)
+        ctx.save_for_backward(x, weight, bias, statistics)
+        return forward(x, weight, bias, groups, eps, statistics)
+
+    backward = staticmethod(_backward)

@@ -22,9 +22,22 @@ def kernels(x: Tensor, file: str, *flags: str) -> Any:
     return _build(file, flags)
 
 
+def new_scratch(x: Tensor, bytes_for: Any, *sizes: int) -> Tensor:
+    return x.new_empty(scratch_bytes(bytes_for, *sizes), dtype=torch.uint8)
+
+
+@functools.lru_cache(4096)
+def scratch_bytes(bytes_for: Any, *sizes: int) -> int:
+    return int(bytes_for.run_here(*sizes))
+
+
+def has_hopper() -> bool:
+    return backend().is_hopper or not backend().is_gpu
+
+
 def suits_hopper(channels: int) -> bool:
     """Hopper's kernels do the matrix work of 256 channels, however few there are."""
-    return channels > 64 and (backend().is_hopper or not backend().is_gpu)
+    return channels > 64 and has_hopper()
 
 
 @functools.cache

@@ -5,10 +5,16 @@ from torch import Tensor, nn
 
 from course_utils._host.backend import backend
 from course_utils._host.errors import CourseError
-from course_utils._host.torch_internals import has_dispatch_modes, is_tracing, is_transformed
+from course_utils._host.torch_internals import (
+    has_dispatch_modes,
+    has_storage,
+    is_tracing,
+    is_transformed,
+)
 from course_utils._run import worker
 
 KERNEL_TYPES = (torch.float32, torch.float16, torch.bfloat16)
+PLAIN_TYPES = (Tensor, nn.Parameter, type(None))
 
 # Where a check runs on the simulator, the CPU is the device.
 is_simulating = worker.is_worker and not backend().is_gpu
@@ -25,13 +31,19 @@ def needs_op(*tensors: Tensor | None) -> bool:
     """Whether anything is watching. If not, the op would only cost more time than the kernel."""
     if torch.compiler.is_compiling() or is_tracing():
         return True
-    is_recording = torch.is_grad_enabled()
     for tensor in tensors:
-        if tensor is not None and (
-            type(tensor) not in (Tensor, nn.Parameter) or (is_recording and tensor.requires_grad)
-        ):
+        if type(tensor) not in PLAIN_TYPES:
             return True
     return has_dispatch_modes()
+
+
+def needs_op_for_gradient(dy: Tensor) -> bool:
+    """`is_grads_batched` and `vectorize` give a backward pass tensors that only an op can take."""
+    return needs_op(dy) or not has_storage(dy)
+
+
+def needs_gradients(*tensors: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
 
 
 def require_one_device(module: str, x: Tensor, *parameters: Tensor | None) -> None:

@@ -6,18 +6,18 @@ import torch
 from torch import Tensor
 
 from course_utils.nn._channels_last import (
+    Convolution,
     add_channels_last,
     branch_gradients,
-    convolve,
-    input_gradient,
+    new_channels_last,
     passes,
     suits_passes,
     to_channels_last,
-    weight_gradient,
 )
+from course_utils.nn._kernels import new_scratch
+from course_utils.nn._product import product, suits_product
 
 _MOST_TAPS = 33  # a thread holds four times as many values
-_THREADS_THAT_FILL_A_CARD = 1 << 18
 
 
 def suits(x: Tensor, parameters: list[Tensor]) -> bool:
@@ -26,41 +26,53 @@ def suits(x: Tensor, parameters: list[Tensor]) -> bool:
 
 
 def forward(x: Tensor, parameters: list[Tensor]) -> Tensor:
-    pointwise, before, taps, after, project, bias = parameters
-    wide = convolve(to_channels_last(x, bias), pointwise)
-    hidden, run = torch.empty_like(wide), _run_length(wide, taps)
-    _filter(x, taps).filter_gelu.run_here(wide, before, taps, after, hidden, *wide.shape, run)
-    del wide
-    return add_channels_last(x, convolve(hidden, project), bias, bias)
+    pointwise, *of_filter, project, bias = parameters
+    if not suits_product(x, project):
+        hidden = _filter_gelu(Convolution(pointwise, x)(to_channels_last(x, bias)), *of_filter)
+        return add_channels_last(x, Convolution(project, x)(hidden), bias, bias)
+    (N, C, L), E, y = x.shape, pointwise.shape[0], new_channels_last(x)
+    wide = x.new_empty(N, L, E + -E % 8) if x.dtype == torch.float32 else None
+    second = product("separable.cu", x, project)
+    first = second if wide is None else product("separable.cu", x, pointwise)
+    scratch = new_scratch(x, first.separable_scratch_bytes, C, E)
+    first.separable_expand.run_here(x, pointwise, project, y, wide, scratch, N, C, E, L)
+    hidden = _filter_gelu(Convolution(pointwise, x)(y) if wide is None else wide, *of_filter)
+    del y, wide
+    out = torch.empty_like(x)
+    second.separable_project.run_here(x, hidden, bias, out, scratch, N, C, E, L)
+    return out
 
 
 def gradients(x: Tensor, dout: Tensor, parameters: list[Tensor], of_weights: bool) -> list[Tensor]:
-    pointwise, before, taps, after, project, bias = parameters
+    pointwise, *of_filter, project, bias = parameters
+    expand, narrow, taps = Convolution(pointwise, x), Convolution(project, x), of_filter[1]
     y, (dbranch, dbias) = to_channels_last(x, bias), branch_gradients(dout, bias)
-    wide = convolve(y, pointwise)
-    (N, L, E), K, run = wide.shape, taps.shape[2], _run_length(wide, taps)
-    given = wide, before, taps, after, input_gradient(dbranch, wide, project)
-    hidden, dwide = torch.empty_like(wide), torch.empty_like(wide)
-    of_runs = x.new_empty(N * -(-L // run), K + 2, E, dtype=torch.float32)
-    _filter(x, taps).filter_gelu_gradients.run_here(*given, hidden, dwide, of_runs, N, L, E, run)
+    wide, library = expand(y), _filter(x, taps)
+    given, sizes = (
+        (wide, *of_filter, narrow.input_gradient(dbranch, wide)),
+        (*wide.shape[:2], taps.shape[0]),
+    )
+    hidden, dwide, *dfilter = (torch.empty_like(tensor) for tensor in (wide, wide, *of_filter))
+    scratch = new_scratch(x, library.filter_scratch_bytes, *sizes)
+    library.filter_gelu_gradients.run_here(*given, hidden, dwide, *dfilter, scratch, *sizes)
     del wide, given
-    dx = add_channels_last(dout, input_gradient(dwide, y, pointwise), None, bias)
+    dx = add_channels_last(dout, expand.input_gradient(dwide, y), None, bias)
     if not of_weights:
         return [dx]
-    sums = of_runs.sum(0)
     return [
         dx,
-        *(weight_gradient(dwide, y, pointwise), sums[K].clone()),  # an op may not return aliases
-        *(sums[:K].T[:, None], sums[K + 1].clone()),
-        *(weight_gradient(dbranch, hidden, project), dbias),
+        expand.weight_gradient(dwide, y),
+        *dfilter,
+        narrow.weight_gradient(dbranch, hidden),
+        dbias,
     ]
 
 
 def _filter(x: Tensor, taps: Tensor) -> Any:
-    return passes("filter.cu", x, taps, f"-DTAPS={taps.shape[2]}")
+    return passes("passes/filter.cu", x, taps, f"-DTAPS={taps.shape[2]}")
 
 
-def _run_length(wide: Tensor, taps: Tensor) -> int:
-    """Long runs waste less on their halos, and short ones make more threads."""
-    length = max(min(wide.numel() // _THREADS_THAT_FILL_A_CARD, 256), 2 * taps.shape[2])
-    return -(-length // 8) * 8
+def _filter_gelu(wide: Tensor, before: Tensor, taps: Tensor, after: Tensor) -> Tensor:
+    hidden, sizes = torch.empty_like(wide), (*wide.shape[:2], taps.shape[0])
+    _filter(wide, taps).filter_gelu.run_here(wide, before, taps, after, hidden, *sizes)
+    return hidden

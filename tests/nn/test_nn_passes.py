@@ -51,7 +51,7 @@ def test_any_shape(launches, kind, shape, others, dtype):
     module, reference, x, dy = pair(kind, shape, others, dtype)
     with true_float32():
         results = output_and_gradients(module, x, dy)
-    assert {"norm_gelu_dx", "filter_gelu_gradients"} & set(launches)
+    assert {"norm_gelu_gradients", "filter_gelu_gradients"} & set(launches)
     assert_as_accurate(results, reference, x, dy)
     with torch.no_grad():
         precision = "fp32" if dtype == torch.float32 else "bf16"

@@ -27,12 +27,14 @@ inline bool has_clusters() {
   return card_attribute(cudaDevAttrComputeCapabilityMajor) >= 9;
 }
 
-// <<<blocks, threads, 0, stream>>> in clusters of `cluster_blocks`. With `early`, the blocks may
+// <<<blocks, threads, shared_bytes, stream>>> in clusters of `cluster_blocks`. With `early`, the blocks may
 // start before the previous kernel has finished, so the kernel must call wait_for_previous_kernel()
 // before it touches global memory.
 template <class Arguments>
 void launch(void (*kernel)(Arguments), int blocks, int threads, int cluster_blocks, bool early,
-            cudaStream_t stream, Arguments arguments) {
+            cudaStream_t stream, Arguments arguments, size_t shared_bytes = 0) {
+  if (shared_bytes)
+    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
   cudaLaunchAttribute attributes[2];
   unsigned count = 0;
   if (early && has_clusters()) {
@@ -43,7 +45,8 @@ void launch(void (*kernel)(Arguments), int blocks, int threads, int cluster_bloc
     attributes[count].id = cudaLaunchAttributeClusterDimension;
     attributes[count++].val.clusterDim = {unsigned(cluster_blocks), 1, 1};
   }
-  const cudaLaunchConfig_t config = {dim3(blocks), dim3(threads), 0, stream, attributes, count};
+  const cudaLaunchConfig_t config = {dim3(blocks), dim3(threads), shared_bytes,
+                                     stream,       attributes,    count};
   cudaLaunchKernelEx(&config, kernel, arguments);
 }
 

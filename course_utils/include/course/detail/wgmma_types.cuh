@@ -8,8 +8,8 @@
 
 namespace course {
 
-// Rows of 128 bytes, from an address that is a multiple of 1,024. Vector p of row r lies at place
-// p ^ r % 8 of its row. The descriptor is of vectors 2 * k_step and the next.
+// Rows of 128 bytes, counted from an address that is a multiple of 1,024. Vector p of row r lies at
+// place p ^ r % 8. The descriptor is of vectors 2 * k_step and the next, from any `first` row on.
 __device__ inline unsigned long long swizzled(const Packet* first, int k_step) {
   return 1ull << 62 | (Matrix{first, 1, 64} + 2 * k_step).descriptor();
 }

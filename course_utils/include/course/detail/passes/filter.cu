@@ -1,8 +1,10 @@
 // The separable block between its two products, and the gradients of that: a bias, the padding, the
-// filter and GELU. Activations are [N, L, E]. It is built once for each number of TAPS, so that a
+// filter and GELU. Activations are [N, L, E], padded as in tile.cuh. It is built once for each number of TAPS, so that a
 // thread can slide along a run of one channel with its window in registers.
+#include <algorithm>
+#include <course/detail/passes/column_sums.cuh>
 #include <course/detail/passes/numbers.cuh>
-#include <course/slices.cuh>
+#include <course/hopper.cuh>
 
 #ifndef TAPS
 #define TAPS 9
@@ -11,11 +13,15 @@
 namespace course::passes {
 
 constexpr int THREADS = 128, HALO = TAPS / 2, STEP = 8;  // positions that are loaded together
+// Channels that a thread of the forward pass takes, if it has the registers.
+constexpr int FORWARD_WIDTH = sizeof(Number) == 2 && TAPS <= 21 ? 2 : 1;
 
 // Positions l - HALO to l + STEP + HALO, for the step that starts at l.
-using Window = float[TAPS - 1 + STEP];
+template <int WIDTH>
+using Window = Floats<WIDTH>[TAPS - 1 + STEP];
 
-__device__ inline void slide(Window& window) {
+template <int WIDTH>
+__device__ void slide(Window<WIDTH>& window) {
 #pragma unroll
   for (int i = 0; i < TAPS - 1; i++) window[i] = window[i + STEP];
 }
@@ -24,66 +30,106 @@ struct Filter {
   const Number* wide;  // the first product, without its bias
   const Parameter *before, *taps, *after;
   int N, L, E, run;
+  Number* hidden;
+  const Number* dhidden;
+  Number* dwide;
+  float* of_runs;  // [runs, TAPS + 2, padded(E)]: shares of the gradients of taps, before and after
 
-  __host__ __device__ size_t runs() const { return size_t(N) * parts_of(L, run); }
-  __host__ int blocks() const { return (runs() * E + THREADS - 1) / THREADS; }
+  __host__ __device__ int runs() const { return N * parts_of(L, run); }
+  __host__ __device__ unsigned threads(int width) const { return runs() * (padded(E) / width); }
 };
 
 // What one thread owns. Neighbouring threads have neighbouring channels.
+template <int WIDTH>
 struct Run {
-  size_t number, start;  // `start` is that of its channel in its sample
-  int channel, first, end, L, E;
-  float before, taps[TAPS], after;
+  using Values = Floats<WIDTH>;
+  using Numbers = Vector<Number, WIDTH>;
 
-  __device__ Run(const Filter& filter, size_t thread) : L(filter.L), E(filter.E) {
-    number = thread / E, channel = thread % E;
-    start = number / parts_of(L, filter.run) * L * E + channel;
-    first = number % parts_of(L, filter.run) * filter.run, end = min(first + filter.run, L);
-    before = float(filter.before[channel]), after = float(filter.after[channel]);
+  size_t start;  // of its channels in its sample
+  int number, channel, first, end, L, pitch;
+  Values before, taps[TAPS], after;
+
+  __device__ Run(const Filter& filter, unsigned thread) : L(filter.L), pitch(padded(filter.E)) {
+    const unsigned along = parts_of(L, filter.run);
+    number = thread / (pitch / WIDTH), channel = thread % (pitch / WIDTH) * WIDTH;
+    start = size_t(number / along) * L * pitch + channel;
+    first = number % along * filter.run, end = min(first + filter.run, L);
+    auto own = [&](const Parameter* array, int stride) {
+      return Values{}.each([&](float, int j) {
+        return channel + j < filter.E ? widen(array[(channel + j) * stride]) : 0.0f;
+      });
+    };
+    before = own(filter.before, 1), after = own(filter.after, 1);
 #pragma unroll
-    for (int k = 0; k < TAPS; k++) taps[k] = float(filter.taps[channel * TAPS + k]);
+    for (int k = 0; k < TAPS; k++) taps[k] = own(filter.taps + k, TAPS);
   }
 
   __device__ bool has(int l) const { return first <= l && l < end; }
   __device__ bool exists(int l) const { return unsigned(l) < unsigned(L); }
 
-  // COUNT values from position l on, each plus `bias`, and zeros for the padding.
+  // COUNT positions from l on. They are fetched a step before they are unpacked.
   template <int COUNT>
-  __device__ void load(float* to, const Number* from, int l, float bias) const {
-    Number loaded[COUNT + 1] = {};  // COUNT may be 0
+  __device__ void fetch(Numbers* to, const Number* from, int l) const {
 #pragma unroll
     for (int i = 0; i < COUNT; i++) {
-      if (exists(l + i)) loaded[i] = (from + start)[(l + i) * E];
+      to[i] = {};
+      if (exists(l + i))
+        to[i] = Numbers::load(reinterpret_cast<const Numbers*>(from + start + (l + i) * pitch));
     }
-#pragma unroll
-    for (int i = 0; i < COUNT; i++) to[i] = exists(l + i) ? float(loaded[i]) + bias : 0.0f;
   }
 
-  __device__ void store(Number* to, int l, float value) const {
-    (to + start)[l * E] = Number(value);
+  // Each plus `bias`, but for the padding.
+  template <int COUNT>
+  __device__ void unpack(Values* to, const Numbers* fetched, int l, const Values& bias) const {
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) {
+      to[i] = fetched[i].floats().each(
+          [&](float v, int j) { return exists(l + i) ? v + bias.at[j] : v; });
+    }
   }
 
-  __device__ float filtered(const Window& window, int i) const {
-    float sum = after;
+  // Fills the window for the step before l, and fetches what the step at l adds.
+  __device__ void begin(Window<WIDTH>& window, Numbers (&next)[STEP], const Number* wide,
+                        int l) const {
+    Numbers fetched[TAPS];
+    fetch<TAPS - 1>(fetched, wide, l - HALO);
+    fetch<STEP>(next, wide, l + HALO);
+    unpack<TAPS - 1>(window, fetched, l - HALO, before);
+  }
+
+  __device__ void store(Number* to, int l, const Values& values) const {
+    reinterpret_cast<Numbers*>(to + start + l * pitch)->store(values.each([](float v, int) {
+      return operand(v);
+    }));
+  }
+
+  __device__ Values filtered(const Window<WIDTH>& window, int i) const {
+    return after.each([&](float sum, int j) {
 #pragma unroll
-    for (int k = 0; k < TAPS; k++) sum += taps[k] * window[i + k];
-    return sum;
+      for (int k = 0; k < TAPS; k++) sum += taps[k].at[j] * window[i + k].at[j];
+      return sum;
+    });
   }
 };
 
-__global__ void __launch_bounds__(THREADS) forward(Filter filter, Number* hidden) {
-  const size_t thread = size_t(blockIdx.x) * THREADS + threadIdx.x;
-  if (thread >= filter.runs() * filter.E) return;
-  const Run run(filter, thread);
-  Window window;
-  run.load<TAPS - 1>(window, filter.wide, run.first - HALO, run.before);
+__global__ void __launch_bounds__(THREADS) forward(Filter filter) {
+  const unsigned thread = blockIdx.x * THREADS + threadIdx.x;
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+  if (thread >= filter.threads(FORWARD_WIDTH)) return;
+  const Run<FORWARD_WIDTH> run(filter,
+                               filter.threads(FORWARD_WIDTH) - 1 - thread);  // the last are in L2
+  Window<FORWARD_WIDTH> window;
+  Vector<Number, FORWARD_WIDTH> next[STEP];
+  run.begin(window, next, filter.wide, run.first);
 #pragma unroll 1
   for (int l = run.first; l < run.end; l += STEP) {
-    run.load<STEP>(window + TAPS - 1, filter.wide, l + HALO, run.before);
+    run.unpack<STEP>(window + TAPS - 1, next, l + HALO, run.before);
+    if (l + STEP < run.end) run.fetch<STEP>(next, filter.wide, l + STEP + HALO);
 #pragma unroll
     for (int i = 0; i < STEP; i++) {
-      const float value = activation(run.filtered(window, i));
-      if (l + i < run.end) run.store(hidden, l + i, value);
+      const auto values = run.filtered(window, i).each([](float v, int) { return activation(v); });
+      if (l + i < run.end) run.store(filter.hidden, l + i, values);
     }
     slide(window);
   }
@@ -91,74 +137,118 @@ __global__ void __launch_bounds__(THREADS) forward(Filter filter, Number* hidden
 
 // A position's gradient comes from the outputs up to HALO away. So this goes that far beyond both
 // ends of the run, and stores each gradient HALO positions late.
-__global__ void __launch_bounds__(THREADS)
-    backward(Filter filter, const Number* dhidden, Number* hidden, Number* dwide, float* of_runs) {
-  const size_t thread = size_t(blockIdx.x) * THREADS + threadIdx.x;
-  if (thread >= filter.runs() * filter.E) return;
-  const Run run(filter, thread);
-  Window window, dfiltered = {};
+__global__ void __launch_bounds__(THREADS) backward(Filter filter) {
+  const unsigned thread = blockIdx.x * THREADS + threadIdx.x;
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+  if (thread >= filter.threads(1)) return;
+  const Run<1> run(filter, thread);
+  Window<1> window, dfiltered = {};
+  Vector<Number, 1> next[STEP], dnext[STEP];
   float dtaps[TAPS] = {}, dbefore = 0.0f, dafter = 0.0f;
-  run.load<TAPS - 1>(window, filter.wide, run.first - 2 * HALO, run.before);
+  run.fetch<STEP>(dnext, filter.dhidden, run.first - HALO);
+  run.begin(window, next, filter.wide, run.first - HALO);
 #pragma unroll 1
   for (int l = run.first - HALO; l < run.end + HALO; l += STEP) {
-    run.load<STEP>(window + TAPS - 1, filter.wide, l + HALO, run.before);
-    run.load<STEP>(dfiltered + TAPS - 1, dhidden, l, 0.0f);
+    run.unpack<STEP>(window + TAPS - 1, next, l + HALO, run.before);
+#pragma unroll
+    for (int i = 0; i < STEP; i++) dfiltered[TAPS - 1 + i] = dnext[i].floats();
+    if (l + STEP < run.end + HALO) {
+      run.fetch<STEP>(next, filter.wide, l + STEP + HALO);
+      run.fetch<STEP>(dnext, filter.dhidden, l + STEP);
+    }
 #pragma unroll
     for (int i = 0; i < STEP; i++) {
-      const float v = run.filtered(window, i);
-      float& dv = dfiltered[TAPS - 1 + i];
+      const float v = run.filtered(window, i).at[0];
+      float& dv = dfiltered[TAPS - 1 + i].at[0];
       dv = run.exists(l + i) ? dv * slope_of_activation(v) : 0.0f;
       if (run.has(l + i)) {
-        run.store(hidden, l + i, activation(v));
+        run.store(filter.hidden, l + i, {activation(v)});
         dafter += dv;
 #pragma unroll
-        for (int k = 0; k < TAPS; k++) dtaps[k] += dv * window[i + k];
+        for (int k = 0; k < TAPS; k++) dtaps[k] += dv * window[i + k].at[0];
       }
       if (run.has(l + i - HALO)) {
         float sum = 0.0f;
 #pragma unroll
-        for (int k = 0; k < TAPS; k++) sum += run.taps[k] * dfiltered[TAPS - 1 + i - k];
-        run.store(dwide, l + i - HALO, sum);
+        for (int k = 0; k < TAPS; k++) sum += run.taps[k].at[0] * dfiltered[TAPS - 1 + i - k].at[0];
+        run.store(filter.dwide, l + i - HALO, {sum});
         dbefore += sum;
       }
     }
     slide(window), slide(dfiltered);
   }
-  float* sums = of_runs + run.number * (TAPS + 2) * run.E + run.channel;
+  float* sums = filter.of_runs + size_t(run.number) * (TAPS + 2) * run.pitch + run.channel;
 #pragma unroll
-  for (int k = 0; k < TAPS; k++) sums[k * run.E] = dtaps[k];
-  sums[TAPS * run.E] = dbefore, sums[(TAPS + 1) * run.E] = dafter;
+  for (int k = 0; k < TAPS; k++) sums[k * run.pitch] = dtaps[k];
+  sums[TAPS * run.pitch] = dbefore, sums[(TAPS + 1) * run.pitch] = dafter;
+}
+
+struct Sums {
+  Shares shares;
+  Parameter *dbefore, *dtaps, *dafter;
+  int E;
+};
+
+__global__ void add_up(Sums sums) {
+  wait_for_previous_kernel();
+  sums.shares.add_up(blockIdx.x, [&](int column, float sum) {
+    const int k = column / padded(sums.E), channel = column % padded(sums.E);
+    if (channel >= sums.E) return;
+    narrow(k < TAPS ? sums.dtaps[channel * TAPS + k]
+                    : (k == TAPS ? sums.dbefore : sums.dafter)[channel],
+           sum);
+  });
 }
 
 inline Filter filter_of(const void* wide, const void* before, const void* taps, const void* after,
-                        int N, int L, int E, int run) {
-  return {(const Number*)wide,
-          (const Parameter*)before,
-          (const Parameter*)taps,
-          (const Parameter*)after,
-          N,
-          L,
-          E,
-          run};
+                        void* hidden, int N, int L, int E, int run) {
+  auto parameters = [](const void* array) { return static_cast<const Parameter*>(array); };
+  return {
+      (const Number*)wide, parameters(before), parameters(taps), parameters(after), N, L, E, run,
+      (Number*)hidden};
+}
+
+// Long runs waste less on their halos, and short ones make more threads.
+inline int run_length(int N, int L, int E, int threads_for_each_multiprocessor, int least) {
+  const size_t threads =
+      threads_for_each_multiprocessor * card_attribute(cudaDevAttrMultiProcessorCount);
+  const int run = std::clamp<size_t>(size_t(N) * L * E / threads, least, 256);
+  return parts_of(parts_of(L, parts_of(L, run)), STEP) * STEP;
+}
+
+inline int backward_run(int N, int L, int E) {
+  return run_length(N, L, E, 2048, std::max(2 * TAPS, 16));
 }
 
 }  // namespace course::passes
 
-// A thread takes `run` positions.
 void filter_gelu(const void* wide, const void* before, const void* taps, const void* after,
-                 void* hidden, int N, int L, int E, int run, cudaStream_t stream) {
+                 void* hidden, int N, int L, int E, cudaStream_t stream) {
   using namespace course::passes;
-  const Filter filter = filter_of(wide, before, taps, after, N, L, E, run);
-  forward<<<filter.blocks(), THREADS, 0, stream>>>(filter, (Number*)hidden);
+  const int run = run_length(N, L, E, 4096, 16);
+  const Filter filter = filter_of(wide, before, taps, after, hidden, N, L, E, run);
+  course::launch(forward, course::parts_of(filter.threads(FORWARD_WIDTH), THREADS), THREADS, 1,
+                 true, stream, filter);
 }
 
-// It writes `hidden` again. of_runs is [runs, TAPS + 2, E]: shares of the gradients of the taps, of
-// `before` and of `after`.
+size_t filter_scratch_bytes(int N, int L, int E) {
+  using namespace course::passes;
+  return sizeof(float) * N * course::parts_of(L, backward_run(N, L, E)) * (TAPS + 2) * padded(E);
+}
+
+// It writes `hidden` again.
 void filter_gelu_gradients(const void* wide, const void* before, const void* taps,
                            const void* after, const void* dhidden, void* hidden, void* dwide,
-                           float* of_runs, int N, int L, int E, int run, cudaStream_t stream) {
+                           void* dbefore, void* dtaps, void* dafter, void* scratch, int N, int L,
+                           int E, cudaStream_t stream) {
   using namespace course::passes;
-  const Filter filter = filter_of(wide, before, taps, after, N, L, E, run);
-  backward<<<filter.blocks(), THREADS, 0, stream>>>(filter, (const Number*)dhidden, (Number*)hidden,
-                                                    (Number*)dwide, of_runs);
+  Filter filter = filter_of(wide, before, taps, after, hidden, N, L, E, backward_run(N, L, E));
+  filter.dhidden = (const Number*)dhidden, filter.dwide = (Number*)dwide,
+  filter.of_runs = (float*)scratch;
+  course::launch(backward, course::parts_of(filter.threads(1), THREADS), THREADS, 1, true, stream,
+                 filter);
+  const Shares shares = {filter.of_runs, filter.runs(), (TAPS + 2) * padded(E)};
+  const Sums sums = {shares, (Parameter*)dbefore, (Parameter*)dtaps, (Parameter*)dafter, E};
+  course::launch(add_up, shares.blocks(), 256, 1, true, stream, sums);
 }

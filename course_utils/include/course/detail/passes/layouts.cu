@@ -1,60 +1,106 @@
 // The passes into and out of the channels-last layout, in which the library's convolutions are
 // fastest, and aligned at any length.
+#include <course/detail/passes/column_sums.cuh>
 #include <course/detail/passes/tile.cuh>
+#include <course/hopper.cuh>
 
 namespace course::passes {
 
-__global__ void __launch_bounds__(THREADS)
-    to_last(const Number* x, Number* out, float* sums, int C, int L) {
-  const Tile tile(blockIdx.x % Tile::count(C, L), C, L);
-  const size_t sample = size_t(blockIdx.x / Tile::count(C, L)) * C * L;
-  Values v;
-  tile.first.load(v, x + sample);
-  turn(v);
-  tile.last.store(out + sample, v);
-  if (!sums) return;
-  __shared__ float of_rows[ROWS_AT_ONCE][SIDE];
-  float sum = 0.0f;
-  for (float value : v) sum += value;
-  of_rows[threadIdx.x / SIDE][threadIdx.x % SIDE] = sum;
+struct Turn {
+  const Number *x, *branch;
+  const Parameter* bias;
+  Number* out;
+  float* sums;
+  int N, C, L;
+
+  __device__ int my_sample() const { return blockIdx.x / Tile::count(C, L); }
+  __device__ Tile my_tile() const { return Tile(blockIdx.x % Tile::count(C, L), C, L); }
+};
+
+__global__ void __launch_bounds__(THREADS) to_last(Turn turn) {
+  __shared__ ChannelsFirst<Number> x;
+  __shared__ float of_warps[THREADS / 32][CHANNELS];
+  const Tile tile = turn.my_tile();
+  const int sample = turn.my_sample();
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+  Values sums = x.turn(turn.x, turn.out, turn.N, tile, sample);
+  if (!turn.sums) return;
+#pragma unroll
+  for (int j = 0; j < WIDTH; j++) {
+    for (int offset : {8, 16}) sums.at[j] += __shfl_xor_sync(ALL_LANES, sums.at[j], offset);
+    if (threadIdx.x % 32 < 8) of_warps[threadIdx.x / 32][threadIdx.x % 8 * WIDTH + j] = sums.at[j];
+  }
   __syncthreads();  // all are there
-  if (threadIdx.x >= SIDE || tile.last.count <= 0) return;
-  for (int row = 1; row < ROWS_AT_ONCE; row++) sum += of_rows[row][threadIdx.x];
-  sums[size_t(blockIdx.x / parts_of(C, SIDE)) * C + tile.last.start % C] = sum;
+  const int channel = tile.first_channel + threadIdx.x;
+  if (threadIdx.x >= CHANNELS || channel >= turn.C) return;
+  float sum = 0.0f;
+  for (const auto& of_warp : of_warps) sum += of_warp[threadIdx.x];
+  turn.sums[size_t(blockIdx.x / Tile::across(turn.C)) * turn.C + channel] = sum;
 }
 
-__global__ void __launch_bounds__(THREADS)
-    add_back(const Number* x, const Number* branch, const Parameter* bias, Number* out, int C,
-             int L) {
-  const Tile tile(blockIdx.x % Tile::count(C, L), C, L);
-  const size_t sample = size_t(blockIdx.x / Tile::count(C, L)) * C * L;
-  Values v, residual;
-  tile.last.load(v, branch + sample);
-  tile.first.load(residual, x + sample);
-  const int channel = tile.last.start % C;  // a thread has just one, before the turn
-  const float own_bias = bias ? float(bias[channel]) : 0.0f;
-  for (float& value : v) value += own_bias;
-  turn(v);
+struct Bias {
+  Shares shares;
+  Parameter* gradient;
+};
+
+__global__ void __launch_bounds__(THREADS) add_up_bias(Bias bias) {
+  wait_for_previous_kernel();
+  bias.shares.add_up(blockIdx.x, [&](int c, float sum) { narrow(bias.gradient[c], sum); });
+}
+
+__global__ void __launch_bounds__(THREADS) add_back(Turn turn) {
+  __shared__ ChannelsFirst<Number> x;
+  __shared__ ChannelsLast branch;
+  const Tile tile = turn.my_tile();
+  const int sample = turn.my_sample();
+  wait_for_previous_kernel();
+  x.start_copy(turn.x, turn.N, tile, sample);
+  branch.start_copy(turn.branch, tile, sample);
+  const Values bias = Values{}.each([&](float, int j) {
+    const int channel = tile.channel(Place::along_positions(0)) + j;
+    return turn.bias && channel < turn.C ? widen(turn.bias[channel]) : 0.0f;
+  });
+  await_tiles();
 #pragma unroll
-  for (int k = 0; k < HELD; k++) v[k] += residual[k];
-  tile.first.store(out + sample, v);
+  for (int i = 0; i < PLACES; i++) {
+    const Place place = Place::along_positions(i);
+    if (!tile.has(place)) continue;
+    const Values residual = x.read(turn.x, tile, sample, place);
+    auto add = [&](float value, int j) { return value + bias.at[j] + residual.at[j]; };
+    tile.store_first(turn.out, sample, place, branch.read(place).each(add));
+  }
 }
 
 }  // namespace course::passes
 
-// x is [N, C, L], and out is [N, L, C]. Unless it is null, `sums` gets each channel's sum over every
-// SIDE positions: those of a gradient add up to a bias's.
-void to_channels_last(const void* x, void* out, float* sums, int N, int C, int L,
+size_t sums_scratch_bytes(int N, int C, int L) {
+  return sizeof(float) * N * course::parts_of(L, course::passes::POSITIONS) * C;
+}
+
+// x is [N, C, L], and out is [N, L, C]. Unless it is null, `sums` gets each channel's sum, which
+// takes scratch. Those of a gradient are a bias's.
+void to_channels_last(const void* x, void* out, void* sums, void* scratch, int N, int C, int L,
                       cudaStream_t stream) {
   using namespace course::passes;
-  to_last<<<N * Tile::count(C, L), THREADS, 0, stream>>>((const Number*)x, (Number*)out, sums, C,
-                                                         L);
+  const Turn turn = {(const Number*)x, nullptr, nullptr, (Number*)out, (float*)scratch, N, C, L};
+  course::launch(to_last, N * Tile::count(C, L), THREADS, 1, true, stream, turn);
+  if (!sums) return;
+  const Bias bias = {{turn.sums, N * course::parts_of(L, POSITIONS), C}, (Parameter*)sums};
+  course::launch(add_up_bias, bias.shares.blocks(), THREADS, 1, true, stream, bias);
 }
 
 // out = x + branch + bias, where the branch alone is [N, L, C]. The bias may be null.
 void add_channels_last(const void* x, const void* branch, const void* bias, void* out, int N, int C,
                        int L, cudaStream_t stream) {
   using namespace course::passes;
-  add_back<<<N * Tile::count(C, L), THREADS, 0, stream>>>(
-      (const Number*)x, (const Number*)branch, (const Parameter*)bias, (Number*)out, C, L);
+  const Turn turn = {(const Number*)x,
+                     (const Number*)branch,
+                     (const Parameter*)bias,
+                     (Number*)out,
+                     nullptr,
+                     N,
+                     C,
+                     L};
+  course::launch(add_back, N * Tile::count(C, L), THREADS, 1, true, stream, turn);
 }

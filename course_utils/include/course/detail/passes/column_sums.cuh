@@ -1,0 +1,42 @@
+// Adds up the shares of a parameter's gradient that other blocks have left, in a fixed order.
+#pragma once
+
+#include <course/detail/vector.cuh>
+#include <course/slices.cuh>
+
+namespace course::passes {
+
+struct Shares {
+  const float* values;  // [rows, columns]
+  int rows, columns;
+
+  // A block takes fewer columns where the rows are many.
+  __host__ __device__ int width() const {
+    return rows <= 16 ? 256 : rows <= 128 ? 32 : rows <= 512 ? 8 : 2;
+  }
+  __host__ __device__ int blocks() const { return rows ? parts_of(columns, width()) : 0; }
+
+  // A block of 256 threads calls it, and it calls store(column, sum).
+  template <class Store>
+  __device__ void add_up(int block, Store store) const {
+    __shared__ float partial[256];
+    const int column = block * width() + threadIdx.x % width();
+    float sum = 0.0f;
+    const int step = 256 / width(), end = column < columns ? rows : 0;
+    for (int first = threadIdx.x / width(); first < end; first += 8 * step) {
+      auto share = [&](float, int k) {
+        return first + k * step < end ? values[size_t(first + k * step) * columns + column] : 0.0f;
+      };
+      sum += Floats<8>{}.each(share).total();
+    }
+    for (int offset = width(); offset < 32; offset *= 2)
+      sum += __shfl_xor_sync(ALL_LANES, sum, offset);
+    partial[threadIdx.x] = sum;
+    __syncthreads();  // all have written before any reads
+    if (threadIdx.x >= width() || column >= columns) return;
+    for (int i = threadIdx.x + max(width(), 32); i < 256; i += max(width(), 32)) sum += partial[i];
+    store(column, sum);
+  }
+};
+
+}  // namespace course::passes

@@ -1,0 +1,134 @@
+// What a consumer warp does with its sums, which are of 16 outputs at COLUMNS positions.
+#pragma once
+
+#include <course/detail/product/layout.cuh>
+#include <course/detail/scaling.cuh>
+#include <course/l2_hints.cuh>
+
+#ifndef AT_ONCE
+#define AT_ONCE 1  // positions that a lane loads or stores together, which must divide L
+#endif
+
+namespace course::product {
+
+using Sums = float[COLUMNS / 2];
+
+__device__ inline int half_of_outputs() { return OUTPUTS == 128 ? warp_number() / 4 : 0; }
+__device__ inline int first_column() { return OUTPUTS == 128 ? 0 : warp_number() / 4 * COLUMNS; }
+
+struct Share {
+  int sample, first_output, first_position, columns;
+
+  __device__ Share(const Product& p, const Tile& tile)
+      : sample(tile.sample),
+        first_output(tile.first_output + half_of_outputs() * 64 + warp_number() % 4 * 16),
+        first_position(tile.first_position + first_column()),
+        columns(min(p.L - first_position, COLUMNS)) {}
+};
+
+// Stores them as they are, in [N, L, padded(outputs)]. Eight lanes fill a sector of float32.
+struct ToChannelsLast : Share {
+  using Share::Share;
+
+  __device__ static void prefetch(const Product&, const Tile&) {}
+
+  __device__ void finish(const Sums& sums, Shared&, const Product& p) const {
+    const int pitch = padded(p.outputs), g = threadIdx.x % 32 / 4, own = threadIdx.x % 4 * 2;
+    Number* out = p.out + (size_t(sample) * p.L + first_position + own) * pitch + first_output + g;
+#pragma unroll
+    for (int i = 0; i < COLUMNS / 2; i++) {
+      const int column = i / 4 * 8 + i % 2, row = i / 2 % 2 * 8;
+      if (first_output + row < pitch && column < columns - own)
+        narrow(out[column * pitch + row], sums[i]);
+    }
+  }
+};
+
+// Undoes any scales, and adds the bias and the residual. It turns the sums in pieces, so that its
+// lanes lie along the positions.
+struct AddToResidual : Share {
+  using Numbers = Vector<Number, AT_ONCE>;
+  static constexpr int PER_ROW = PIECE / 32 / AT_ONCE, PIECES = COLUMNS / PIECE;
+  using Residual = Numbers[16][PER_ROW];
+
+  Residual residual;
+  float unscale = 1.0f;
+  float2 outputs[2];  // of this lane's two: what undoes the scale of its weights, and its bias
+
+  __device__ static size_t start_of(const Share& share, const Product& p) {
+    return (size_t(share.sample) * p.outputs + share.first_output) * p.L + share.first_position;
+  }
+
+  __device__ static void prefetch(const Product& p, const Tile& tile) {
+    const Share share(p, tile);
+    const int row = threadIdx.x % 32;
+    if (row >= min(p.outputs - share.first_output, 16)) return;
+    course::prefetch(p.residual + start_of(share, p) + row * p.L,
+                     share.columns * int(sizeof(Number)));
+  }
+
+  // It starts the loads that it has registers for, since the products come next.
+  __device__ AddToResidual(const Product& p, const Tile& tile) : Share(p, tile) {
+    load(residual, p, 0);
+    const bool is_scaled = IS_FLOAT32 && p.is_scaled;
+    if (is_scaled) unscale = undoing(p.sample_scales[sample]);
+#pragma unroll
+    for (int i = 0; i < 2; i++) {
+      const int output = min(first_output + 8 * i + int(threadIdx.x % 32 / 4), p.outputs - 1);
+      outputs[i] = {is_scaled ? undoing(p.output_scales[output]) : 1.0f, widen(p.bias[output])};
+    }
+  }
+
+  // Calls visit(row, k, column in the piece, offset from the start, whether it exists).
+  template <class Visit>
+  __device__ void for_each(const Product& p, int piece, Visit visit) const {
+    const int own = threadIdx.x % 32 * AT_ONCE, pitch = opaque(p.L),
+              rows = opaque(p.outputs - first_output);
+#pragma unroll
+    for (int i = 0; i < 16 * PER_ROW; i++) {
+      const int row = i / PER_ROW, k = i % PER_ROW, column = piece * PIECE + 32 * k;
+      visit(row, k, own + 32 * k, ptrdiff_t(row * pitch + own) + column,
+            row < rows && own < columns - column);
+    }
+  }
+
+  __device__ void load(Residual& to, const Product& p, int piece) const {
+    const Number* from = opaque(p.residual + start_of(*this, p));
+    for_each(p, piece, [&](int row, int k, int, ptrdiff_t at, bool exists) {
+      to[row][k] = {};
+      if (exists) to[row][k] = Numbers::load<true>(reinterpret_cast<const Numbers*>(from + at));
+    });
+  }
+
+  __device__ void finish(const Sums& sums, Shared& shared, const Product& p) {
+    auto& turned = shared.pieces[threadIdx.x / 32];
+    Number* out = opaque(p.out + start_of(*this, p));
+#pragma unroll
+    for (int piece = 0; piece < PIECES; piece++) {
+#pragma unroll
+      for (int i = 0; i < PIECE / 4; i++) {
+        const float* pair = &sums[piece * PIECE / 2 + 2 * i];
+        auto branch = [&](float sum) {
+          return (IS_FLOAT32 ? sum * outputs[i % 2].x * unscale : sum) + outputs[i % 2].y;
+        };
+        float* to = &turned[i % 2 * 8 + threadIdx.x % 32 / 4][i / 2 * 8 + threadIdx.x % 4 * 2];
+        *reinterpret_cast<float2*>(to) = {branch(pair[0]), branch(pair[1])};
+      }
+      Residual next;
+      if (piece + 1 < PIECES) load(next, p, piece + 1);
+      __syncwarp();  // the piece is whole
+      for_each(p, piece, [&](int row, int k, int column, ptrdiff_t at, bool exists) {
+        using Branch = Vector<float, AT_ONCE>;
+        const auto branch =
+            Branch::load(reinterpret_cast<const Branch*>(&turned[row][column])).floats();
+        const auto sum =
+            residual[row][k].floats().each([&](float x, int j) { return x + branch.at[j]; });
+        if (exists) reinterpret_cast<Numbers*>(out + at)->store(sum);
+        if (piece + 1 < PIECES) residual[row][k] = next[row][k];
+      });
+      __syncwarp();  // all have read it
+    }
+  }
+};
+
+}  // namespace course::product

@@ -1,0 +1,70 @@
+// The separable block's two products on Hopper. The filter goes between them.
+#include <course/detail/passes/tile.cuh>
+#include <course/detail/product/kernel.cuh>
+
+namespace course::product {
+
+struct Block {
+  Product expand, project;
+  const Parameter *pointwise, *projection;
+
+  Block(int N, int C, int E, int L, Scratch& scratch)
+      : expand{1, N * L, C, E, 1, 1}, project{N, L, E, C, 1, 1} {
+    project.take_weights(scratch);
+    if (IS_FLOAT32) expand.take_weights(scratch);
+  }
+
+  __host__ __device__ int packing_blocks() const {
+    return project.packed_outputs() + (IS_FLOAT32 ? expand.packed_outputs() : 0);
+  }
+};
+
+// A block packs one output's weights, or turns a tile of x.
+__global__ void __launch_bounds__(passes::THREADS) prepare(Block block) {
+  __shared__ passes::ChannelsFirst<Number> x;
+  const Product& p = block.project;
+  const int job = blockIdx.x, tiles = passes::Tile::count(p.outputs, p.L);
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+  if (job < p.packed_outputs()) return p.pack<Number>(block.projection, job);
+  if (job < block.packing_blocks())
+    return block.expand.pack<Number>(block.pointwise, job - p.packed_outputs());
+  const unsigned number = job - block.packing_blocks();
+  x.turn(p.residual, (Number*)block.expand.activations, p.N, {number % tiles, p.outputs, p.L},
+         number / tiles);
+}
+
+}  // namespace course::product
+
+size_t separable_scratch_bytes(int C, int E) {
+  course::Scratch memory(nullptr);
+  course::product::Block(1, C, E, 1, memory);
+  return memory.bytes;
+}
+
+// It packs the weights, and turns x into y, which is channels-last. In float32 it also makes `wide`.
+// In 16 bits the library does that as fast.
+void separable_expand(const void* x, const void* pointwise, const void* projection, void* y,
+                      void* wide, void* scratch, int N, int C, int E, int L, cudaStream_t stream) {
+  using namespace course;
+  using namespace course::product;
+  Scratch memory(scratch);
+  Block block(N, C, E, L, memory);
+  block.pointwise = (const Parameter*)pointwise, block.projection = (const Parameter*)projection;
+  block.project.residual = (const Number*)x;
+  block.expand.activations = y, block.expand.out = (Number*)wide;
+  const int blocks = block.packing_blocks() + N * passes::Tile::count(C, L);
+  launch(prepare, blocks, passes::THREADS, 1, true, stream, block);
+  if constexpr (IS_FLOAT32) multiply<ToChannelsLast>(block.expand, stream);
+}
+
+// It needs scratch as separable_expand left it.
+void separable_project(const void* x, const void* hidden, const void* bias, void* out,
+                       void* scratch, int N, int C, int E, int L, cudaStream_t stream) {
+  using namespace course::product;
+  course::Scratch memory(scratch);
+  Product p = Block(N, C, E, L, memory).project;
+  p.activations = hidden, p.bias = (const Parameter*)bias, p.residual = (const Number*)x,
+  p.out = (Number*)out;
+  multiply<AddToResidual>(p, stream);
+}

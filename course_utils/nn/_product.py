@@ -1,0 +1,39 @@
+"""Hopper's general convolution kernel: the choice of its tile, and of its build."""
+
+import functools
+from typing import Any
+
+from torch import Tensor
+
+from course_utils.nn._channels_last import is_true_float32, passes
+from course_utils.nn._kernels import has_hopper
+
+_MULTIPROCESSORS = 132
+# Outputs by positions, and an H100's cycles for one tap of 64 channels in such a tile
+_TILES = {(128, 256): 1100, (128, 128): 600, (64, 256): 620, (64, 128): 380}
+EXTRA = ()
+
+
+def suits_product(x: Tensor, weight: Tensor, dilation: int = 1) -> bool:
+    """Its tiles end with a sample, so a batch of very short ones would leave them empty."""
+    (N, _, L), K = x.shape, weight.shape[2]
+    is_in_range = max(N * L + K * dilation, weight.numel()) < 2**30
+    return has_hopper() and is_in_range and not is_true_float32(x) and (L >= 64 or N <= 8)
+
+
+def product(file: str, x: Tensor, weight: Tensor) -> Any:
+    """The launchers of a file in detail/product/, built for that convolution of x's positions."""
+    N, _, L = x.shape
+    outputs, length = _best_tile(N, L, *weight.shape)
+    at_once = 2 if L % 2 == 0 and x.data_ptr() % 8 == 0 else 1
+    flags = f"-DTILE_OUTPUTS={outputs}", f"-DTILE_LENGTH={length}", f"-DAT_ONCE={at_once}"
+    return passes(f"product/{file}", x, weight, *flags, *EXTRA)
+
+
+@functools.lru_cache(4096)
+def _best_tile(N: int, L: int, outputs: int, inputs: int, taps: int) -> tuple[int, int]:
+    def cycles(tile: tuple[int, int]) -> float:
+        waves = -(-N * -(-outputs // tile[0]) * -(-L // tile[1]) // _MULTIPROCESSORS)
+        return waves * (inputs / 64 * taps * _TILES[tile] + tile[0] * tile[1] / 8 + 1000)
+
+    return min(_TILES, key=cycles)
