@@ -15,7 +15,7 @@ from course_utils.nn._channels_last import (
     suits_passes,
 )
 from course_utils.nn._kernels import new_scratch
-from course_utils.nn._product import product, suits_product
+from course_utils.nn._product import gradient_span, product, suits_product
 
 Layer = tuple[list[Tensor], int, float]  # its parameters, dilation and eps
 
@@ -63,6 +63,14 @@ def _gradients_of_layer(
     x: Tensor, dout: Tensor, parameters: list[Tensor], dilation: int, eps: float, of_weights: bool
 ) -> list[Tensor]:
     norm_weight, norm_bias, weight, bias = parameters
+    if suits_product(x, weight, dilation):
+        library = product("dilated_gradients.cu", x, weight, gradient_span(x.shape[1]))
+        sizes, found = (*x.shape, weight.shape[2]), list(map(torch.empty_like, (x, *parameters)))
+        scratch = new_scratch(x, library.gradients_scratch_bytes, *sizes)
+        library.dilated_gradients.run_here(
+            x, *parameters[:3], dout, *found, scratch, *sizes, dilation, eps, of_weights
+        )
+        return found if of_weights else found[:1]
     convolution = Convolution(weight, x, dilation)
     y, scratch = _activate(x, norm_weight, norm_bias, eps, with_gradients=True)
     dbranch, dbias = branch_gradients(dout, bias)

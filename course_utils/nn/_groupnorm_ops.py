@@ -20,6 +20,7 @@ _FORWARD_FLAGS = {
 # torch.compile moves convolutions to channels-last, and would otherwise turn x back for these ops.
 _ANY_LAYOUT = (torch.Tag.flexible_layout,)
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+_WIDEST_SLAB = 512  # channels, as in detail/groupnorm/slab_plan.cuh
 
 
 def layout_of(x: Tensor) -> torch.memory_format:
@@ -64,6 +65,9 @@ def forward(
 ) -> Tensor:
     layout, sizes = layout_of(x), _sizes(x, groups)
     is_channels_last = layout != torch.contiguous_format
+    if is_channels_last and sizes[1] > _WIDEST_SLAB * groups:
+        out = forward(x.contiguous(), weight, bias, groups, eps, statistics)
+        return out.contiguous(memory_format=layout)
     flags: tuple[str, ...] = _FORWARD_FLAGS[x.dtype]
     is_plain = weight is not None and bias is not None and statistics is None
     if is_plain and x.dtype == torch.float32 and not is_channels_last:

@@ -21,13 +21,24 @@ def suits_product(x: Tensor, weight: Tensor, dilation: int = 1) -> bool:
     return has_hopper() and is_in_range and not is_true_float32(x) and (L >= 64 or N <= 8)
 
 
-def product(file: str, x: Tensor, weight: Tensor) -> Any:
+def product(file: str, x: Tensor, weight: Tensor, *more: str) -> Any:
     """The launchers of a file in detail/product/, built for that convolution of x's positions."""
     N, _, L = x.shape
     outputs, length = _best_tile(N, L, *weight.shape)
     at_once = 2 if L % 2 == 0 and x.data_ptr() % 8 == 0 else 1
     flags = f"-DTILE_OUTPUTS={outputs}", f"-DTILE_LENGTH={length}", f"-DAT_ONCE={at_once}"
-    return passes(f"product/{file}", x, weight, *flags, *EXTRA)
+    return passes(f"product/{file}", x, weight, *flags, *more, *EXTRA)
+
+
+def new_chunked(x: Tensor, channels: int) -> Tensor:
+    """For x's positions, as in detail/passes/chunked.cuh."""
+    N, _, L = x.shape
+    return x.new_empty(N, -(-channels * x.itemsize // 128), L, 128 // x.itemsize)
+
+
+def gradient_span(outputs: int) -> str:
+    """The flag for how many outputs a tile of the weight's gradient has."""
+    return f"-DGRADIENT_SPAN={64 if outputs <= 64 else 128 if -outputs % 256 >= 128 else 256}"
 
 
 @functools.lru_cache(4096)

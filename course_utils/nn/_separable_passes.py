@@ -15,7 +15,7 @@ from course_utils.nn._channels_last import (
     to_channels_last,
 )
 from course_utils.nn._kernels import new_scratch
-from course_utils.nn._product import product, suits_product
+from course_utils.nn._product import new_chunked, product, suits_product
 
 _MOST_TAPS = 33  # a thread holds four times as many values
 
@@ -27,20 +27,34 @@ def suits(x: Tensor, parameters: list[Tensor]) -> bool:
 
 def forward(x: Tensor, parameters: list[Tensor]) -> Tensor:
     pointwise, *of_filter, project, bias = parameters
+    (N, C, L), E, library = x.shape, pointwise.shape[0], _filter(x, of_filter[1])
     if not suits_product(x, project):
-        hidden = _filter_gelu(Convolution(pointwise, x)(to_channels_last(x, bias)), *of_filter)
+        wide = Convolution(pointwise, x)(to_channels_last(x, bias))
+        library.filter_gelu.run_here(
+            wide, *of_filter, hidden := torch.empty_like(wide), N, L, E, False
+        )
+        del wide
         return add_channels_last(x, Convolution(project, x)(hidden), bias, bias)
-    (N, C, L), E, y = x.shape, pointwise.shape[0], new_channels_last(x)
-    wide = x.new_empty(N, L, E + -E % 8) if x.dtype == torch.float32 else None
+
     second = product("separable.cu", x, project)
-    first = second if wide is None else product("separable.cu", x, pointwise)
-    scratch = new_scratch(x, first.separable_scratch_bytes, C, E)
-    first.separable_expand.run_here(x, pointwise, project, y, wide, scratch, N, C, E, L)
-    hidden = _filter_gelu(Convolution(pointwise, x)(y) if wide is None else wide, *of_filter)
-    del y, wide
-    out = torch.empty_like(x)
-    second.separable_project.run_here(x, hidden, bias, out, scratch, N, C, E, L)
+    scratch = new_scratch(x, second.separable_scratch_bytes, C, E)
+    wide = _expand(x, pointwise, project, scratch)
+    library.filter_gelu.run_here(wide, *of_filter, hidden := new_chunked(x, E), N, L, E, True)
+    del wide
+    second.separable_project.run_here(
+        x, hidden, bias, out := torch.empty_like(x), scratch, N, C, E, L
+    )
     return out
+
+
+def _expand(x: Tensor, pointwise: Tensor, project: Tensor, scratch: Tensor) -> Tensor:
+    """The first product. It leaves the second's weights in `scratch`."""
+    (N, C, L), E, is_float32 = x.shape, pointwise.shape[0], x.dtype == torch.float32
+    y = new_chunked(x, C) if is_float32 else new_channels_last(x)
+    wide = x.new_empty(N, L, E + -E % 8) if is_float32 else None
+    library = product("separable.cu", x, pointwise if is_float32 else project)
+    library.separable_expand.run_here(x, pointwise, project, y, wide, scratch, N, C, E, L)
+    return Convolution(pointwise, x)(y) if wide is None else wide
 
 
 def gradients(x: Tensor, dout: Tensor, parameters: list[Tensor], of_weights: bool) -> list[Tensor]:
@@ -70,9 +84,3 @@ def gradients(x: Tensor, dout: Tensor, parameters: list[Tensor], of_weights: boo
 
 def _filter(x: Tensor, taps: Tensor) -> Any:
     return passes("passes/filter.cu", x, taps, f"-DTAPS={taps.shape[2]}")
-
-
-def _filter_gelu(wide: Tensor, before: Tensor, taps: Tensor, after: Tensor) -> Tensor:
-    hidden, sizes = torch.empty_like(wide), (*wide.shape[:2], taps.shape[0])
-    _filter(wide, taps).filter_gelu.run_here(wide, before, taps, after, hidden, *sizes)
-    return hidden

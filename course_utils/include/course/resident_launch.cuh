@@ -14,7 +14,7 @@ inline void add_layer(void (*kernel)(Tower), Tower tower, const Layer& layer, co
   require(0 <= layer.number && layer.number < tower.layers, "the number of one of the layers");
   tower.x = x;
   tower.out = out;
-  pack<<<tower.layer_ranges(), WORKERS, 0, stream>>>(tower, layer);
+  launch(pack, tower.layer_ranges(), WORKERS, 1, true, stream, Packing{tower, layer});
   if (layer.number + 1 < tower.layers) return;
   launch_together(kernel, tower.groups * tower.tiles, THREADS, sizeof(Shared), stream, tower);
 }

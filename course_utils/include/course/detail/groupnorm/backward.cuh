@@ -70,6 +70,7 @@ __global__ void __launch_bounds__(THREADS, 2) in_registers(Pass<typename Run::Nu
   const int mine = blockIdx.x % blocks * WARPS + threadIdx.x / 32;
   if (IN_CLUSTER) cluster_arrive_relaxed();
   wait_for_previous_kernel();
+  let_next_kernel_start();
   Run run;
   Sums weighted = {};
   if (mine < runs) {
@@ -98,8 +99,9 @@ __global__ void __launch_bounds__(THREADS) run_by_run(Pass<typename Run::Number>
   if (number >= p.layer.N * p.layer.C * p.channel_parts) return;
   Run run;
   if (FINISH) {
+    const Sums means = p.means[number / p.group_parts()];
     run.template load<true>(p, number);
-    run.store(p, p.means[run.channel.group]);
+    run.store(p, means);
   } else {
     run.measure(p, number);
   }

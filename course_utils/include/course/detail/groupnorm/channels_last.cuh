@@ -1,159 +1,223 @@
-// GroupNorm+SiLU on [N, HW, C]. One kernel measures each channel of each tile. The next runs
-// backwards, so that it finds in L2 what the first read last.
+// GroupNorm+SiLU on [N, HW, C] in one kernel. A block measures its rows, and keeps as many as it
+// can on the chip while its team exchanges sums. Then it goes back over them, the last first.
 #pragma once
 
-#include <course/detail/groupnorm/channels_last_tile.cuh>
-#include <course/detail/merge_all.cuh>
-#include <course/detail/scratch.cuh>
-#include <course/hopper.cuh>
+#include <cooperative_groups.h>
+
+#include <course/counters.cuh>
+#include <course/detail/groupnorm/slab.cuh>
 #include <course/silu.cuh>
 
 namespace course::groupnorm::channels_last {
-
-constexpr int ROWS_PER_THREAD = 6;
-constexpr int FEW_PARTS = 256;
 
 template <class Number>
 struct Pass {
   Layer<Number> layer;
   Number* out;
-  Moments* parts;   // [N, G, group_parts]
-  Moments* wholes;  // [N, G]
-  int group_parts;
+  Sums* parts;  // of teams in the grid: [N, G, team]
+  Plan plan;
+  double share;  // of one value in its group
 };
 
-template <class Tile>
-__global__ void __launch_bounds__(THREADS) measure(Pass<typename Tile::Number> p) {
-  constexpr int WIDTH = Tile::WIDTH, PER_THREAD = Tile::PER_THREAD;
-  __shared__ Moments parts[Tile::CHANNELS][WARPS + 1];  // padded against bank conflicts
-  const Tile tile(p.layer, blockIdx.x);
-  typename Tile::Vector values[PER_THREAD];
-  wait_for_previous_kernel();
-  let_next_kernel_start();
-  tile.load(values, p.layer.x);
-
-  // Two passes over registers give each warp its moments of each channel.
-  float count = 0.0f;
-  Floats<WIDTH> mean = {}, m2 = {};
+template <class Vector>
+__device__ void add_batch(Sums (&sums)[2], const Vector (&values)[BATCH], const Slab<Vector>& slab,
+                          int batch) {
+  constexpr int WIDTH = Vector::WIDTH;
+  const Floats<WIDTH> row = values[0].floats();
+  const float origins[2] = {row.at[0], row.at[WIDTH - 1]};
+  const Floats<WIDTH> origin =
+      row.each([&](float, int j) { return j < slab.in_first ? origins[0] : origins[1]; });
+  Floats<WIDTH> differences = {}, squares = {};
+  int rows = 0;
 #pragma unroll
-  for (int k = 0; k < PER_THREAD; k++) {
-    count += tile.holds(k);
-    mean = values[k].floats().each([&](float v, int j) { return mean.at[j] + v; });
-  }
-  count = Tile::column_sum(count);
-  const float share = 1.0f / fmaxf(count, 1.0f);
-  mean = mean.each([&](float sum, int) { return Tile::column_sum(sum) * share; });
+  for (; rows < BATCH && slab.holds(batch, rows); rows++) {
+    const Floats<WIDTH> v = values[rows].floats();
 #pragma unroll
-  for (int k = 0; k < PER_THREAD; k++) {
-    if (!tile.holds(k)) continue;
-    m2 = values[k].floats().each(
-        [&](float v, int j) { return m2.at[j] + (v - mean.at[j]) * (v - mean.at[j]); });
-  }
-  const int lane = threadIdx.x % 32;
-#pragma unroll
-  for (int j = 0; j < WIDTH; j++) {
-    const Moments m = {count, mean.at[j], Tile::column_sum(m2.at[j])};
-    if (lane < Tile::COLUMNS) parts[lane * WIDTH + j][threadIdx.x / 32] = m;
-  }
-  __syncthreads();  // all warps have written before any reads
-
-  const int c = threadIdx.x;
-  if (c < min(Tile::CHANNELS, p.layer.C - tile.first_channel)) {
-    p.parts[tile.part(p.layer, c)] = merge_all<1>(parts[c], WARPS, tile.positions);
-  }
-}
-
-// One block for each group.
-template <class Number>
-__global__ void __launch_bounds__(1024) summarise(Pass<Number> p) {
-  wait_for_previous_kernel();
-  let_next_kernel_start();
-  const int n = p.layer.C / p.layer.G * p.layer.HW;
-  const Moments m = merge_parts(p.parts + size_t(blockIdx.x) * p.group_parts, p.group_parts, n);
-  if (threadIdx.x == 0) p.wholes[blockIdx.x] = m;
-}
-
-template <class Tile>
-__global__ void __launch_bounds__(THREADS, 3) activate(Pass<typename Tile::Number> p) {
-  constexpr int WIDTH = Tile::WIDTH;
-  // Of channel column * WIDTH + j, at [j][column], where a warp reads them without conflicts.
-  __shared__ Statistics statistics[WIDTH][Tile::COLUMNS];
-  __shared__ float2 parameters[WIDTH][Tile::COLUMNS];
-  const auto& layer = p.layer;
-  const Tile tile(layer, gridDim.x - 1 - blockIdx.x);
-  typename Tile::Vector values[Tile::PER_THREAD];
-  wait_for_previous_kernel();
-  tile.template load<true>(values, layer.x);
-  const int begin = tile.first_channel, end = min(begin + Tile::CHANNELS, layer.C);
-  const int mine = min(begin + int(threadIdx.x), end - 1);
-  const float2 weight_and_bias = {layer.weight(mine), layer.bias(mine)};
-
-  // The warps share out the groups that reach into this tile's channels.
-  const int width = layer.C / layer.G;
-  for (int g = begin / width + threadIdx.x / 32; g <= (end - 1) / width; g += WARPS) {
-    const size_t group = size_t(tile.sample) * layer.G + g;
-    const Moments m =
-        merge_all<32>(p.parts + group * p.group_parts, p.group_parts, width * layer.HW);
-    const Statistics s = {m.mean, rsqrtf(__fdividef(m.m2, m.count) + layer.eps)};
-    for (int c = max(g * width, begin) + threadIdx.x % 32; c < min((g + 1) * width, end); c += 32) {
-      statistics[c % WIDTH][(c - begin) / WIDTH] = s;
-      if (layer.keeps_statistics() && tile.stretch == 0 && c == g * width)
-        layer.statistics[group] = s;
+    for (int j = 0; j < WIDTH; j++) {
+      const float difference = v.at[j] - origin.at[j];
+      differences.at[j] += difference, squares.at[j] += difference * difference;
     }
   }
-  if (threadIdx.x < Tile::CHANNELS) {
-    parameters[threadIdx.x % WIDTH][threadIdx.x / WIDTH] = weight_and_bias;
-  }
-  __syncthreads();  // every channel has its statistics and its parameters
-  if (!tile.holds(0)) return;
-
-  const int column = threadIdx.x % Tile::COLUMNS;
-  float mean[WIDTH], scale[WIDTH], shift[WIDTH];
 #pragma unroll
-  for (int j = 0; j < WIDTH; j++) {
-    mean[j] = statistics[j][column].mean;
-    scale[j] = statistics[j][column].rstd * parameters[j][column].x;
-    shift[j] = parameters[j][column].y;
+  for (int i = 0; i < 2; i++) {
+    auto own = [&](float value, int j) { return (j < slab.in_first) == (i == 0) ? value : 0.0f; };
+    sums[i].add(rows * (i ? WIDTH - slab.in_first : slab.in_first), origins[i],
+                differences.each(own).total(), squares.each(own).total());
   }
-  auto finish = [&](float v, int j) { return fast_silu((v - mean[j]) * scale[j] + shift[j]); };
+}
+
+// Each thread gives the sums of its two groups, and gets those of the whole team.
+template <class Vector>
+__device__ void exchange(Sums (&sums)[2], Sums* of_threads, const Slab<Vector>& slab,
+                         const Pass<typename Vector::Number>& p) {
+  __shared__ Sums of_blocks[MOST_GROUPS + 1][MAX_CLUSTER_BLOCKS + 1];
+  const Plan& plan = p.plan;
+  const int lane = threadIdx.x % 32, width = plan.width.value;
+  const bool in_cluster = plan.team > 1 && !plan.in_grid;
+  Sums* parts = p.parts + slab.number * plan.groups * plan.team;
+  of_threads[threadIdx.x] = sums[0], of_threads[blockDim.x + threadIdx.x] = sums[1];
+  __syncthreads();                 // all have written before any reads
+  if (in_cluster) cluster_wait();  // every block has started, so its shared memory exists
+  for (int group = threadIdx.x / 32; group < plan.groups; group += blockDim.x / 32) {
+    Sums sum = {};
+#pragma unroll 1
+    for (int i = lane; i < plan.rows_at_once * plan.span.value; i += 32) {
+      const int row = plan.span.into(i),
+                column = unsigned(group * width) / Vector::WIDTH + i - row * plan.span.value;
+      const int offset = column * Vector::WIDTH - group * width;
+      if (offset < width)
+        sum.add(of_threads[(offset < 0) * blockDim.x + row * plan.columns.value + column]);
+    }
+    sum = sum.of_warp();
+    if (in_cluster) {
+      if (lane < plan.team) *in_block(&of_blocks[group][slab.rank], lane) = sum;
+    } else if (lane == 0) {
+      (plan.in_grid ? parts[group * plan.team + slab.rank] : of_blocks[group][0]) = sum;
+    }
+  }
+  if (plan.in_grid) {
+    cooperative_groups::this_grid().sync();
+#pragma unroll 2
+    for (int group = threadIdx.x / 32; group < plan.groups; group += blockDim.x / 32) {
+      Sums sum = {};
+      for (int first = lane; first < plan.team; first += 5 * 32) {
+        Sums some[5] = {};
 #pragma unroll
-  for (int k = 0; k < Tile::PER_THREAD; k++) tile.store(p.out, k, values[k].floats().each(finish));
-}
-
-template <class Number>
-using TileOfSingles = Tile<Vector<Number, 1>, ROWS_PER_THREAD>;
-
-template <class Number>
-Pass<Number> lay_out(const Layer<Number>& layer, Number* out, Scratch& scratch) {
-  Pass<Number> p = {layer, out};
-  p.group_parts = layer.C / layer.G * TileOfSingles<Number>::stretches(layer);
-  scratch.take(p.parts, size_t(layer.N) * layer.G * p.group_parts);
-  scratch.take(p.wholes, size_t(layer.N) * layer.G);
-  return p;
-}
-
-template <class Tile>
-void launch_for(Pass<typename Tile::Number> p, cudaStream_t stream) {
-  const int blocks = Tile::blocks(p.layer);
-  launch(measure<Tile>, blocks, THREADS, 1, true, stream, p);
-  // Every tile merges its groups' parts again, which saves a launch while both are few.
-  if (p.group_parts > FEW_PARTS || blocks > 4 * card_attribute(cudaDevAttrMultiProcessorCount)) {
-    const int threads = p.group_parts > 1024 ? 1024 : 128;
-    launch(summarise<typename Tile::Number>, p.layer.N * p.layer.G, threads, 1, true, stream, p);
-    p.parts = p.wholes;
-    p.group_parts = 1;
+        for (int k = 0; k < 5; k++) {
+          if (first + 32 * k < plan.team) some[k] = parts[group * plan.team + first + 32 * k];
+        }
+        for (const Sums& one : some) sum.add(one);
+      }
+      sum = sum.of_warp();
+      if (lane == 0) of_blocks[group][0] = sum;
+    }
   }
-  launch(activate<Tile>, blocks, THREADS, 1, true, stream, p);
+  if (in_cluster) {
+    cluster_arrive(), cluster_wait();
+  } else {
+    __syncthreads();
+  }
+  const int second = min(slab.group + 1, plan.groups - 1);
+  sums[0] = of_blocks[slab.group][0], sums[1] = of_blocks[second][0];
+#pragma unroll
+  for (int rank = 1; rank < MAX_CLUSTER_BLOCKS; rank++) {
+    if (in_cluster && rank < plan.team)
+      sums[0].add(of_blocks[slab.group][rank]), sums[1].add(of_blocks[second][rank]);
+  }
+}
+
+template <class Vector>
+__global__ void __launch_bounds__(MOST_THREADS, 1)
+    in_slabs(const __grid_constant__ Pass<typename Vector::Number> p) {
+  constexpr int WIDTH = Vector::WIDTH;
+  extern __shared__ Sums of_threads[];  // [2, threads], and then the batches that are kept
+  Vector* kept = reinterpret_cast<Vector*>(of_threads + 2 * blockDim.x) + threadIdx.x;
+  const Vector* x = reinterpret_cast<const Vector*>(p.layer.x);
+  const Slab<Vector> slab(p.layer, p.plan);
+  if (p.plan.team > 1 && !p.plan.in_grid) cluster_arrive_relaxed();
+  wait_for_previous_kernel();
+
+  Vector values[BATCH], weights = {}, biases = {};
+  if (p.layer.weights)
+    weights = Vector::load(reinterpret_cast<const Vector*>(p.layer.weights + slab.channel));
+  if (p.layer.biases)
+    biases = Vector::load(reinterpret_cast<const Vector*>(p.layer.biases + slab.channel));
+  Sums sums[2] = {};
+#pragma unroll 1
+  for (int batch = 0; batch < slab.batches; batch++) {
+    const bool is_last_use = batch < p.plan.uncached || batch + 1 == slab.batches;
+#pragma unroll
+    for (int k = 0; k < BATCH; k++) {
+      values[k] = {};
+      if (slab.holds(batch, k) && is_last_use)
+        values[k] = Vector::template load<true>(x + slab.at(batch, k));
+      if (slab.holds(batch, k) && !is_last_use) values[k] = Vector::load(x + slab.at(batch, k));
+    }
+    if (batch < p.plan.kept) {
+#pragma unroll
+      for (int k = 0; k < BATCH; k++) kept[(batch * BATCH + k) * blockDim.x] = values[k];
+    }
+    add_batch(sums, values, slab, batch);
+  }
+  exchange(sums, of_threads, slab, p);
+
+  const Statistics first = sums[0].statistics(p.share, p.layer.eps),
+                   second = sums[1].statistics(p.share, p.layer.eps);
+  if (p.layer.statistics && slab.rank == 0 && threadIdx.x < p.plan.columns.value) {
+    Statistics* statistics = p.layer.statistics + slab.number * p.plan.groups + slab.group;
+    if (slab.group * p.plan.width.value == threadIdx.x * WIDTH) statistics[0] = first;
+    if (slab.in_first < WIDTH) statistics[1] = second;
+  }
+  const Floats<WIDTH> shift = biases.floats();
+  const Floats<WIDTH> mean =
+      shift.each([&](float, int j) { return j < slab.in_first ? first.mean : second.mean; });
+  const Floats<WIDTH> scale = weights.floats().each([&](float weight, int j) {
+    return (p.layer.weights ? weight : 1.0f) * (j < slab.in_first ? first.rstd : second.rstd);
+  });
+  auto finish = [&](float v, int j) {
+    return fast_silu((v - mean.at[j]) * scale.at[j] + shift.at[j]);
+  };
+#pragma unroll 1
+  for (int batch = slab.batches - 1; batch >= 0; batch--) {
+    const bool is_kept = batch <= p.plan.kept;
+#pragma unroll
+    for (int k = 0; k < BATCH; k++) {  // each register is filled again as soon as it is free
+      const Vector now = values[k];
+      if (batch > 0 && is_kept) values[k] = kept[((batch - 1) * BATCH + k) * blockDim.x];
+      if (!is_kept && slab.holds(batch - 1, k))
+        values[k] = Vector::template load<true>(x + slab.at(batch - 1, k));
+      if (!slab.holds(batch, k)) continue;
+      Vector out;
+      out.store(now.floats().each(finish));
+      // While x is still being read again, the output should not push it out of L2.
+      if (is_kept) reinterpret_cast<Vector*>(p.out)[slab.at(batch, k)] = out;
+      if (!is_kept) __stcs(&reinterpret_cast<Vector*>(p.out)[slab.at(batch, k)].bits, out.bits);
+    }
+  }
+}
+
+template <class Vector>
+void launch_for(const Layer<typename Vector::Number>& layer, typename Vector::Number* out,
+                Sums* parts, cudaStream_t stream) {
+  const Plan plan = plan_for<Vector>(layer, parts != nullptr);
+  const Pass<typename Vector::Number> p = {layer, out, parts, plan,
+                                           1.0 / plan.width.value / layer.HW};
+  const int blocks = layer.N * plan.slabs * plan.team;
+  const size_t bytes = plan.threads * (2 * sizeof(Sums) + plan.kept * BATCH * sizeof(Vector));
+  if (plan.in_grid)
+    return launch_together(in_slabs<Vector>, blocks, plan.threads, bytes, stream, p);
+  launch(in_slabs<Vector>, blocks, plan.threads, plan.team, true, stream, p, bytes);
+}
+
+// Calls use(vector) with the widest that the layer allows.
+template <class Number, class Use>
+auto with_vector(const Layer<Number>& layer, const Number* out, Use use) {
+  auto suits = [&](auto vector) {
+    const int width = layer.C / layer.G;
+    return vector.WIDTH <= width + std::gcd(width, vector.WIDTH) &&
+           vector.fits(layer.C, layer.x, layer.weights, layer.biases, out);
+  };
+  if (Vector<Number, 16 / sizeof(Number)> wide = {}; suits(wide)) return use(wide);
+  if (Vector<Number, 8 / sizeof(Number)> narrow = {}; suits(narrow)) return use(narrow);
+  return use(Vector<Number, 1>{});
+}
+
+// Allocating takes as long as a small kernel, and only teams in the grid need scratch.
+template <class Number>
+size_t scratch_bytes(const Layer<Number>& layer) {
+  const Plan plan = with_vector<Number>(
+      layer, nullptr, [&](auto vector) { return plan_for<decltype(vector)>(layer, true); });
+  return plan.in_grid ? sizeof(Sums) * MOST_GROUPS * multiprocessors() : 0;
 }
 
 template <class Number>
-void forward(const Layer<Number>& layer, Number* out, Scratch scratch, cudaStream_t stream) {
+void forward(const Layer<Number>& layer, Number* out, void* scratch, cudaStream_t stream) {
   layer.require_sizes();
+  require(layer.C / layer.G <= MOST_THREADS, "at most 512 channels in a group");
   if (layer.is_empty()) return;
-  const Pass<Number> p = lay_out(layer, out, scratch);
-  using Wide = Vector<Number, 16 / sizeof(Number)>;
-  if (Wide::fits(layer.C, layer.x, out)) return launch_for<Tile<Wide, ROWS_PER_THREAD>>(p, stream);
-  launch_for<TileOfSingles<Number>>(p, stream);
+  with_vector(layer, out, [&](auto vector) {
+    launch_for<decltype(vector)>(layer, out, (Sums*)scratch, stream);
+  });
 }
 
 }  // namespace course::groupnorm::channels_last

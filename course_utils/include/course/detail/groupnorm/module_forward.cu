@@ -6,11 +6,8 @@
 // `is_aligned` says whether x and out are, to 16 bytes.
 size_t forward_scratch_bytes(int N, int C, int HW, int G, bool is_channels_last, bool is_aligned) {
   using namespace course::groupnorm;
-  if (is_channels_last) {
-    course::Scratch scratch(nullptr);
-    channels_last::lay_out<NUMBER>({nullptr, nullptr, nullptr, nullptr, N, C, HW, G}, {}, scratch);
-    return scratch.bytes;
-  }
+  if (is_channels_last)
+    return channels_last::scratch_bytes(layer_of(nullptr, nullptr, nullptr, nullptr, N, C, HW, G));
   // Allocating takes as long as a small kernel, and a group of one slice needs no scratch.
   const bool in_vectors = is_aligned && HW * sizeof(NUMBER) % 16 == 0;
   if (size_t(C / G) * HW <= (in_vectors ? 8192 : 4096)) return 0;
@@ -23,7 +20,7 @@ void groupnorm_forward(const void* x, const void* weight, const void* bias, void
   using namespace course::groupnorm;
   const auto layer = layer_of(x, weight, bias, statistics, N, C, HW, G, eps);
   if (is_channels_last) {
-    channels_last::forward(layer, (NUMBER*)out, course::Scratch(scratch), stream);
+    channels_last::forward(layer, (NUMBER*)out, scratch, stream);
   } else {
     forward(layer, (NUMBER*)out, (Partial*)scratch, scratch_bytes / sizeof(Partial), stream);
   }

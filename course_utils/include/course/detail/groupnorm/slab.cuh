@@ -1,35 +1,39 @@
 // A block's share of a channels-last tensor in the forward pass.
 //
-// A slab is some whole groups of one sample, at all positions. A team of blocks divides its rows.
 // A thread keeps to one vector of channels, which reaches into two groups at most.
 #pragma once
 
-#include <course/detail/groupnorm/layer.cuh>
-#include <course/slices.cuh>
+#include <course/detail/groupnorm/slab_plan.cuh>
 
 namespace course::groupnorm::channels_last {
 
-constexpr int MOST_THREADS = 512, MOST_GROUPS = 32;  // of a block and of a slab
-#ifndef GN_BATCH
-#define GN_BATCH 8
-#endif
-constexpr int BATCH = GN_BATCH;  // rows that a thread loads together
+// Of some values and of their squares. In double, the variance survives the subtraction, and one
+// round of shuffles does what Chan's merge needs two for.
+struct alignas(16) Sums {
+  double values, squares;
 
-// Divides by a multiplication, since a small kernel's time is its longest chain of instructions.
-struct Divisor {
-  unsigned value, reciprocal;
+  __device__ void add(Sums other) { values += other.values, squares += other.squares; }
 
-  Divisor(unsigned value = 1) : value(value), reciprocal((1u << 31) / value + 1) {}
-  __device__ int into(unsigned small) const { return __umulhi(2 * small, reciprocal); }
-};
+  // Of `count` values, from the sums of their differences from `origin`.
+  __device__ void add(int count, double origin, double differences, double their_squares) {
+    const double sum = differences + count * origin;
+    add({sum, their_squares + origin * (differences + sum)});
+  }
 
-struct Plan {
-  int slabs, team, threads;
-  bool in_grid;  // a team is no cluster, and waits at a barrier for the whole grid
-  int kept;  // batches that wait in shared memory. The last waits in registers, and the rest in L2.
-  int uncached;                       // the first batches, for which L2 need not make room
-  int groups, rows_at_once, stretch;  // a block's rows
-  Divisor width, columns, span;       // a group has `width` channels, in `span` columns at most
+  __device__ Sums of_warp() const {
+    Sums all = *this;
+    for (int offset = 16; offset > 0; offset /= 2) {
+      all.add({__shfl_xor_sync(ALL_LANES, all.values, offset),
+               __shfl_xor_sync(ALL_LANES, all.squares, offset)});
+    }
+    return all;
+  }
+
+  __device__ Statistics statistics(double share, float eps) const {
+    const double mean = values * share;
+    const float variance = squares * share - mean * mean;
+    return {float(mean), rsqrtf((variance < 0.0f ? 0.0f : variance) + eps)};
+  }
 };
 
 template <class Vector>

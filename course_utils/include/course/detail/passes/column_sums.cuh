@@ -12,13 +12,14 @@ struct Shares {
 
   // A block takes fewer columns where the rows are many.
   __host__ __device__ int width() const {
-    return rows <= 16 ? 256 : rows <= 128 ? 32 : rows <= 512 ? 8 : 2;
+    return rows <= 8 || columns >= 1 << 17 ? 1024 : rows <= 128 ? 32 : rows <= 512 ? 8 : 2;
   }
   __host__ __device__ int blocks() const { return rows ? parts_of(columns, width()) : 0; }
 
   // A block of 256 threads calls it, and it calls store(column, sum).
   template <class Store>
   __device__ void add_up(int block, Store store) const {
+    if (width() > 256) return add_up_few(block, store);
     __shared__ float partial[256];
     const int column = block * width() + threadIdx.x % width();
     float sum = 0.0f;
@@ -36,6 +37,23 @@ struct Shares {
     if (threadIdx.x >= width() || column >= columns) return;
     for (int i = threadIdx.x + max(width(), 32); i < 256; i += max(width(), 32)) sum += partial[i];
     store(column, sum);
+  }
+
+ private:
+  template <class Store>
+  __device__ void add_up_few(int block, Store store) const {
+    const int first = block * width() + threadIdx.x;
+    Floats<4> sums = {};
+#pragma unroll 4
+    for (int row = 0; row < rows; row++) {
+      sums = sums.each([&](float sum, int k) {
+        return sum + values[size_t(row) * columns + min(first + 256 * k, columns - 1)];
+      });
+    }
+#pragma unroll
+    for (int k = 0; k < 4; k++) {
+      if (first + 256 * k < columns) store(first + 256 * k, sums.at[k]);
+    }
   }
 };
 

@@ -2,6 +2,7 @@
 // filter and GELU. Activations are [N, L, E], padded as in tile.cuh. It is built once for each number of TAPS, so that a
 // thread can slide along a run of one channel with its window in registers.
 #include <algorithm>
+#include <course/detail/passes/chunked.cuh>
 #include <course/detail/passes/column_sums.cuh>
 #include <course/detail/passes/numbers.cuh>
 #include <course/hopper.cuh>
@@ -31,12 +32,13 @@ struct Filter {
   const Parameter *before, *taps, *after;
   int N, L, E, run;
   Number* hidden;
+  int covered;  // channels, with the padding of `hidden`
   const Number* dhidden;
   Number* dwide;
   float* of_runs;  // [runs, TAPS + 2, padded(E)]: shares of the gradients of taps, before and after
 
   __host__ __device__ int runs() const { return N * parts_of(L, run); }
-  __host__ __device__ unsigned threads(int width) const { return runs() * (padded(E) / width); }
+  __host__ __device__ unsigned threads(int width) const { return runs() * (covered / width); }
 };
 
 // What one thread owns. Neighbouring threads have neighbouring channels.
@@ -46,14 +48,15 @@ struct Run {
   using Numbers = Vector<Number, WIDTH>;
 
   size_t start;  // of its channels in its sample
-  int number, channel, first, end, L, pitch;
+  int number, sample, channel, first, end, L, pitch;
   Values before, taps[TAPS], after;
 
   __device__ Run(const Filter& filter, unsigned thread) : L(filter.L), pitch(padded(filter.E)) {
     const unsigned along = parts_of(L, filter.run);
-    number = thread / (pitch / WIDTH), channel = thread % (pitch / WIDTH) * WIDTH;
-    start = size_t(number / along) * L * pitch + channel;
+    number = thread / (filter.covered / WIDTH), channel = thread % (filter.covered / WIDTH) * WIDTH;
+    sample = number / along, start = size_t(sample) * L * pitch + channel;
     first = number % along * filter.run, end = min(first + filter.run, L);
+    if (channel >= pitch) L = 0;  // so that it reads only zeros
     auto own = [&](const Parameter* array, int stride) {
       return Values{}.each([&](float, int j) {
         return channel + j < filter.E ? widen(array[(channel + j) * stride]) : 0.0f;
@@ -112,6 +115,7 @@ struct Run {
   }
 };
 
+template <bool CHUNKED>
 __global__ void __launch_bounds__(THREADS) forward(Filter filter) {
   const unsigned thread = blockIdx.x * THREADS + threadIdx.x;
   wait_for_previous_kernel();
@@ -129,7 +133,12 @@ __global__ void __launch_bounds__(THREADS) forward(Filter filter) {
 #pragma unroll
     for (int i = 0; i < STEP; i++) {
       const auto values = run.filtered(window, i).each([](float v, int) { return activation(v); });
-      if (l + i < run.end) run.store(filter.hidden, l + i, values);
+      if (l + i >= run.end) continue;
+      __builtin_assume(l % STEP == 0);
+      if (CHUNKED)
+        Chunked(filter.hidden, filter.E, filter.L, sizeof(Number))
+            .store<Number>(run.sample, l + i, run.channel, values);
+      if (!CHUNKED) run.store(filter.hidden, l + i, values);
     }
     slide(window);
   }
@@ -206,7 +215,7 @@ inline Filter filter_of(const void* wide, const void* before, const void* taps, 
   auto parameters = [](const void* array) { return static_cast<const Parameter*>(array); };
   return {
       (const Number*)wide, parameters(before), parameters(taps), parameters(after), N, L, E, run,
-      (Number*)hidden};
+      (Number*)hidden,     padded(E)};
 }
 
 // Long runs waste less on their halos, and short ones make more threads.
@@ -223,13 +232,17 @@ inline int backward_run(int N, int L, int E) {
 
 }  // namespace course::passes
 
+// `hidden` is like `wide`, or chunked.
 void filter_gelu(const void* wide, const void* before, const void* taps, const void* after,
-                 void* hidden, int N, int L, int E, cudaStream_t stream) {
+                 void* hidden, int N, int L, int E, bool is_chunked, cudaStream_t stream) {
   using namespace course::passes;
   const int run = run_length(N, L, E, 4096, 16);
-  const Filter filter = filter_of(wide, before, taps, after, hidden, N, L, E, run);
-  course::launch(forward, course::parts_of(filter.threads(FORWARD_WIDTH), THREADS), THREADS, 1,
-                 true, stream, filter);
+  Filter filter = filter_of(wide, before, taps, after, hidden, N, L, E, run);
+  if (is_chunked)
+    filter.covered = Chunked(hidden, E, L, sizeof(Number)).vectors * 16 / sizeof(Number);
+  course::launch(is_chunked ? forward<true> : forward<false>,
+                 course::parts_of(filter.threads(FORWARD_WIDTH), THREADS), THREADS, 1, true, stream,
+                 filter);
 }
 
 size_t filter_scratch_bytes(int N, int L, int E) {

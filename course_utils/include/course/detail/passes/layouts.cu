@@ -12,31 +12,13 @@ struct Turn {
   Number* out;
   float* sums;
   int N, C, L;
-
-  __device__ int my_sample() const { return blockIdx.x / Tile::count(C, L); }
-  __device__ Tile my_tile() const { return Tile(blockIdx.x % Tile::count(C, L), C, L); }
 };
 
-__global__ void __launch_bounds__(THREADS) to_last(Turn turn) {
-  __shared__ ChannelsFirst<Number> x;
-  __shared__ float of_warps[THREADS / 32][CHANNELS];
-  const Tile tile = turn.my_tile();
-  const int sample = turn.my_sample();
+__global__ void __launch_bounds__(THREADS) to_last(Turn t) {
   wait_for_previous_kernel();
   let_next_kernel_start();
-  Values sums = x.turn(turn.x, turn.out, turn.N, tile, sample);
-  if (!turn.sums) return;
-#pragma unroll
-  for (int j = 0; j < WIDTH; j++) {
-    for (int offset : {8, 16}) sums.at[j] += __shfl_xor_sync(ALL_LANES, sums.at[j], offset);
-    if (threadIdx.x % 32 < 8) of_warps[threadIdx.x / 32][threadIdx.x % 8 * WIDTH + j] = sums.at[j];
-  }
-  __syncthreads();  // all are there
-  const int channel = tile.first_channel + threadIdx.x;
-  if (threadIdx.x >= CHANNELS || channel >= turn.C) return;
-  float sum = 0.0f;
-  for (const auto& of_warp : of_warps) sum += of_warp[threadIdx.x];
-  turn.sums[size_t(blockIdx.x / Tile::across(turn.C)) * turn.C + channel] = sum;
+  turn(t.x, t.N, t.C, t.L, blockIdx.x, t.sums,
+       [&](auto... where_and_what) { ChannelsLast::store(t.out, t.C, t.L, where_and_what...); });
 }
 
 struct Bias {
@@ -52,11 +34,11 @@ __global__ void __launch_bounds__(THREADS) add_up_bias(Bias bias) {
 __global__ void __launch_bounds__(THREADS) add_back(Turn turn) {
   __shared__ ChannelsFirst<Number> x;
   __shared__ ChannelsLast branch;
-  const Tile tile = turn.my_tile();
-  const int sample = turn.my_sample();
+  const Tile tile(blockIdx.x % Tile::count(turn.C, turn.L), turn.C, turn.L);
+  const int sample = blockIdx.x / Tile::count(turn.C, turn.L);
   wait_for_previous_kernel();
   x.start_copy(turn.x, turn.N, tile, sample);
-  branch.start_copy(turn.branch, tile, sample);
+  branch.start_copy(turn.branch, turn.N, tile, sample);
   const Values bias = Values{}.each([&](float, int j) {
     const int channel = tile.channel(Place::along_positions(0)) + j;
     return turn.bias && channel < turn.C ? widen(turn.bias[channel]) : 0.0f;
@@ -68,7 +50,8 @@ __global__ void __launch_bounds__(THREADS) add_back(Turn turn) {
     if (!tile.has(place)) continue;
     const Values residual = x.read(turn.x, tile, sample, place);
     auto add = [&](float value, int j) { return value + bias.at[j] + residual.at[j]; };
-    tile.store_first(turn.out, sample, place, branch.read(place).each(add));
+    tile.store_first(turn.out, sample, place,
+                     branch.read(turn.branch, tile, sample, place).each(add));
   }
 }
 

@@ -21,8 +21,8 @@ __global__ void __launch_bounds__(THREADS) summarise(Norm norm) {
 }
 
 __global__ void __launch_bounds__(THREADS) activate(Activation a) {
-  a.norm.activate([&](const Tile& tile, int sample, Place place, const Values& values) {
-    tile.store_operands(a.y, sample, place, values);
+  a.norm.activate([&](auto... where_and_what) {
+    ChannelsLast::store(a.y, a.norm.C, a.norm.L, where_and_what...);
   });
 }
 
@@ -32,7 +32,7 @@ size_t norm_scratch_bytes(int N, int C, int L, bool with_gradients) {
   using namespace course::passes;
   course::Scratch memory(nullptr);
   const Norm norm(nullptr, nullptr, nullptr, N, C, L, 0.0f, memory);
-  if (with_gradients) Gradients(norm, memory);
+  if (with_gradients) Gradients<ChannelsLast>(norm, memory);
   return memory.bytes;
 }
 
@@ -54,10 +54,5 @@ void norm_gelu_gradients(const void* x, const void* weight, const void* bias, vo
   using namespace course::passes;
   course::Scratch memory(scratch);
   const Norm norm(x, weight, bias, N, C, L, 0.0f, memory);
-  Gradients g(norm, memory);
-  g.dy = (const Number*)dy, g.residual = (const Number*)residual, g.dx = (Number*)dx;
-  g.dweight = (Parameter*)dweight, g.dbias = (Parameter*)dbias;
-  course::launch(add_up, g.groups * Tile::count(C, L), THREADS, 1, true, stream, g);
-  course::launch(collect, N + 2 * g.shares(0).blocks(), THREADS, 1, true, stream, g);
-  course::launch(finish, N * Tile::count(C, L), THREADS, 1, true, stream, g);
+  Gradients<ChannelsLast>(norm, memory).find(dy, residual, dx, dweight, dbias, stream);
 }

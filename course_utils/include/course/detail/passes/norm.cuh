@@ -83,7 +83,7 @@ struct Norm {
     return sqrtf(m.m2) * rstd;
   }
 
-  // A block calls store(tile, sample, place, values) for one tile of a few samples. The last come
+  // A block calls store(sample, position, channel, values) for one tile of a few samples. The last come
   // first, since they are still in L2. Only the statistics are the previous kernel's work.
   template <class Store>
   __device__ void activate(Store store) const {
@@ -114,7 +114,8 @@ struct Norm {
         auto finish = [&](float v, int j) {
           return activation((v - s.mean) * s.rstd * w.at[j] + b.at[j]);
         };
-        store(tile, first + k, place, inputs[k].read(x, tile, first + k, place).each(finish));
+        store(first + k, tile.position(place), tile.channel(place),
+              inputs[k].read(x, tile, first + k, place).each(finish));
       }
     }
   }

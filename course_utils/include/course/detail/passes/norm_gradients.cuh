@@ -7,9 +7,11 @@
 
 namespace course::passes {
 
+// Dy is the tile of dy's layout.
+template <class Dy>
 struct Gradients {
   Norm norm;
-  const Number *dy, *residual;  // dy is [N, L, C]
+  const Number *dy, *residual;
   Number* dx;
   Parameter *dweight, *dbias;
   int groups;                // of samples, enough to fill the card
@@ -17,7 +19,7 @@ struct Gradients {
   float2 *of_warps, *means;  // of du and of du * u: [N, warps()] sums, and [N] means
 
   Gradients(const Norm& norm, Scratch& scratch) : norm(norm) {
-    const int wanted = 4 * card_attribute(cudaDevAttrMultiProcessorCount);
+    const int wanted = 2 * card_attribute(cudaDevAttrMultiProcessorCount);
     groups = std::clamp(wanted / Tile::count(norm.C, norm.L), 1, norm.N);
     scratch.take(of_groups, groups > 1 ? size_t(2) * groups * norm.C * norm.L : 0);
     scratch.take(of_warps, size_t(norm.N) * warps());
@@ -29,32 +31,39 @@ struct Gradients {
     const int n = norm.C * norm.L;
     return {of_groups + size_t(of_bias) * groups * n, groups > 1 ? groups : 0, n};
   }
+
+  // dx includes `residual`, the gradient that bypassed the norm.
+  void find(const void* dy, const void* residual, void* dx, void* dweight, void* dbias,
+            cudaStream_t stream);
 };
 
+template <class Dy>
 struct Staged {
   ChannelsFirst<Number> x;
-  ChannelsLast dy;
+  Dy dy;
 
-  __device__ void start_copy(const Gradients& g, const Tile& tile, int sample) {
+  __device__ void start_copy(const Gradients<Dy>& g, const Tile& tile, int sample) {
     x.start_copy(g.norm.x, g.norm.N, tile, sample);
-    dy.start_copy(g.dy, tile, sample);
+    dy.start_copy(g.dy, g.norm.N, tile, sample);
   }
 
   // Sets u, and returns the gradient of u * w + b.
   __device__ Values through_gelu(Values& u, const Values& w, const Values& b, Statistics s,
-                                 const Gradients& g, const Tile& tile, int sample,
+                                 const Gradients<Dy>& g, const Tile& tile, int sample,
                                  Place place) const {
     u = x.read(g.norm.x, tile, sample, place).each([&](float v, int) {
       return (v - s.mean) * s.rstd;
     });
-    return dy.read(place).each(
-        [&](float dv, int j) { return dv * slope_of_activation(u.at[j] * w.at[j] + b.at[j]); });
+    return dy.read(g.dy, tile, sample, place).each([&](float dv, int j) {
+      return dv * slope_of_activation(u.at[j] * w.at[j] + b.at[j]);
+    });
   }
 };
 
 // A block takes its tile of every `groups`-th sample, and copies each while it works on the last.
-__global__ void __launch_bounds__(THREADS, 2) add_up(Gradients g) {
-  __shared__ Staged stages[2];
+template <class Dy>
+__global__ void __launch_bounds__(THREADS, 2) add_up(Gradients<Dy> g) {
+  __shared__ Staged<Dy> stages[2];
   const Norm& norm = g.norm;
   const int number = blockIdx.x / g.groups, group = blockIdx.x % g.groups;
   const Tile tile(number, norm.C, norm.L);
@@ -104,7 +113,8 @@ __global__ void __launch_bounds__(THREADS, 2) add_up(Gradients g) {
 }
 
 // A block for each sample, and then some for the shares.
-__global__ void __launch_bounds__(THREADS) collect(Gradients g) {
+template <class Dy>
+__global__ void __launch_bounds__(THREADS) collect(Gradients<Dy> g) {
   wait_for_previous_kernel();
   let_next_kernel_start();
   if (const int block = int(blockIdx.x) - g.norm.N; block >= 0) {
@@ -127,8 +137,9 @@ __global__ void __launch_bounds__(THREADS) collect(Gradients g) {
 }
 
 // Neighbouring blocks have the same tile, and find its parameters in L2.
-__global__ void __launch_bounds__(THREADS) finish(Gradients g) {
-  __shared__ Staged staged;
+template <class Dy>
+__global__ void __launch_bounds__(THREADS) finish(Gradients<Dy> g) {
+  __shared__ Staged<Dy> staged;
   __shared__ ChannelsFirst<Number> residual;
   __shared__ ChannelsFirst<Parameter> weights, biases;
   const Norm& norm = g.norm;
@@ -156,6 +167,17 @@ __global__ void __launch_bounds__(THREADS) finish(Gradients g) {
     };
     tile.store_first(g.dx, sample, place, residual.read(g.residual, tile, sample, place).each(add));
   }
+}
+
+template <class Dy>
+void Gradients<Dy>::find(const void* dy, const void* residual, void* dx, void* dweight, void* dbias,
+                         cudaStream_t stream) {
+  this->dy = (const Number*)dy, this->residual = (const Number*)residual, this->dx = (Number*)dx;
+  this->dweight = (Parameter*)dweight, this->dbias = (Parameter*)dbias;
+  const int tiles = Tile::count(norm.C, norm.L);
+  launch(add_up<Dy>, groups * tiles, THREADS, 1, true, stream, *this);
+  launch(collect<Dy>, norm.N + 2 * shares(0).blocks(), THREADS, 1, true, stream, *this);
+  launch(finish<Dy>, norm.N * tiles, THREADS, 1, true, stream, *this);
 }
 
 }  // namespace course::passes

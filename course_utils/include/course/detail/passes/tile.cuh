@@ -44,17 +44,14 @@ struct Tile {
         first_position(number / across(C) * POSITIONS) {}
 
   __device__ int channel(Place place) const { return first_channel + place.vector * WIDTH; }
+  __device__ int position(Place place) const { return first_position + place.position; }
   __device__ bool has(Place place) const {
-    return channel(place) < padded(C) && first_position + place.position < L;
-  }
+    return position(place) < L;
+  }  // its channels may be padding
 
-  // Where a place's first value lies in each layout.
+  // Where a place's first value lies in [N, C, L].
   __device__ size_t first(int sample, Place place = {}) const {
     return size_t(sample) * C * L + (channel(place) * L + first_position + place.position);
-  }
-  __device__ size_t last(int sample, Place place) const {
-    return size_t(sample) * L * padded(C) +
-           ((first_position + place.position) * padded(C) + channel(place));
   }
 
   // Straight from an array of [C, L], with zeros beyond it.
@@ -72,12 +69,6 @@ struct Tile {
     for (int j = 0; j < WIDTH; j++) {
       if (channel(place) + j < C) narrow(to[j * L], values.at[j]);
     }
-  }
-
-  template <class T>
-  __device__ void store_operands(T* to, int sample, Place place, Values values) const {
-    if (sizeof(T) == 4) values = values.each([](float value, int) { return operand(value); });
-    reinterpret_cast<Vector<T, WIDTH>*>(to + last(sample, place))->store(values);
   }
 };
 
@@ -99,29 +90,38 @@ struct ChannelsFirst {
   }
 
   __device__ void start_copy(const T* array, int N, const Tile& tile, int sample) {
-    const size_t at = tile.first(sample);
+    const ptrdiff_t at = tile.first(sample), count = ptrdiff_t(N) * tile.C * tile.L;
     const T* corner = array + at;
-    const int before = min(at, size_t(PER_VECTOR));
-    const int after = min(size_t(N) * tile.C * tile.L - at, size_t(INT_MAX));
-    const int positions = min(POSITIONS, tile.L - tile.first_position);
-    auto copy = [&](unsigned row, int vector) {
-      Packet* to = &rows[row % WIDTH][row / WIDTH][vector];
+    // The array's whole vectors lie between these, counted from the corner.
+    const int begin =
+        (PER_VECTOR - skew(array, 0, tile)) % PER_VECTOR - min(at, ptrdiff_t(2 * PER_VECTOR));
+    const int end = min(count - skew(array + count, 0, tile) - at, ptrdiff_t(INT_MAX));
+    const int channels = tile.C - tile.first_channel,
+              positions = min(POSITIONS, tile.L - tile.first_position);
+    auto vector_of = [&](unsigned row, int vector) {
+      return &rows[row % WIDTH][row / WIDTH][vector];
+    };
+    auto copy = [&](int row, int vector) {
       const int position = vector * PER_VECTOR - skew(corner, row, tile),
                 i = row * tile.L + position;
-      const bool exists = tile.first_channel + int(row) < tile.C && position < positions;
-      if (!exists || (-before <= i && i + PER_VECTOR <= after)) {
-        return copy_async(to, reinterpret_cast<const Packet*>(corner + i), exists);
-      }
-#pragma unroll
-      for (int k = 0; k < PER_VECTOR; k++) {  // this vector sticks out of the array
-        reinterpret_cast<T*>(to)[k] = -before <= i + k && i + k < after ? corner[i + k] : T();
-      }
+      const bool exists = row < channels && position < positions;
+      if (exists && (i < begin || i >= end)) return;
+      copy_async(vector_of(row, vector), reinterpret_cast<const Packet*>(corner + i), exists);
     };
 #pragma unroll
     for (int k = 0; k < CHANNELS * VECTORS / THREADS; k++) {
       copy(k * THREADS / VECTORS + threadIdx.x / VECTORS, threadIdx.x % VECTORS);
     }
-    if (threadIdx.x < CHANNELS) copy(threadIdx.x, VECTORS);
+    if (threadIdx.x >= CHANNELS) return;
+    copy(threadIdx.x, VECTORS);
+    if (begin <= 0 && end >= CHANNELS * tile.L) return;
+    const int i =
+        threadIdx.x % 2 ? end + threadIdx.x / 2 : begin - 1 - threadIdx.x / 2;  // a loose value
+    if (i < 0 || i >= count - at) return;
+    if (const int row = i / tile.L, position = i % tile.L;
+        row < CHANNELS && row < channels && position < positions) {
+      reinterpret_cast<T*>(vector_of(row, 0))[skew(corner, row, tile) + position] = corner[i];
+    }
   }
 
   // Of a place that the tile has. Channels beyond the last are zeros.
@@ -132,41 +132,72 @@ struct ChannelsFirst {
       return widen(row[skew(corner, j, tile) + place.position]);
     });
   }
-
-  // Copies the tile to the other layout. It returns the sum of this thread's places.
-  __device__ Values turn(const T* from, T* to, int N, const Tile& tile, int sample) {
-    start_copy(from, N, tile, sample);
-    await_tiles();
-    Values sums = {};
-#pragma unroll
-    for (int i = 0; i < PLACES; i++) {
-      const Place place = Place::along_channels(i);
-      if (!tile.has(place)) continue;
-      const Values values = read(from, tile, sample, place);
-      tile.store_operands(to, sample, place, values);
-      sums = sums.each([&](float sum, int j) { return sum + values.at[j]; });
-    }
-    return sums;
-  }
 };
 
 // A tile of [N, L, C] in shared memory.
 struct ChannelsLast {
   Packet rows[POSITIONS][8 + 1];
 
-  __device__ void start_copy(const Number* array, const Tile& tile, int sample) {
+  __device__ static size_t offset(int C, int L, int sample, int position, int channel) {
+    return size_t(sample) * L * padded(C) + (position * padded(C) + channel);
+  }
+
+  __device__ static void store(Number* to, int C, int L, int sample, int position, int channel,
+                               const Values& values) {
+    if (channel >= padded(C)) return;
+    auto* vector = reinterpret_cast<Numbers*>(to + offset(C, L, sample, position, channel));
+    vector->store(values.each([](float value, int) { return operand(value); }));
+  }
+
+  __device__ void start_copy(const Number* array, int, const Tile& tile, int sample) {
 #pragma unroll
     for (int i = 0; i < PLACES; i++) {
       const Place place = Place::along_channels(i);
-      const auto* from = reinterpret_cast<const Packet*>(array + tile.last(sample, place));
-      copy_async(&rows[place.position][place.vector], from, tile.has(place));
+      const auto* from = reinterpret_cast<const Packet*>(
+          array + offset(tile.C, tile.L, sample, tile.position(place), tile.channel(place)));
+      copy_async(&rows[place.position][place.vector], from,
+                 tile.has(place) && tile.channel(place) < padded(tile.C));
     }
   }
 
-  __device__ Values read(Place place) const {
+  __device__ Values read(const Number*, const Tile&, int, Place place) const {
     return Numbers::load(reinterpret_cast<const Numbers*>(&rows[place.position][place.vector]))
         .floats();
   }
 };
+
+// A block calls store(sample, position, channel, values) for one tile of x, which is [N, C, L]. Unless
+// it is null, `sums` gets those of each channel of the tile, as [N, tiles along L, C].
+template <class Store>
+__device__ void turn(const Number* x, int N, int C, int L, unsigned number, float* sums,
+                     Store store) {
+  __shared__ ChannelsFirst<Number> staged;
+  __shared__ float of_warps[THREADS / 32][CHANNELS];
+  const Tile tile(number % Tile::count(C, L), C, L);
+  const int sample = number / Tile::count(C, L);
+  staged.start_copy(x, N, tile, sample);
+  await_tiles();
+  Values own = {};
+#pragma unroll
+  for (int i = 0; i < PLACES; i++) {
+    const Place place = Place::along_channels(i);
+    if (!tile.has(place)) continue;
+    const Values values = staged.read(x, tile, sample, place);
+    store(sample, tile.position(place), tile.channel(place), values);
+    own = own.each([&](float sum, int j) { return sum + values.at[j]; });
+  }
+  if (!sums) return;
+#pragma unroll
+  for (int j = 0; j < WIDTH; j++) {
+    for (int offset : {8, 16}) own.at[j] += __shfl_xor_sync(ALL_LANES, own.at[j], offset);
+    if (threadIdx.x % 32 < 8) of_warps[threadIdx.x / 32][threadIdx.x % 8 * WIDTH + j] = own.at[j];
+  }
+  __syncthreads();  // all are there
+  const int channel = tile.first_channel + threadIdx.x;
+  if (threadIdx.x >= CHANNELS || channel >= C) return;
+  float sum = 0.0f;
+  for (const auto& of_warp : of_warps) sum += of_warp[threadIdx.x];
+  sums[size_t(number / Tile::across(C)) * C + channel] = sum;
+}
 
 }  // namespace course::passes

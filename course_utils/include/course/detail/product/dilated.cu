@@ -14,10 +14,8 @@ struct Layer {
 
   Layer(const passes::Norm& norm, int K, int dilation, Scratch& scratch)
       : norm(norm), product{norm.N, norm.L, norm.C, norm.C, K, dilation} {
-    Packet* activations;
-    scratch.take(activations, size_t(norm.N) * norm.L * product.vectors(IS_FLOAT32));
-    product.activations = activations, product.residual = norm.x;
-    product.take_weights(scratch);
+    product.residual = norm.x;
+    product.take_activations(scratch), product.take_weights(scratch);
     scratch.take(ranges, range_count());
     scratch.take(product.output_scales, product.packed_outputs());
     scratch.take(product.sample_scales, norm.N);
@@ -73,14 +71,12 @@ __global__ void __launch_bounds__(passes::THREADS) summarise(Layer layer) {
 
 __global__ void __launch_bounds__(passes::THREADS) activate(Layer layer) {
   const Product& p = layer.product;
-  auto store = [&](const passes::Tile& tile, int sample, passes::Place place,
-                   passes::Values values) {
-    if (p.uses_tf32()) return tile.store_operands((Number*)p.activations, sample, place, values);
+  layer.norm.activate([&](int sample, int position, int channel, passes::Values values) {
+    if (p.uses_tf32()) return p.activations(true).store<Number>(sample, position, channel, values);
     const float scale = IS_FLOAT32 ? p.sample_scales[sample] : 1.0f;
-    tile.store_operands((Operand*)p.activations, sample, place,
-                        values.each([&](float value, int) { return value * scale; }));
-  };
-  layer.norm.activate(store);
+    p.activations(false).store<Operand>(
+        sample, position, channel, values.each([&](float value, int) { return value * scale; }));
+  });
   if (!p.uses_tf32()) return;
   for (int output = blockIdx.x; output < p.packed_outputs(); output += gridDim.x) {
     p.pack<float>(layer.weight, output);
@@ -109,5 +105,5 @@ void dilated_product(const void* x, const void* norm_weight, const void* norm_bi
   launch(survey, layer.range_count() + N * norm.slices(), passes::THREADS, 1, true, stream, layer);
   launch(summarise, N, passes::THREADS, 1, true, stream, layer);
   launch(activate, norm.activating_blocks(), passes::THREADS, 1, true, stream, layer);
-  multiply<AddToResidual>(layer.product, stream);
+  multiply<ToChannelsFirst<true>>(layer.product, stream);
 }

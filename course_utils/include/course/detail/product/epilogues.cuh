@@ -30,10 +30,9 @@ struct Share {
 struct ToChannelsLast : Share {
   using Share::Share;
 
-  __device__ static void prefetch(const Product&, const Tile&) {}
-
   __device__ void finish(const Sums& sums, Shared&, const Product& p) const {
-    const int pitch = padded(p.outputs), g = threadIdx.x % 32 / 4, own = threadIdx.x % 4 * 2;
+    const int pitch = passes::padded(p.outputs), g = threadIdx.x % 32 / 4,
+              own = threadIdx.x % 4 * 2;
     Number* out = p.out + (size_t(sample) * p.L + first_position + own) * pitch + first_output + g;
 #pragma unroll
     for (int i = 0; i < COLUMNS / 2; i++) {
@@ -44,32 +43,29 @@ struct ToChannelsLast : Share {
   }
 };
 
-// Undoes any scales, and adds the bias and the residual. It turns the sums in pieces, so that its
-// lanes lie along the positions.
-struct AddToResidual : Share {
+// Turns the sums in pieces, so that its lanes lie along the positions. With ADD, it undoes any scales,
+// and adds the bias and the residual.
+template <bool ADD>
+struct ToChannelsFirst : Share {
   using Numbers = Vector<Number, AT_ONCE>;
   static constexpr int PER_ROW = PIECE / 32 / AT_ONCE, PIECES = COLUMNS / PIECE;
   using Residual = Numbers[16][PER_ROW];
 
-  Residual residual;
+  Residual residual = {};
   float unscale = 1.0f;
   float2 outputs[2];  // of this lane's two: what undoes the scale of its weights, and its bias
 
-  __device__ static size_t start_of(const Share& share, const Product& p) {
-    return (size_t(share.sample) * p.outputs + share.first_output) * p.L + share.first_position;
+  __device__ size_t start(const Product& p) const {
+    return (size_t(sample) * p.outputs + first_output) * p.L + first_position;
   }
 
-  __device__ static void prefetch(const Product& p, const Tile& tile) {
-    const Share share(p, tile);
-    const int row = threadIdx.x % 32;
-    if (row >= min(p.outputs - share.first_output, 16)) return;
-    course::prefetch(p.residual + start_of(share, p) + row * p.L,
-                     share.columns * int(sizeof(Number)));
-  }
-
-  // It starts the loads that it has registers for, since the products come next.
-  __device__ AddToResidual(const Product& p, const Tile& tile) : Share(p, tile) {
+  // The products come next. So it loads what it has registers for, and has L2 fetch the rest.
+  __device__ ToChannelsFirst(const Product& p, const Tile& tile) : Share(p, tile) {
+    if (!ADD) return;
     load(residual, p, 0);
+    if (const int row = threadIdx.x % 32; row < min(p.outputs - first_output, 16)) {
+      prefetch(p.residual + start(p) + row * p.L + PIECE, (columns - PIECE) * int(sizeof(Number)));
+    }
     const bool is_scaled = IS_FLOAT32 && p.is_scaled;
     if (is_scaled) unscale = undoing(p.sample_scales[sample]);
 #pragma unroll
@@ -93,38 +89,40 @@ struct AddToResidual : Share {
   }
 
   __device__ void load(Residual& to, const Product& p, int piece) const {
-    const Number* from = opaque(p.residual + start_of(*this, p));
+    const Number* from = opaque(p.residual + start(p));
     for_each(p, piece, [&](int row, int k, int, ptrdiff_t at, bool exists) {
       to[row][k] = {};
-      if (exists) to[row][k] = Numbers::load<true>(reinterpret_cast<const Numbers*>(from + at));
+      if (exists)
+        to[row][k] = Numbers::template load<true>(reinterpret_cast<const Numbers*>(from + at));
     });
   }
 
   __device__ void finish(const Sums& sums, Shared& shared, const Product& p) {
     auto& turned = shared.pieces[threadIdx.x / 32];
-    Number* out = opaque(p.out + start_of(*this, p));
+    Number* out = opaque(p.out + start(p));
 #pragma unroll
     for (int piece = 0; piece < PIECES; piece++) {
 #pragma unroll
       for (int i = 0; i < PIECE / 4; i++) {
         const float* pair = &sums[piece * PIECE / 2 + 2 * i];
         auto branch = [&](float sum) {
-          return (IS_FLOAT32 ? sum * outputs[i % 2].x * unscale : sum) + outputs[i % 2].y;
+          return !ADD ? sum
+                      : (IS_FLOAT32 ? sum * outputs[i % 2].x * unscale : sum) + outputs[i % 2].y;
         };
         float* to = &turned[i % 2 * 8 + threadIdx.x % 32 / 4][i / 2 * 8 + threadIdx.x % 4 * 2];
         *reinterpret_cast<float2*>(to) = {branch(pair[0]), branch(pair[1])};
       }
       Residual next;
-      if (piece + 1 < PIECES) load(next, p, piece + 1);
+      if (ADD && piece + 1 < PIECES) load(next, p, piece + 1);
       __syncwarp();  // the piece is whole
       for_each(p, piece, [&](int row, int k, int column, ptrdiff_t at, bool exists) {
         using Branch = Vector<float, AT_ONCE>;
         const auto branch =
             Branch::load(reinterpret_cast<const Branch*>(&turned[row][column])).floats();
-        const auto sum =
-            residual[row][k].floats().each([&](float x, int j) { return x + branch.at[j]; });
+        const auto sum = residual[row][k].floats().each(
+            [&](float x, int j) { return ADD ? x + branch.at[j] : branch.at[j]; });
         if (exists) reinterpret_cast<Numbers*>(out + at)->store(sum);
-        if (piece + 1 < PIECES) residual[row][k] = next[row][k];
+        if (ADD && piece + 1 < PIECES) residual[row][k] = next[row][k];
       });
       __syncwarp();  // all have read it
     }

@@ -1,24 +1,57 @@
-// The product's persistent kernel: two consumer warpgroups, and one of producers.
+// The product's persistent kernel: two consumer warpgroups, a warp that fetches the windows, and a
+// thread that fetches the weights.
 #pragma once
 
 #include <algorithm>
 #include <course/detail/product/epilogues.cuh>
-#include <course/detail/product/producers.cuh>
 
 namespace course::product {
+
+__device__ inline void fetch_taps(Taps& taps, const Product& p, int chunks) {
+  Taps::Item n = 0;
+  for (int number = blockIdx.x; number < p.tiles(); number += gridDim.x) {
+    const Tile tile(p, number);
+    const Weights* weights = p.weights + size_t(tile.first_output / 64) * chunks * p.K;
+    for (int chunk = 0; chunk < chunks; chunk++, weights += p.K) {
+#pragma unroll 1
+      for (int tap = tile.first_tap; tap < tile.end_tap; tap++, n.advance()) {
+        auto& halves = taps.wait_until_empty(n);
+        arrive_expecting(taps.full_of(n), sizeof halves);
+#pragma unroll
+        for (int i = 0; i < OUTPUTS / 64; i++) {
+          copy_bulk(halves[i], weights + i * chunks * p.K + tap, sizeof(Weights), taps.full_of(n));
+        }
+      }
+    }
+  }
+}
+
+__device__ inline void fetch_windows(Windows& windows, const Product& p, const Chunked& from) {
+  const int most_taps = p.taps_in_window();
+  Windows::Item n = 0;
+  for (int number = blockIdx.x; number < p.tiles(); number += gridDim.x) {
+    const Tile tile(p, number);
+    for (int chunk = 0; chunk < from.chunks(); chunk++) {
+      for (int tap = tile.first_tap; tap < tile.end_tap; tap += most_taps, n.advance()) {
+        const int rows = LENGTH + (min(most_taps, tile.end_tap - tap) - 1) * p.dilation;
+        fetch_rows(windows.wait_until_empty(n), from.plane(tile.sample, chunk), p.L,
+                   tile.origin + tap * p.dilation, rows, windows.full_of(n));
+      }
+    }
+  }
+}
 
 struct Consumer {
   Shared& shared;
   const Product& p;
   Taps::Item tap_item = 0;
   Windows::Item window_item = 0;
-  Barrier *used_tap = nullptr,
-          *used_window = nullptr;  // to give back once their products have ended
+  int used_tap = -1, used_window = -1;  // slots to give back once their products have ended
 
   __device__ void give_back() {
-    if (used_tap) arrive_as_warp(*used_tap);
-    if (used_window) arrive_as_warp(*used_window);
-    used_tap = used_window = nullptr;
+    if (used_tap >= 0) arrive_as_warp(shared.taps.empty[used_tap]);
+    if (used_window >= 0) arrive_as_warp(shared.windows.empty[used_window]);
+    used_tap = used_window = -1;
   }
 
   // A chunk has four k-steps, or if it is the last, perhaps two.
@@ -26,30 +59,29 @@ struct Consumer {
   __device__ void multiply_chunk(Sums& sums, const Tile& tile) {
     const int most_taps = p.taps_in_window(), half = half_of_outputs(), column = first_column();
     for (int first = tile.first_tap; first < tile.end_tap; first += most_taps) {
-      const auto& window = shared.windows.wait_until_full(window_item);
-      const int taps = min(most_taps, tile.end_tap - first);
+      const Row* rows = shared.windows.wait_until_full(window_item) +
+                        lead(tile.origin + first * p.dilation) + column;
 #pragma unroll 1
-      for (int tap = 0; tap < taps; tap++, tap_item.advance()) {
-        const auto& weights = shared.taps.wait_until_full(tap_item)[half];
+      for (int left = min(most_taps, tile.end_tap - first); left > 0; left--, rows += p.dilation) {
+        const Row* weights = shared.taps.wait_until_full(tap_item)[half];
         begin_products(sums);
 #pragma unroll
-        for (int k = 0; k < K_STEPS; k++) {
-          wgmma_on<T>(sums, swizzled(weights.rows[0], k),
-                      swizzled(window.rows[column + tap * p.dilation], k));
-        }
+        for (int k = 0; k < K_STEPS; k++)
+          wgmma_on<T>(sums, swizzled(weights, 2 * k), swizzled(rows, 2 * k));
         commit_products();
         wait_for_products<1>();
         give_back();
-        used_tap = &shared.taps.empty_of(tap_item);
+        used_tap = tap_item.slot;
+        tap_item.advance();
       }
-      used_window = &shared.windows.empty_of(window_item);
+      used_window = window_item.slot;
       window_item.advance();
     }
   }
 
   template <class T>
   __device__ void multiply(Sums& sums, const Tile& tile) {
-    int vectors = p.vectors(std::is_same_v<T, float>);
+    int vectors = p.activations(std::is_same_v<T, float>).vectors;
     for (; vectors > 4; vectors -= 8) multiply_chunk<T, 4>(sums, tile);
     wait_for_products<0>(sums);  // or ptxas would wait after each one
     if (vectors > 0) multiply_chunk<T, 2>(sums, tile);
@@ -62,9 +94,6 @@ struct Consumer {
     for (int number = blockIdx.x; number < p.tiles(); number += gridDim.x) {
       const Tile tile(p, number);
       Epilogue epilogue(p, tile);
-#ifndef NO_PREFETCH
-      Epilogue::prefetch(p, tile);
-#endif
       Sums sums = {};
       pin(sums);
       if (is_tf32) {
@@ -97,11 +126,8 @@ __global__ void __launch_bounds__(THREADS, 1) convolve(const __grid_constant__ P
     Consumer{shared, p}.run<Epilogue>(is_tf32);
   } else {
     shrink_registers<40>();
-    if (producer < 3) {
-      fetch_windows(shared.windows, producer, p, p.vectors(is_tf32));
-    } else if (one_lane()) {
-      fetch_taps(shared.taps, p, p.chunks(is_tf32));
-    }
+    if (producer == 0) fetch_windows(shared.windows, p, p.activations(is_tf32));
+    if (producer == 1 && one_lane()) fetch_taps(shared.taps, p, p.activations(is_tf32).chunks());
   }
 }
 

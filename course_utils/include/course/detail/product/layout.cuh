@@ -1,14 +1,10 @@
 // A convolution of any size as an implicit GEMM on Hopper: its tiles, operands and stages.
 //
-// A block makes OUTPUTS channels by LENGTH positions at a time. A chunk is 128 bytes of input
-// channels. Its window, the tile's positions and a halo, serves as many taps as the halo allows.
+// A block makes OUTPUTS channels by LENGTH positions at a time, from one chunk of input channels
+// after another. A window, the tile's positions and a halo, serves as many taps as the halo allows.
 #pragma once
 
-#include <course/detail/passes/numbers.cuh>
-#include <course/detail/scratch.cuh>
-#include <course/detail/wgmma_types.cuh>
-#include <course/ring.cuh>
-#include <course/slices.cuh>
+#include <course/detail/product/rows.cuh>
 
 #ifndef TILE_OUTPUTS
 #define TILE_OUTPUTS 128
@@ -17,67 +13,58 @@
 
 namespace course::product {
 
-using passes::Number;
-using passes::padded;
-using passes::Parameter;
-
 constexpr int OUTPUTS = TILE_OUTPUTS, LENGTH = TILE_LENGTH, HALO = 64;
-constexpr int CONSUMERS = 2 * WARPGROUP, THREADS = CONSUMERS + WARPGROUP;
 // A warpgroup makes 64 outputs, at all of the tile's positions or at half of them.
 constexpr int COLUMNS = LENGTH * OUTPUTS / 128, PIECE = 64;
 
-// float32 is multiplied as TF32, or as float16 where it has been scaled.
-constexpr bool IS_FLOAT32 = sizeof(Number) == 4;
-using Operand = std::conditional_t<IS_FLOAT32, __half, Number>;
-
-// Rows of one chunk, as `swizzled` describes them.
-template <int ROWS>
-struct Chunk {
-  Packet rows[ROWS][8];
-
-  __device__ Packet& at(int row, int vector) { return rows[row][vector ^ row % 8]; }
-};
+using Weights = Row[64];  // one tap of one chunk, for 64 outputs
 
 struct Product {
   int N, L, inputs, outputs, K, dilation;
-  const void* activations;  // [N, L, padded(inputs)]
-  const Parameter* bias;    // [outputs]
-  const Number* residual;   // [N, outputs, L], as is `out`
+  Row* rows;               // the activations
+  Weights* weights;        // [packed_outputs() / 64, chunks, K]
+  const Parameter* bias;   // [outputs]
+  const Number* residual;  // [N, outputs, L], as is `out`
   Number* out;
-  Chunk<64>* weights;  // [packed_outputs() / 64, chunks, K]
   // Null, unless float32 may have been scaled.
   bool* is_scaled;
   float *output_scales, *sample_scales;
 
+  __host__ __device__ Chunked activations(bool in_tf32 = IS_FLOAT32) const {
+    return {rows, inputs, L, in_tf32 ? 4 : 2};
+  }
   __host__ __device__ int packed_outputs() const { return parts_of(outputs, 128) * 128; }
-  __host__ __device__ int vectors(bool in_tf32) const { return padded(inputs) / (in_tf32 ? 4 : 8); }
-  __host__ __device__ int chunks(bool in_tf32) const { return parts_of(vectors(in_tf32), 8); }
   __host__ __device__ int tiles() const {
     return N * parts_of(L, LENGTH) * parts_of(outputs, OUTPUTS);
   }
   __device__ bool uses_tf32() const { return IS_FLOAT32 && !(is_scaled && *is_scaled); }
   __device__ int taps_in_window() const { return HALO / dilation + 1; }
 
+  void take_activations(Scratch& scratch) {
+    scratch.take(rows, size_t(N) * activations().chunks() * L);
+  }
   void take_weights(Scratch& scratch) {
-    scratch.take(weights, size_t(packed_outputs() / 64) * chunks(IS_FLOAT32) * K);
+    scratch.take(weights, size_t(packed_outputs() / 64) * activations().chunks() * K);
   }
 
-  // A block packs one output's row of `weight`, which is [outputs, inputs, K]. `float` is TF32.
-  template <class T>
+  // A block packs one output's weights as T, of which `float` is TF32. `weight` is a Conv1d's, and
+  // with BACKWARDS the product is its input's gradient.
+  template <class T, bool BACKWARDS = false>
   __device__ void pack(const Parameter* weight, int output, float scale = 1.0f) const {
     constexpr bool IN_TF32 = std::is_same_v<T, float>;
     using Packed = Vector<T, 16 / sizeof(T)>;
-    const int C = output < outputs ? inputs : 0, count = chunks(IN_TF32) * K,
-              vector = threadIdx.x % 8;
-    weight += size_t(output) * C * K;
+    const int C = output < outputs ? inputs : 0, count = activations(IN_TF32).chunks() * K;
+    const int vector = threadIdx.x % 8, stride = BACKWARDS ? outputs * K : K;
+    weight += BACKWARDS ? output * K : output * inputs * K;
 #pragma unroll 2
     for (int i = threadIdx.x / 8; i < count; i += blockDim.x / 8) {
-      const int first = (i / K * 8 + vector) * Packed::WIDTH, tap = i % K;
+      const int first = (i / K * 8 + vector) * Packed::WIDTH,
+                tap = BACKWARDS ? K - 1 - i % K : i % K;
       auto each = [&](float, int j) {
-        const float value = first + j < C ? widen(weight[(first + j) * K + tap]) : 0.0f;
+        const float value = first + j < C ? widen(weight[(first + j) * stride + tap]) : 0.0f;
         return IN_TF32 ? passes::operand(value) : value * scale;
       };
-      Packet& to = weights[size_t(output / 64) * count + i].at(output % 64, vector);
+      Packet& to = weights[size_t(output / 64) * count + i][output % 64].at(output, vector);
       reinterpret_cast<Packed&>(to).store(Floats<Packed::WIDTH>{}.each(each));
     }
   }
@@ -98,8 +85,8 @@ struct Tile {
   }
 };
 
-using Windows = Ring<Chunk<LENGTH + HALO>, 3>;
-using Taps = Ring<Chunk<64>[OUTPUTS / 64], (LENGTH == 256 ? 4 : 7) * 128 / OUTPUTS>;
+using Windows = Ring<Row[8 + LENGTH + HALO], LENGTH == 256 ? 3 : 4>;
+using Taps = Ring<Weights[OUTPUTS / 64], (LENGTH == 256 ? 4 : 5) * 128 / OUTPUTS>;
 
 struct Shared {
   alignas(1024) Taps taps;

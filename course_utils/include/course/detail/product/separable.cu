@@ -9,7 +9,7 @@ struct Block {
   const Parameter *pointwise, *projection;
 
   Block(int N, int C, int E, int L, Scratch& scratch)
-      : expand{1, N * L, C, E, 1, 1}, project{N, L, E, C, 1, 1} {
+      : expand{N, L, C, E, 1, 1}, project{N, L, E, C, 1, 1} {
     project.take_weights(scratch);
     if (IS_FLOAT32) expand.take_weights(scratch);
   }
@@ -21,17 +21,19 @@ struct Block {
 
 // A block packs one output's weights, or turns a tile of x.
 __global__ void __launch_bounds__(passes::THREADS) prepare(Block block) {
-  __shared__ passes::ChannelsFirst<Number> x;
   const Product& p = block.project;
-  const int job = blockIdx.x, tiles = passes::Tile::count(p.outputs, p.L);
+  const int job = blockIdx.x;
   wait_for_previous_kernel();
   let_next_kernel_start();
   if (job < p.packed_outputs()) return p.pack<Number>(block.projection, job);
   if (job < block.packing_blocks())
     return block.expand.pack<Number>(block.pointwise, job - p.packed_outputs());
-  const unsigned number = job - block.packing_blocks();
-  x.turn(p.residual, (Number*)block.expand.activations, p.N, {number % tiles, p.outputs, p.L},
-         number / tiles);
+  passes::turn(p.residual, p.N, p.outputs, p.L, job - block.packing_blocks(), nullptr,
+               [&](auto... where_and_what) {
+                 if (IS_FLOAT32) return block.expand.activations().store<Number>(where_and_what...);
+                 passes::ChannelsLast::store((Number*)block.expand.rows, p.outputs, p.L,
+                                             where_and_what...);
+               });
 }
 
 }  // namespace course::product
@@ -42,8 +44,8 @@ size_t separable_scratch_bytes(int C, int E) {
   return memory.bytes;
 }
 
-// It packs the weights, and turns x into y, which is channels-last. In float32 it also makes `wide`.
-// In 16 bits the library does that as fast.
+// It packs the weights, and turns x into y. In float32 y is chunked, and it goes on to make `wide`. In
+// 16 bits the library does that as fast, so y is channels-last.
 void separable_expand(const void* x, const void* pointwise, const void* projection, void* y,
                       void* wide, void* scratch, int N, int C, int E, int L, cudaStream_t stream) {
   using namespace course;
@@ -52,19 +54,19 @@ void separable_expand(const void* x, const void* pointwise, const void* projecti
   Block block(N, C, E, L, memory);
   block.pointwise = (const Parameter*)pointwise, block.projection = (const Parameter*)projection;
   block.project.residual = (const Number*)x;
-  block.expand.activations = y, block.expand.out = (Number*)wide;
+  block.expand.rows = (Row*)y, block.expand.out = (Number*)wide;
   const int blocks = block.packing_blocks() + N * passes::Tile::count(C, L);
   launch(prepare, blocks, passes::THREADS, 1, true, stream, block);
   if constexpr (IS_FLOAT32) multiply<ToChannelsLast>(block.expand, stream);
 }
 
-// It needs scratch as separable_expand left it.
-void separable_project(const void* x, const void* hidden, const void* bias, void* out,
-                       void* scratch, int N, int C, int E, int L, cudaStream_t stream) {
+// `hidden` is chunked. It needs scratch as separable_expand left it.
+void separable_project(const void* x, void* hidden, const void* bias, void* out, void* scratch,
+                       int N, int C, int E, int L, cudaStream_t stream) {
   using namespace course::product;
   course::Scratch memory(scratch);
   Product p = Block(N, C, E, L, memory).project;
-  p.activations = hidden, p.bias = (const Parameter*)bias, p.residual = (const Number*)x,
+  p.rows = (Row*)hidden, p.bias = (const Parameter*)bias, p.residual = (const Number*)x,
   p.out = (Number*)out;
-  multiply<AddToResidual>(p, stream);
+  multiply<ToChannelsFirst<true>>(p, stream);
 }

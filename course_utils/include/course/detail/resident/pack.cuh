@@ -68,9 +68,17 @@ __device__ inline void clear(const Tower& tower, int first_row) {
   }
 }
 
+struct Packing {
+  Tower tower;
+  Layer layer;
+};
+
 // A block for each output, and then one for each k-step of each tile.
-__global__ void __launch_bounds__(WORKERS) pack(Tower tower, Layer layer) {
+__global__ void __launch_bounds__(WORKERS) pack(const __grid_constant__ Packing packing) {
+  const auto& [tower, layer] = packing;
   const int number = int(blockIdx.x) - CHANNELS;
+  wait_for_previous_kernel();
+  let_next_kernel_start();
   const Range range =
       number < 0 ? pack_output(tower, layer, blockIdx.x)
                  : pack_norm(tower, layer, number / tower.k_steps(), number % tower.k_steps());

@@ -11,77 +11,66 @@ namespace course::resident {
 
 using Sums = float[2][POSITIONS / 2];
 
-// The accumulators are idle during `activate`, so their registers prefetch the norm's parameters
-// for this many k-steps.
-constexpr int AHEAD = 8;
-
-// The rare case of `activate`, with no prefetching.
-__device__ inline void activate_in_tf32(Shared& shared, const Tower& tower,
-                                        const NormParameters* norms) {
+// Writes gelu(layernorm(x)) of the tile where every block of this sample can fetch it. Each k-step
+// is read from shared memory while the one before is worked on.
+template <bool IN_TF32>
+__device__ void activate_as(Shared& shared, const Tower& tower) {
+  const Round s = shared.round;
   const int half = threadIdx.x / POSITIONS, position = threadIdx.x % POSITIONS;
-  Packet* to = tower.group_activations() + tower.my_tile() * POSITIONS + position;
-#pragma unroll 1
-  for (int k_step = 0; k_step < tower.k_steps(); k_step++) {
-    auto activation = [&](int c, float weight, float bias) {
-      const float x = shared.x[16 * k_step + 8 * half + c][position];
-      return to_tf32(lean_gelu((x - shared.round.mean) * shared.round.rstd * weight + bias));
-    };
+  const int pitch = opaque(tower.row_pitch()) << IN_TF32, k_steps = tower.k_steps();
+  Packet* to = tower.group_activations() + (half * pitch + tower.my_tile() * POSITIONS + position);
+  Stages::Item n = __shfl_sync(ALL_LANES, s.first_stage, 0) - 2 * k_steps;
+  struct Inputs {
+    float4 norm[4];
+    float x[8];
+  };
+  auto read = [&](int k_step) {
+    Inputs in;
+    Barrier* used[2];
 #pragma unroll
-    for (int i = 0; i < 2; i++) {
-      const float4 m = norms[k_step].pairs[2 * i][threadIdx.x],
-                   n = norms[k_step].pairs[2 * i + 1][threadIdx.x];
-      to[(4 * k_step + 2 * half + i) * tower.row_pitch()] = {
-          {activation(4 * i, m.x, m.z), activation(4 * i + 1, m.y, m.w),
-           activation(4 * i + 2, n.x, n.z), activation(4 * i + 3, n.y, n.w)}};
+    for (int i = 0; i < 2; i++, n.advance()) {
+      const Stage& stage = shared.stages.wait_until_full(n);
+      in.norm[2 * i] = stage.norm[0][threadIdx.x], in.norm[2 * i + 1] = stage.norm[1][threadIdx.x];
+      used[i] = &shared.stages.empty_of(n);
     }
-    if ((k_step + 1) % K_STEPS_PER_QUARTER == 0)
-      arrive_as_warp(shared.activated[k_step / K_STEPS_PER_QUARTER]);
+#pragma unroll
+    for (int c = 0; c < 8; c++) in.x[c] = shared.x[16 * k_step + 8 * half + c][position];
+    __syncwarp();
+    if (threadIdx.x % 32 < 2) arrive(*(threadIdx.x % 32 ? used[1] : used[0]));
+    return in;
+  };
+  Inputs next = read(0);
+#pragma unroll 1
+  for (int first = 0; first < k_steps; first += K_STEPS_PER_QUARTER) {
+#pragma unroll
+    for (int t = 1; t <= K_STEPS_PER_QUARTER; t++, to += 2 * pitch) {
+      const Inputs in = next;
+      if (t < K_STEPS_PER_QUARTER || first + t < k_steps) next = read(first + t);
+      float v[8];
+#pragma unroll
+      for (int c = 0; c < 8; c++) {
+        const float4 norm = in.norm[c / 2];
+        v[c] = lean_gelu((in.x[c] - s.mean) * s.rstd * (c % 2 ? norm.y : norm.x) +
+                         (c % 2 ? norm.w : norm.z)) *
+               s.scale;
+      }
+      auto word = [&](int i) {
+        return IN_TF32 ? to_tf32(v[i]) : to_f16_pair(v[2 * i % 8], v[2 * i % 8 + 1]);
+      };
+      to[0] = {{word(0), word(1), word(2), word(3)}};
+      if (IN_TF32) to[pitch / 2] = {{word(4), word(5), word(6), word(7)}};
+    }
+    arrive_as_warp(shared.activated[first / K_STEPS_PER_QUARTER]);
   }
-  sync_team(1, WORKERS);  // as in `activate`
 }
 
-// Writes gelu(layernorm(x)) of the tile where every block of this sample can fetch it.
 __device__ inline void activate(Shared& shared, const Tower& tower, int round) {
-  const NormParameters* norms = tower.norms + tower.first_norm(round % tower.layers);
-  const int k_steps = tower.k_steps();
-  float4 ahead[AHEAD][4] = {};
-  auto fetch = [&](float4(&to)[4], int k_step) {
-    if (k_step >= k_steps) return;
-#pragma unroll
-    for (int i = 0; i < 4; i++) to[i] = __ldcg(&norms[k_step].pairs[i][threadIdx.x]);
-  };
-#pragma unroll
-  for (int k_step = 0; k_step < AHEAD; k_step++) fetch(ahead[k_step], k_step);
-
   sync_team(1, WORKERS);  // all of x is there
   wait(shared.known, round);
-  const Round s = shared.round;
-  if (s.is_tf32) return activate_in_tf32(shared, tower, norms);
-  const int half = threadIdx.x / POSITIONS, position = threadIdx.x % POSITIONS;
-  const int pitch = opaque(tower.row_pitch());
-  Packet* to = tower.group_activations() + (half * pitch + tower.my_tile() * POSITIONS + position);
-#pragma unroll 1
-  for (int first = 0; first < k_steps; first += AHEAD) {
-#pragma unroll
-    for (int t = 0; t < AHEAD; t++) {
-      const int k_step = first + t;
-      if (t > 0 && t % K_STEPS_PER_QUARTER == 0 && k_step >= k_steps) break;
-      auto activation = [&](int c, float weight, float bias) {
-        const float x = shared.x[16 * k_step + 8 * half + c][position];
-        return lean_gelu((x - s.mean) * s.rstd * weight + bias) * s.scale;
-      };
-      Packet vector;
-#pragma unroll
-      for (int i = 0; i < 4; i++) {
-        const float4 n = ahead[t][i];
-        vector.words[i] = to_f16_pair(activation(2 * i, n.x, n.z), activation(2 * i + 1, n.y, n.w));
-      }
-      to[2 * k_step * pitch] = vector;
-      fetch(ahead[t], k_step + AHEAD);
-      if ((t + 1) % K_STEPS_PER_QUARTER == 0) {
-        arrive_as_warp(shared.activated[k_step / K_STEPS_PER_QUARTER]);
-      }
-    }
+  if (__any_sync(ALL_LANES, shared.round.is_tf32)) {
+    activate_as<true>(shared, tower);
+  } else {
+    activate_as<false>(shared, tower);
   }
   // All have read x before any adds to it. The counters say so too, but racecheck ignores those.
   sync_team(1, WORKERS);

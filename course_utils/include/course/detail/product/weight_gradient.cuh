@@ -1,0 +1,139 @@
+// A convolution's weight gradient on Hopper. It sums over the positions, so wgmma takes both
+// operands transposed. A unit is one tap of one chunk of inputs.
+//
+// A block makes a few units by SPAN outputs, from one split of the batch's positions.
+#pragma once
+
+#include <course/detail/passes/column_sums.cuh>
+#include <course/detail/product/rows.cuh>
+
+#ifndef GRADIENT_SPAN
+#define GRADIENT_SPAN 256
+#endif
+
+namespace course::product::weights {
+
+constexpr int SPAN = GRADIENT_SPAN, OWN_UNITS = SPAN == 256 ? 1 : 2, UNITS = 2 * OWN_UNITS;
+constexpr int STEP = 64, COPIES = UNITS + SPAN / 64;  // the positions and the copies of a stage
+
+struct Stage {
+  Row outputs[SPAN / 64][STEP], inputs[UNITS][8 + STEP];
+};
+
+using Stages = Ring<Stage, 4>;
+
+struct Gradient {
+  int N, C, K, dilation;
+  Chunked inputs, outputs;  // the activations, and the gradient of the convolution's output
+  int splits = 1;
+  float* of_splits;  // [splits, C, K, padded(C)]
+
+  __host__ __device__ int units() const { return inputs.chunks() * K; }
+  __host__ __device__ int tiles() const { return parts_of(units(), UNITS) * parts_of(C, SPAN); }
+  __host__ __device__ int steps() const { return N * parts_of(inputs.L, STEP); }
+  __host__ __device__ passes::Shares shares() const {
+    return {of_splits, splits, C * K * passes::padded(C)};
+  }
+
+  // Splits fill the card, and each costs about as much as ten steps.
+  void lay_out(Scratch& scratch) {
+    const int card = multiprocessors();
+    auto time = [&](int count) {
+      return 1ll * parts_of(tiles() * count, card) * (parts_of(steps(), count) + 10);
+    };
+    for (int count = 2; count <= steps() && tiles() * count <= 4 * card; count++) {
+      if (time(count) < time(splits)) splits = count;
+    }
+    scratch.take(of_splits, size_t(splits) * shares().columns);
+  }
+};
+
+struct Tile {
+  int split, first_unit, first_output, first_step, end_step;
+
+  __device__ explicit Tile(const Gradient& g) {
+    const int number = blockIdx.x % g.tiles(), across = parts_of(g.units(), UNITS);
+    split = blockIdx.x / g.tiles();
+    first_unit = number % across * UNITS, first_output = number / across * SPAN;
+    first_step = 1ll * split * g.steps() / g.splits,
+    end_step = (split + 1ll) * g.steps() / g.splits;
+  }
+
+  // Units and chunks beyond the last repeat it, and are not stored.
+  __device__ int unit(const Gradient& g, int i) const { return min(first_unit + i, g.units() - 1); }
+  __device__ int shift(const Gradient& g, int i) const {
+    return unit(g, i) % g.K * g.dilation - (g.K - 1) * g.dilation / 2;
+  }
+};
+
+// Each of the four warps makes up to two of a stage's copies.
+__device__ inline void produce(Stages& stages, const Gradient& g, const Tile& tile, int warp) {
+  const int L = g.inputs.L, along = parts_of(L, STEP);
+  const int chunk = tile.unit(g, warp) / g.K, shift = tile.shift(g, warp), own = 3 - warp;
+  const int output_chunk = min(tile.first_output / 64 + own, g.outputs.chunks() - 1);
+  int sample = tile.first_step / along, position = tile.first_step % along * STEP;
+  Stages::Item n = 0;
+  for (int step = tile.first_step; step < tile.end_step; step++, n.advance()) {
+    Stage& stage = stages.wait_until_empty(n);
+    if (warp < UNITS)
+      fetch_rows(stage.inputs[warp], g.inputs.plane(sample, chunk), L, position + shift, STEP,
+                 stages.full_of(n));
+    if (own < SPAN / 64)
+      fetch_rows(stage.outputs[own], g.outputs.plane(sample, output_chunk), L, position, STEP,
+                 stages.full_of(n));
+    position += STEP;
+    if (position >= L) position = 0, sample++;
+  }
+}
+
+__device__ inline void consume(Stages& stages, const Gradient& g, const Tile& tile) {
+  const int first = warp_number() / 4 * OWN_UNITS;
+  float sums[OWN_UNITS][SPAN / 2] = {};
+  int leads[OWN_UNITS];
+#pragma unroll
+  for (int i = 0; i < OWN_UNITS; i++) leads[i] = lead(tile.shift(g, first + i)), pin(sums[i]);
+  Stages::Item n = 0, before = n;
+#pragma unroll 1
+  for (int step = tile.first_step; step < tile.end_step; step++, before = n, n.advance()) {
+    const Stage& stage = stages.wait_until_full(n);
+    begin_products(sums[0], sums[OWN_UNITS - 1]);
+#pragma unroll
+    for (int k = 0; k < STEP / 16 * OWN_UNITS; k++) {
+      const int i = k % OWN_UNITS, skip = k / OWN_UNITS * 16 * 8;
+      wgmma_on<Operand, true>(sums[i], swizzled(stage.inputs[first + i] + leads[i], skip),
+                              swizzled(stage.outputs[0], skip, STEP));
+    }
+    commit_products();
+    wait_for_products<1>();
+    if (step > tile.first_step) arrive_as_warp(stages.empty_of(before));
+  }
+  wait_for_products<0>(sums[0], sums[OWN_UNITS - 1]);
+
+  const int pitch = passes::padded(g.C), own = tile.first_output + threadIdx.x % 4 * 2;
+#pragma unroll
+  for (int i = 0; i < OWN_UNITS; i++) {
+    const int unit = tile.first_unit + first + i, input = unit / g.K * 64 + row_of_sums(0);
+    float* to = g.of_splits + ((size_t(tile.split) * g.C + own) * g.K + unit % g.K) * pitch + input;
+#pragma unroll
+    for (int k = 0; k < SPAN / 2; k++) {
+      const int output = k / 4 * 8 + k % 2, row = k / 2 % 2 * 8;
+      if (input + row < pitch && output < g.C - own) to[output * g.K * pitch + row] = sums[i][k];
+    }
+  }
+}
+
+__global__ void __launch_bounds__(THREADS, 1) correlate(const __grid_constant__ Gradient g) {
+  extern __shared__ __align__(1024) Stages stages[];
+  if (threadIdx.x == 0) stages[0].set_up(COPIES, CONSUMERS / 32);
+  __syncthreads();  // the barriers are set up
+  const Tile tile(g);
+  wait_for_previous_kernel();
+  const int producer = warp_number() - CONSUMERS / 32;
+  if (producer < 0) {
+    consume(stages[0], g, tile);
+  } else {
+    produce(stages[0], g, tile, producer);
+  }
+}
+
+}  // namespace course::product::weights
