@@ -1,24 +1,14 @@
-"""DilatedBlock, with one thing at a time changed from the full size."""
+"""DilatedBlock at random sizes and types."""
 
-from course_utils import Case, problem
+from course_utils import problem
 from course_utils.nn import DilatedBlock
+from course_utils.problem_parts import sweeps
 
 full = problem("dilated_block").file
 Model, get_inputs, get_init_inputs = full.Model, full.get_inputs, full.get_init_inputs
 residual, bytes_moved, flops = full.residual, full.bytes_moved, full.flops
 
-
-def case(name: str, N: int = 32, C: int = 256, L: int = 4096, dilation: int = 4) -> Case:
-    return Case(name=name, shape=(N, C, L), init=(C, L, 3, dilation))
-
-
 PRECISION = "tf32"
-AUTOTUNE = False
 MODULE = DilatedBlock
 BENCHMARK_STEPS = {"DilatedBlock": lambda x, module: module(x)}
-BENCHMARKS = [
-    *(case("batch", N=N) for N in (1, 8)),
-    *(case("length", L=L) for L in (1000, 4097, 16384)),
-    *(case("channels", C=C) for C in (128, 512)),
-    *(case(f"dilation {d}", dilation=d) for d in (1, 16, 256)),
-]
+BENCHMARKS = sweeps.sweep("dilated_block", sweeps.dilated_block, large=10, small=2)

@@ -24,8 +24,10 @@ def case(name: str, shape: tuple[int, ...], layout: torch.memory_format) -> Case
 PRECISION = "fp16"
 MODULE = GroupNormSiLU
 BENCHMARK_STEPS = {"GroupNormSiLU": lambda x, module: module(x)}
+SHAPES = [timed.shape for timed in full.BENCHMARKS]
+OF_A_UNET = [(2, 1280, 16, 16), (2, 960, 64, 64), (8, 1280, 32, 32)]
+OF_A_VAE = [(1, 512, 128, 128), (1, 256, 256, 256), (1, 256, 512, 512)]
 BENCHMARKS = [
-    case(name, timed.shape, layout)
-    for name, layout in [("", torch.contiguous_format), ("channels-last", torch.channels_last)]
-    for timed in full.BENCHMARKS
+    *(case("", shape, torch.contiguous_format) for shape in SHAPES),
+    *(case("channels-last", shape, torch.channels_last) for shape in SHAPES + OF_A_UNET + OF_A_VAE),
 ]

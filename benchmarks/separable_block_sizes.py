@@ -1,23 +1,14 @@
-"""SeparableBlock, with one thing at a time changed from the full size."""
+"""SeparableBlock at random sizes and types."""
 
-from course_utils import Case, problem
+from course_utils import problem
 from course_utils.nn import SeparableBlock
+from course_utils.problem_parts import sweeps
 
 full = problem("separable_block").file
 Model, get_inputs, get_init_inputs = full.Model, full.get_inputs, full.get_init_inputs
 residual, bytes_moved, flops = full.residual, full.bytes_moved, full.flops
 
-
-def case(name: str, N: int = 32, C: int = 256, L: int = 4096) -> Case:
-    return Case(name=name, shape=(N, C, L), init=(C, 2 * C, 9))
-
-
 PRECISION = "tf32"
-AUTOTUNE = False
 MODULE = SeparableBlock
 BENCHMARK_STEPS = {"SeparableBlock": lambda x, module: module(x)}
-BENCHMARKS = [
-    *(case("batch", N=N) for N in (1, 8)),
-    *(case("length", L=L) for L in (1000, 4097, 16384)),
-    *(case("channels", C=C) for C in (128, 512)),
-]
+BENCHMARKS = sweeps.sweep("separable_block", sweeps.separable_block, large=10, small=2)

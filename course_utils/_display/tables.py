@@ -1,12 +1,13 @@
 """Comparisons as Markdown tables, for the terminal and the docs."""
 
 import functools
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 from course_utils._measure.timing import records
-from course_utils._measure.timing.results import COMPILED, Comparison, Timing
+from course_utils._measure.timing.results import COMPILED, EAGER, FLOOR, Comparison, Timing
 
 SHORTCUT = "†"
 _HEADLINE_STEPS = ("production", "production_block", "hopper")
@@ -62,6 +63,24 @@ def shape_by_shape(shapes: list[Comparison], clock: str = "gpu") -> str:
     return f"{body}\n{_caption(shapes[0])}\n"
 
 
+def speed_ups(shapes: list[Comparison]) -> str:
+    """For one step, a row for each shape: how many times as fast as torch.compile it is."""
+    step = in_display_order(shapes[0])[0]
+    names = [step.name, EAGER, COMPILED, FLOOR]
+
+    def row(shape: Comparison) -> list[str]:
+        times = {timing.name: timing.gpu.median for timing in shape.timings if timing.gpu}
+        ratio = times[COMPILED] / times[step.name]
+        return [
+            shape.shape,
+            *(microseconds(times[name]) for name in names),
+            f"{math.floor(100 * ratio) / 100:.2f}",
+        ]
+
+    heading = ["µs per call", _label(step), EAGER, f"`{COMPILED}`", FLOOR, f"× `{COMPILED}`"]
+    return f"{markdown(heading, *map(row, shapes))}\n{_caption(shapes[0])}\n"
+
+
 def _label(row: Timing) -> str:
     return f"`{row.name}`" if row.role in ("step", "yours") or row.name == COMPILED else row.name
 
@@ -89,6 +108,7 @@ _KINDS: dict[str, Callable[[list[Comparison]], str]] = {
     "figures": table,
     "headline": functools.partial(table, headline=True),
     "shapes": shape_by_shape,
+    "speed-ups": speed_ups,
     "python": functools.partial(shape_by_shape, clock="python"),
 }
 

@@ -25,6 +25,7 @@ _aten = torch.ops.aten
 # The operations for which PyTorch may use TF32, and which of their arguments it rounds.
 PRODUCT_OPERANDS = {
     _aten.convolution: (0, 1),
+    _aten.convolution_backward: (0, 1, 2),
     _aten.mm: (0, 1),
     _aten.bmm: (0, 1),
     _aten.mv: (0, 1),
@@ -126,6 +127,9 @@ def _multiplications(call: Call) -> int:
     if operator is _aten.convolution:
         # A transposed one spreads each input over a window, where a plain one gathers each output.
         return math.prod(right.shape[1:]) * (left if call.named["transposed"] else result).numel()
+    if operator is _aten.convolution_backward:
+        gathered, wanted = right if call.named["transposed"] else left, call.named["output_mask"]
+        return int(sum(wanted[:2]) * math.prod(rest[0].shape[1:]) * gathered.numel())
     if rest:  # attention: each query meets each key, and then each value
         return int(right.shape[-2] * (left.numel() + result.numel()))
     return int(left.shape[-1] * result.numel())

@@ -55,6 +55,13 @@ def add_channels_last(x: Tensor, branch: Tensor, bias: Tensor | None, parameter:
     return out
 
 
+def to_channels_first(y: Tensor, x: Tensor, parameter: Tensor) -> Tensor:
+    """`x` gives only the shape."""
+    library, out = passes("passes/layouts.cu", x, parameter), torch.empty_like(x)
+    library.add_channels_last.run_here(None, y, None, out, *x.shape)
+    return out
+
+
 class Convolution:
     """A Conv1d with no bias, for activations like x."""
 

@@ -11,7 +11,7 @@ from course_utils._host.tf32 import convolutions_use_tf32
 from course_utils.nn import _dilated_passes
 from course_utils.nn._convolutions import FusedLayer, is_as_built
 from course_utils.nn._dilated_passes import Layer, each_layer
-from course_utils.nn._kernels import kernels, suits_hopper
+from course_utils.nn._kernels import MULTIPROCESSORS, has_hopper, kernels, scratch_bytes
 from course_utils.nn._routing import needs_gradients, require_one_device, wrong_shape
 from course_utils.nn._watching import is_plain, is_plain_tensor
 
@@ -102,14 +102,23 @@ def _in_pytorch(x: Tensor, *layers: Any) -> Tensor:
 def _fully_fused(x: Tensor, parameters: list[Tensor], *settings: Any) -> Tensor | None:
     """docs/modules.md says which kernel takes which shapes, and why."""
     layers, K = list(each_layer(parameters, *settings)), parameters[2].shape[2]
-    is_float32 = x.dtype == torch.float32
-    if (convolutions_use_tf32() if is_float32 else len(layers) > 1) and suits_hopper(x.shape[1]):
+    is_tf32 = x.dtype == torch.float32 and convolutions_use_tf32()
+    if not has_hopper():
+        return _layer_by_layer(x, layers, K) if is_tf32 else None
+    if (is_tf32 or (x.itemsize == 2 and len(layers) > 1)) and _suits_resident(*x.shape, K):
         library = kernels(x, "dilated_hopper.cu")
-        if size := library.resident_scratch_bytes.run_here(*x.shape, K, len(layers)):
+        if size := scratch_bytes(library.resident_scratch_bytes, *x.shape, K, len(layers)):
             scratch = x.new_empty(size, dtype=torch.uint8)
             layers = list(each_layer([parameter.float() for parameter in parameters], *settings))
             return _resident(library, scratch, x.float(), layers, K).to(x.dtype)
-    return _layer_by_layer(x, layers, K) if is_float32 and convolutions_use_tf32() else None
+    return None
+
+
+def _suits_resident(N: int, C: int, L: int, K: int) -> bool:
+    """It does the matrix work of 256 outputs however few there are, on whole samples at a time."""
+    at_once = MULTIPROCESSORS // -(-L // 128)
+    is_busy = at_once > 0 and N * L >= 0.6 * -(-N // at_once) * MULTIPROCESSORS * 128
+    return is_busy and 32 * (K + 1) <= C <= 256
 
 
 def _resident(library: Any, scratch: Tensor, x: Tensor, layers: list[Layer], K: int) -> Tensor:

@@ -13,6 +13,7 @@ from course_utils.nn._channels_last import (
     new_channels_last,
     passes,
     suits_passes,
+    to_channels_first,
 )
 from course_utils.nn._kernels import new_scratch
 from course_utils.nn._product import gradient_span, product, suits_product
@@ -75,7 +76,8 @@ def _gradients_of_layer(
     y, scratch = _activate(x, norm_weight, norm_bias, eps, with_gradients=True)
     dbranch, dbias = branch_gradients(dout, bias)
     of_convolution = [convolution.weight_gradient(dbranch, y), dbias] if of_weights else []
-    given = x, norm_weight, norm_bias, scratch, convolution.input_gradient(dbranch, y), dout
+    dy = to_channels_first(convolution.input_gradient(dbranch, y), x, bias)
+    given = x, norm_weight, norm_bias, scratch, dy, dout
     found = [torch.empty_like(tensor) for tensor in (x, norm_weight, norm_bias)]
     passes("passes/norm.cu", x, bias).norm_gelu_gradients.run_here(*given, *found, *x.shape)
     return found + of_convolution if of_weights else found[:1]

@@ -13,6 +13,7 @@ from course_utils._run.device import device
 from course_utils._run.inline import load_inline
 
 C_TYPES = {torch.float32: "float", torch.float16: "__half", torch.bfloat16: "__nv_bfloat16"}
+MULTIPROCESSORS = 132  # an H100's, for choosing between kernels that are all right on any card
 
 
 def kernels(x: Tensor, file: str, *flags: str) -> Any:
@@ -33,11 +34,6 @@ def scratch_bytes(bytes_for: Any, *sizes: int) -> int:
 
 def has_hopper() -> bool:
     return backend().is_hopper or not backend().is_gpu
-
-
-def suits_hopper(channels: int) -> bool:
-    """Hopper's kernels do the matrix work of 256 channels, however few there are."""
-    return channels > 64 and has_hopper()
 
 
 @functools.cache

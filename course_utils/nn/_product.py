@@ -6,9 +6,8 @@ from typing import Any
 from torch import Tensor
 
 from course_utils.nn._channels_last import is_true_float32, passes
-from course_utils.nn._kernels import has_hopper
+from course_utils.nn._kernels import MULTIPROCESSORS, has_hopper
 
-_MULTIPROCESSORS = 132
 # Outputs by positions, and an H100's cycles for one tap of 64 channels in such a tile
 _TILES = {(128, 256): 1100, (128, 128): 600, (64, 256): 620, (64, 128): 380}
 EXTRA = ()
@@ -44,7 +43,7 @@ def gradient_span(outputs: int) -> str:
 @functools.lru_cache(4096)
 def _best_tile(N: int, L: int, outputs: int, inputs: int, taps: int) -> tuple[int, int]:
     def cycles(tile: tuple[int, int]) -> float:
-        waves = -(-N * -(-outputs // tile[0]) * -(-L // tile[1]) // _MULTIPROCESSORS)
+        waves = -(-N * -(-outputs // tile[0]) * -(-L // tile[1]) // MULTIPROCESSORS)
         return waves * (inputs / 64 * taps * _TILES[tile] + tile[0] * tile[1] / 8 + 1000)
 
     return min(_TILES, key=cycles)

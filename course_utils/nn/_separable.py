@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from course_utils._host.tf32 import convolutions_use_tf32
 from course_utils.nn import _separable_passes
 from course_utils.nn._convolutions import FusedLayer, is_as_built
-from course_utils.nn._kernels import kernels, suits_hopper
+from course_utils.nn._kernels import has_hopper, kernels, new_scratch, scratch_bytes
 from course_utils.nn._routing import require_one_device, wrong_shape
 from course_utils.nn._watching import is_plain, is_plain_tensor
 
@@ -62,23 +62,25 @@ def _in_pytorch(x: Tensor, parameters: list[Tensor]) -> Tensor:
 def _fully_fused(x: Tensor, parameters: list[Tensor]) -> Tensor | None:
     """docs/modules.md says which kernel takes which shapes, and why."""
     (N, C, L), (E, _, K) = x.shape, parameters[2].shape
-    is_float32, sizes = x.dtype == torch.float32, (N, C, E, L, K)
-    if C > 256 or (is_float32 and not convolutions_use_tf32()):
+    if C > 256 or x.dtype != torch.float32 or not convolutions_use_tf32():
         return None
-    if suits_hopper(C):
+    sizes = N, C, E, L, K
+    if has_hopper() and C > 64 and K == 9:
         library = kernels(x, "separable_hopper.cu")
-        if size := library.relay_scratch_bytes.run_here(*sizes):
-            floats = [tensor.float() for tensor in (x, *parameters)]
-            out, scratch = torch.empty_like(floats[0]), x.new_empty(size, dtype=torch.uint8)
-            library.relay_block.run_here(*floats, out, scratch, size, *sizes)
-            return out.to(x.dtype)
-    if not is_float32:
+        if size := scratch_bytes(library.relay_scratch_bytes, *sizes):
+            out, scratch = torch.empty_like(x), x.new_empty(size, dtype=torch.uint8)
+            library.relay_block.run_here(x, *parameters, out, scratch, size, *sizes)
+            return out
+    if has_hopper() and not _suits_portable(*sizes):
         return None
-    out = x.new_empty(x.shape)
-    library = kernels(x, "separable_block.cu")
-    scratch = x.new_empty(library.separable_scratch_bytes.run_here(C, E, K), dtype=torch.uint8)
+    library, out = kernels(x, "separable_block.cu"), torch.empty_like(x)
+    scratch = new_scratch(x, library.separable_scratch_bytes, C, E, K)
     library.separable_block.run_here(x, *parameters, out, scratch, len(scratch), *sizes, False)
     return out
+
+
+def _suits_portable(N: int, C: int, E: int, L: int, K: int) -> bool:
+    return K <= 9 and N * C * L >= 2**23
 
 
 _BLOCK = FusedLayer("separable_block", "", _fully_fused, _separable_passes, _in_pytorch)

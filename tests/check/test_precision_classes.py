@@ -4,9 +4,11 @@ import json
 
 import pytest
 import torch
+from judging import tolerance_for
 import torch.nn.functional as F
 from judging import judge
 
+from course_utils._check.arithmetic import round_to_tf32
 from course_utils import CourseError, check, problem
 
 TYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
@@ -135,3 +137,15 @@ cli.main()"""
         report = json.loads(process.stdout.read())
     assert report["result"] == "right", report
     assert not any("Timing stopped" in note for note in report["notes"]), report
+
+
+def test_a_convolutions_gradient_may_be_in_tf32_too():
+    class Gradient(torch.nn.Conv1d):
+        def forward(self, x, dy):
+            with torch.enable_grad():
+                return torch.autograd.grad(super().forward(x.requires_grad_()), x, dy)[0]
+
+    torch.manual_seed(0)
+    model, (x, dy) = Gradient(16, 16, 3, padding=1), torch.randn(2, 2, 16, 50)
+    dx = torch.conv_transpose1d(round_to_tf32(dy), round_to_tf32(model.weight.detach()), padding=1)
+    assert tolerance_for(model, [x, dy], None, "tf32").best_class(dx) == "tf32"

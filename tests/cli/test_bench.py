@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import pickle
 from collections import Counter
 
@@ -19,6 +20,7 @@ from course_utils._problem.cases import timed_cases
 from course_utils._problem.reference import draw
 from course_utils._problem.results import Results
 from course_utils._run import worker
+from course_utils.problem_parts import sweeps
 from tools import ROOT
 
 FILES = bench.problem_files()
@@ -39,20 +41,27 @@ def test_the_recorded_figures_cover_every_step_and_shape(name):
     assert text.count("\n") == 2 + sum(1 + len(shape.timings) for shape in shapes)
 
 
-@pytest.mark.parametrize("name", ["dilated_block", "dilated_tower", "separable_block"])
-def test_each_other_size_changes_one_thing_about_the_full_size(name):
-    file, (full, *_) = problem(FILES[f"{name}_sizes"]).file, timed_cases(problem(name))
-    sizes = {(case.shape, case.init) for case in file.BENCHMARKS}
-    assert len(sizes) == len(file.BENCHMARKS) and (full.shape, full.init) not in sizes
-    for shape, init in sizes:
-        changed = sum(a != b for a, b in zip(shape, full.shape, strict=True))
-        assert changed == 1 or (changed == 0 and init[:-1] == full.init[:-1])
+def test_a_sweep_is_seeded_and_keeps_to_its_ranges():
+    cases, again, others = (sweeps.sweep(seed, sweeps.dilated_block, 200, 200) for seed in "aab")
+    assert [*map(str, cases)] == [*map(str, again)] != [*map(str, others)]
+    for number, case in enumerate(cases):
+        C, L, K, _ = case.init
+        assert case.shape[1:] == (C, L) and 64 <= C <= 1024 and K in range(3, 32, 2)
+        assert math.prod(case.shape) >= 2**20 if number < 200 else math.prod(case.shape) <= 2**20
 
 
-@pytest.mark.parametrize("name", ["groupnorm_float16", "groupnorm_training", "dilated_block_sizes"])
-def test_a_benchmarks_step_gives_its_models_answer(name):
+@pytest.mark.parametrize(
+    ("name", "smaller"),
+    [
+        ("groupnorm_float16", {}),
+        ("groupnorm_training", {}),
+        ("dilated_block_sizes", {"shape": (2, 5, 9), "init": (5, 9, 3, 2)}),
+        ("convolution_training", {"shape": (2, 5, 9), "init": ("separable_block", 5, 9, 3)}),
+    ],
+)
+def test_a_benchmarks_step_gives_its_models_answer(name, smaller):
     benchmark = bench.benchmark_of(FILES[name])
-    case = timed_cases(benchmark.problem)[0]
+    case = dataclasses.replace(timed_cases(benchmark.problem)[0], **smaller)
     with torch.no_grad():
         model, inputs = draw(benchmark.problem, case)
         expected = model(*inputs)
@@ -60,6 +69,16 @@ def test_a_benchmarks_step_gives_its_models_answer(name):
         torch.testing.assert_close(
             step.bind(benchmark.problem, model, inputs, Results({"out": expected}))(), expected
         )
+
+
+def test_a_speed_up_is_never_rounded_up_to_a_mark_that_it_misses():
+    shape = records.read_own("separable_block_sizes")[0]
+    times = {"SeparableBlock": 100.0, "torch.compile": 199.9}
+    timings = [
+        dataclasses.replace(t, gpu=Spread(*[times.get(t.name, 5.0)] * 3)) for t in shape.timings
+    ]
+    table = tables.speed_ups([dataclasses.replace(shape, timings=tuple(timings))])
+    assert table.splitlines()[2] == f"| {shape.shape} | 100 | 5.00 | 200 | 5.00 | 1.99 |"
 
 
 @pytest.fixture

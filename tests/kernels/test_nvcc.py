@@ -16,9 +16,9 @@ AMPERE = "// Its lesson needs Ampere.\n"
 def cuda_texts():
     for path in sorted(HEADERS.rglob("*.cu")):
         yield pytest.param(path.read_text(), id=path.name)
-        if "module_layer.cuh" in path.read_text() or path.parent.name == "passes":
+        if "module_layer.cuh" in path.read_text() or path.parent.name in ("passes", "product"):
             for number in ("__half", "__nv_bfloat16"):
-                text = f"#define NUMBER {number}\n{path.read_text()}"
+                text = f"#define NUMBER {number}\n#define PARAMETER {number}\n{path.read_text()}"
                 yield pytest.param(text, id=f"{path.name}-{number}")
     headers = "".join(
         f"#include <{p.relative_to(HEADERS)}>\n" for p in sorted(HEADERS.rglob("*.cuh"))

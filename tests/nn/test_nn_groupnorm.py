@@ -40,6 +40,12 @@ CHANNELS_LAST = [
     ((1, 328, 9, 43), 2),
     ((1, 1040, 2, 3), 1),
     ((530, 8, 2, 2), 2),
+    # On the simulator's ten multiprocessors, these take each kind of plan for the slabs.
+    ((1, 16, 61, 59), 1),
+    ((1, 96, 45, 47), 8),
+    ((3, 320, 17, 19), 32),
+    ((11, 64, 50, 50), 4),
+    ((1, 24, 350, 370), 6),
 ]
 _random = random.Random(0)
 RANDOM = [

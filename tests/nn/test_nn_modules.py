@@ -9,6 +9,7 @@ import pytest
 import torch
 from against_float64 import DEVICE, assert_as_accurate, output_and_gradients, randomised
 from judging import tolerance_for
+from routes import without_hopper
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from course_utils import CourseError, nn, problem
@@ -16,7 +17,7 @@ from course_utils._host.backend import Backend
 from course_utils._host.tf32 import true_float32
 from course_utils._host.torch_internals import tree_map_only
 from course_utils._problem.precision import precision_of
-from course_utils.nn._kernels import suits_hopper
+from course_utils.nn._kernels import has_hopper
 
 # module: its problem, the constructor's arguments, the input's shape
 KINDS = {
@@ -47,7 +48,7 @@ class Trial:
             return tolerance_for(self.reference, [x], residual, precision).admits(out)
 
 
-# With enough channels for Hopper's kernels
+# With enough channels for the resident kernel and the relay
 WIDE = [
     (nn.DilatedTower, (66, 40, 3, 1), (3, 66, 40)),
     (nn.SeparableBlock, (66, 20, 9), (3, 66, 40)),
@@ -58,7 +59,8 @@ WIDE = [
     params=[*((kind,) for kind in KINDS), *WIDE],
     ids=lambda choice: choice[0].__name__ + "-wide" * (len(choice) > 1),
 )
-def trial(request, launches):
+def trial(request, launches, monkeypatch):
+    monkeypatch.setattr(nn._dilated, "_suits_resident", lambda N, C, L, K: C > 64)
     return Trial(*request.param)
 
 
@@ -86,28 +88,53 @@ def test_without_tf32_it_meets_fp32(trial, launches):
         assert trial.admits(trial.module(trial.x), precision="fp32") and launches
 
 
+BY_PRODUCTS = "separable_expand filter_gelu separable_project"
+BY_LIBRARY = "to_channels_last filter_gelu add_channels_last"
+
+
 @pytest.mark.hopper
 @pytest.mark.parametrize(
-    ("kind", "init", "launchers"),
+    ("kind", "init", "N", "on_hopper", "elsewhere"),
     [
-        (nn.DilatedBlock, (65, 9, 3, 2), "resident_layer"),
-        (nn.DilatedBlock, (64, 9, 3, 2), "dilated_block"),
-        (nn.DilatedBlock, (257, 9, 3, 2), "dilated_block"),
-        (nn.SeparableBlock, (65, 5, 9), "relay_block"),
-        (nn.SeparableBlock, (64, 5, 9), "separable_block"),
-        (nn.SeparableBlock, (65, 5, 7), "separable_block"),
-        (nn.SeparableBlock, (257, 5, 9), "to_channels_last filter_gelu add_channels_last"),
+        (nn.DilatedBlock, (65, 9, 3, 2), 1, "dilated_product", "dilated_block"),
+        (nn.DilatedBlock, (65, 9, 3, 2), 9, "norm_gelu add_channels_last", "dilated_block"),
+        (nn.SeparableBlock, (65, 5, 9), 1, "relay_block", "separable_block"),
+        (nn.SeparableBlock, (64, 5, 9), 1, BY_PRODUCTS, "separable_block"),
+        (nn.SeparableBlock, (65, 5, 5), 1, BY_PRODUCTS, "separable_block"),
+        (nn.SeparableBlock, (257, 5, 9), 1, BY_PRODUCTS, BY_LIBRARY),
+        (nn.SeparableBlock, (65, 5, 5), 9, BY_LIBRARY, "separable_block"),
     ],
 )
-def test_hoppers_kernels_get_the_sizes_that_suit_them(launches, kind, init, launchers):
-    trial = Trial(kind, init, (1, init[0], 9))
-    assert trial.admits(trial.module(trial.x)) and launches == launchers.split()
+def test_each_kernel_gets_the_sizes_that_suit_it(
+    launches, monkeypatch, kind, init, N, on_hopper, elsewhere
+):
+    trial = Trial(kind, init, (N, init[0], 9))
+    assert trial.admits(trial.module(trial.x)) and launches == on_hopper.split()
+    launches.clear()
+    without_hopper(monkeypatch)
+    assert trial.admits(trial.module(trial.x)) and launches == elsewhere.split()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "suits"),
+    [
+        ((32, 256, 4096, 3), True),
+        ((32, 128, 1000, 3), True),
+        ((1, 256, 4096, 3), False),  # three quarters of the card would be idle
+        ((500, 256, 20, 3), False),
+        ((1, 256, 20_000, 3), False),
+        ((32, 128, 4096, 5), False),
+        ((32, 257, 4096, 3), False),
+    ],
+)
+def test_the_resident_kernel_gets_only_what_keeps_it_busy(sizes, suits):
+    assert nn._dilated._suits_resident(*sizes) == suits
 
 
 def test_other_cards_never_get_hoppers_kernels(monkeypatch):
     for architecture in ("75", "80", "90a", "120"):
         monkeypatch.setattr("course_utils.nn._kernels.backend", partial(Backend, architecture))
-        assert suits_hopper(256) == (architecture == "90a")
+        assert has_hopper() == (architecture == "90a")
 
 
 def test_gradients(trial):
@@ -140,6 +167,7 @@ def test_opcheck(trial):
 def test_opcheck_channels_last_and_without_parameters(launches):
     x = torch.randn(2, 8, 3, 5, device=DEVICE).to(torch.half, memory_format=torch.channels_last)
     op = torch.ops.fused_course.groupnorm_silu.default
+    torch.library.opcheck(nn._groupnorm_ops.inference_op, (x, None, None, 2, 1e-5))
     torch.library.opcheck(op, (x.requires_grad_(), None, None, 2, 1e-5))
 
 
@@ -161,14 +189,30 @@ def test_the_op_is_bypassed_only_when_nothing_watches(trial, monkeypatch):
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         with torch.no_grad():
             trial.module(trial.x)
-        trial.module(trial.x)
-    assert (
-        sum(event.name.startswith("fused_course::") for event in profile.events()) == trial.layers
-    )
+        trial.module(trial.x).sum().backward()
+    assert not any(event.name.startswith("fused_course::") for event in profile.events())
     with torch.no_grad():
         exported = torch.export.export(trial.module, (trial.x,)).module()
         other = torch.randn_like(trial.x)
         assert trial.admits(exported(other), other)
+
+
+def test_batched_gradients(trial):
+    def of_two(model):
+        x, dy = trial.x.clone().requires_grad_(), torch.stack([trial.x, trial.x.flip(0)])
+        return torch.autograd.grad(model(x), x, dy, is_grads_batched=True)
+
+    with true_float32():
+        torch.testing.assert_close(of_two(trial.module), of_two(trial.reference))
+
+
+def test_it_compiles_for_inference(trial, launches):
+    torch.compiler.reset()
+    compiled = torch.compile(
+        trial.module, fullgraph=True, backend="inductor" if DEVICE == "cuda" else "aot_eager"
+    )
+    with torch.no_grad():
+        assert trial.admits(compiled(trial.x)) and launches
 
 
 def test_function_transforms(trial):
@@ -285,7 +329,10 @@ def test_a_nan_in_the_norm_reaches_only_as_far_as_the_taps(launches, taps):
         (nn.DilatedBlock, (12, 40, 4, 2), ["norm_gelu", "add_channels_last"]),
     ],
 )
-def test_what_a_kernel_refuses_goes_a_more_general_way(launches, kind, init, launchers):
+def test_what_a_kernel_refuses_goes_a_more_general_way(
+    launches, monkeypatch, kind, init, launchers
+):
+    without_hopper(monkeypatch)
     trial = Trial(kind, init)
     assert trial.admits(trial.module(trial.x)) and launches == launchers
     with true_float32():

@@ -4,17 +4,12 @@ import random
 
 import pytest
 import torch
-from against_float64 import DEVICE, assert_as_accurate, output_and_gradients, randomised
+from against_float64 import DEVICE, assert_as_accurate, output_and_gradients
 from judging import tolerance_for
+from routes import pair, without_hopper
 
-from course_utils import nn, problem
+from course_utils import nn
 from course_utils._host.tf32 import true_float32
-
-PROBLEMS = {
-    nn.DilatedBlock: "dilated_block",
-    nn.DilatedTower: "dilated_tower",
-    nn.SeparableBlock: "separable_block",
-}
 
 _random = random.Random(0)
 
@@ -35,12 +30,9 @@ CASES = [
 ]
 
 
-def pair(kind, shape, others, dtype=torch.float32):
-    init = (*(shape[1:2] if kind is nn.SeparableBlock else shape[1:]), *others)
-    reference = randomised(problem(PROBLEMS[kind]).Model(*init)).to(dtype)
-    module = kind(*init).to(DEVICE, dtype)
-    module.load_state_dict(reference.state_dict())
-    return module, reference, *torch.randn(2, *shape, device=DEVICE).to(dtype)
+@pytest.fixture(autouse=True)
+def by_the_library(monkeypatch):
+    without_hopper(monkeypatch)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)

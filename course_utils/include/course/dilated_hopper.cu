@@ -27,6 +27,8 @@ __global__ void __launch_bounds__(THREADS, 1) kernel(Tower tower) {
       for (int round = 0; round < rounds; round++) {
         exchange_moments(shared, tower, round);
         signal_quarters(shared, tower, round);
+        prefetch_sample(tower, round);
+        __syncwarp();
       }
     } else if (helper == 1 && one_lane()) {  // the polling thread
       for (int round = 0; round < rounds; round++) poll_quarters(shared, tower, round);

@@ -10,6 +10,7 @@ namespace course::groupnorm::backward {
 template <class Vector, int PER_THREAD>
 struct Run {
   using Number = typename Vector::Number;
+  using Short = Run<Vector, Vector::BYTES == 16 ? 4 : PER_THREAD>;       // for more warps on an SM
   static constexpr int WIDTH = Vector::WIDTH, LENGTH = 32 * PER_THREAD;  // in vectors
 
   size_t first;
@@ -113,8 +114,10 @@ void launch_runs(Pass<typename Run::Number> p, cudaStream_t stream) {
   p.channel_parts = parts_of(layer.HW / Run::WIDTH, Run::LENGTH);
   const int blocks = parts_of(p.group_parts(), WARPS), groups = layer.N * layer.G;
   if (blocks > (has_clusters() ? MAX_CLUSTER_BLOCKS : 1)) {
+    using Short = typename Run::Short;
+    p.channel_parts = parts_of(layer.HW / Short::WIDTH, Short::LENGTH);
     const int all_blocks = parts_of(groups * p.group_parts(), WARPS);
-    return in_two_passes(run_by_run<Run, false>, run_by_run<Run, true>, all_blocks, p, stream);
+    return in_two_passes(run_by_run<Short, false>, run_by_run<Short, true>, all_blocks, p, stream);
   }
   const auto kernel = blocks > 1 ? in_registers<Run, true> : in_registers<Run, false>;
   launch(kernel, groups * blocks, THREADS, blocks, true, stream, p);

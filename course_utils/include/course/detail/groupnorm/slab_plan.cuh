@@ -85,12 +85,11 @@ Plan plan_for(const Layer<typename Vector::Number>& layer, bool has_scratch) {
   // Many small samples keep several blocks on each SM, which load while others store.
   while ((row_bytes(groups) < 128 || row_bytes(groups) % 32) && wider(groups))
     groups = wider(groups);
-  for (int threads : {128, 256}) {
-    for (int team : {1, 2, 4, 7}) {
+  for (int team : {1, 2, 4, 7}) {
+    for (int threads : {128, 256}) {
       const Plan plan = with(groups, team, threads);
-      const long long all = teams(groups) * team * threads;
-      if (team <= biggest_team && plan.batches <= 3 &&
-          (team <= 2 ? 4 * all >= 3 * card * MOST_THREADS : all >= 4 * card * MOST_THREADS))
+      const float waves = float(teams(groups)) * team * threads / (card * MOST_THREADS);
+      if (team <= biggest_team && plan.batches <= 4 && waves >= (team <= 2 ? 0.75f : 4.0f))
         return plan;
     }
   }

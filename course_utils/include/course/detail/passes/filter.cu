@@ -236,7 +236,7 @@ inline int backward_run(int N, int L, int E) {
 void filter_gelu(const void* wide, const void* before, const void* taps, const void* after,
                  void* hidden, int N, int L, int E, bool is_chunked, cudaStream_t stream) {
   using namespace course::passes;
-  const int run = run_length(N, L, E, 4096, 16);
+  const int run = run_length(N, L, E, 1024 * FORWARD_WIDTH, 16);
   Filter filter = filter_of(wide, before, taps, after, hidden, N, L, E, run);
   if (is_chunked)
     filter.covered = Chunked(hidden, E, L, sizeof(Number)).vectors * 16 / sizeof(Number);

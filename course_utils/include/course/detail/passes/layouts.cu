@@ -37,8 +37,8 @@ __global__ void __launch_bounds__(THREADS) add_back(Turn turn) {
   const Tile tile(blockIdx.x % Tile::count(turn.C, turn.L), turn.C, turn.L);
   const int sample = blockIdx.x / Tile::count(turn.C, turn.L);
   wait_for_previous_kernel();
-  x.start_copy(turn.x, turn.N, tile, sample);
-  branch.start_copy(turn.branch, turn.N, tile, sample);
+  if (turn.x) x.start_copy(turn.x, turn.N, tile, sample);
+  branch.start_copy(turn.branch, tile, sample);
   const Values bias = Values{}.each([&](float, int j) {
     const int channel = tile.channel(Place::along_positions(0)) + j;
     return turn.bias && channel < turn.C ? widen(turn.bias[channel]) : 0.0f;
@@ -48,10 +48,9 @@ __global__ void __launch_bounds__(THREADS) add_back(Turn turn) {
   for (int i = 0; i < PLACES; i++) {
     const Place place = Place::along_positions(i);
     if (!tile.has(place)) continue;
-    const Values residual = x.read(turn.x, tile, sample, place);
+    const Values residual = turn.x ? x.read(turn.x, tile, sample, place) : Values{};
     auto add = [&](float value, int j) { return value + bias.at[j] + residual.at[j]; };
-    tile.store_first(turn.out, sample, place,
-                     branch.read(turn.branch, tile, sample, place).each(add));
+    tile.store_first(turn.out, sample, place, branch.read(place).each(add));
   }
 }
 
@@ -73,7 +72,7 @@ void to_channels_last(const void* x, void* out, void* sums, void* scratch, int N
   course::launch(add_up_bias, bias.shares.blocks(), THREADS, 1, true, stream, bias);
 }
 
-// out = x + branch + bias, where the branch alone is [N, L, C]. The bias may be null.
+// out = x + branch + bias, where the branch alone is [N, L, C]. x and the bias may be null.
 void add_channels_last(const void* x, const void* branch, const void* bias, void* out, int N, int C,
                        int L, cudaStream_t stream) {
   using namespace course::passes;

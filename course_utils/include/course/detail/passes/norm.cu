@@ -32,7 +32,7 @@ size_t norm_scratch_bytes(int N, int C, int L, bool with_gradients) {
   using namespace course::passes;
   course::Scratch memory(nullptr);
   const Norm norm(nullptr, nullptr, nullptr, N, C, L, 0.0f, memory);
-  if (with_gradients) Gradients<ChannelsLast>(norm, memory);
+  if (with_gradients) Gradients(norm, memory);
   return memory.bytes;
 }
 
@@ -54,5 +54,5 @@ void norm_gelu_gradients(const void* x, const void* weight, const void* bias, vo
   using namespace course::passes;
   course::Scratch memory(scratch);
   const Norm norm(x, weight, bias, N, C, L, 0.0f, memory);
-  Gradients<ChannelsLast>(norm, memory).find(dy, residual, dx, dweight, dbias, stream);
+  find_gradients({norm, memory}, dy, residual, dx, dweight, dbias, stream);
 }

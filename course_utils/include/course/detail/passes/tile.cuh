@@ -54,14 +54,6 @@ struct Tile {
     return size_t(sample) * C * L + (channel(place) * L + first_position + place.position);
   }
 
-  // Straight from an array of [C, L], with zeros beyond it.
-  template <class T>
-  __device__ Values load_first(const T* from, Place place) const {
-    return Values{}.each([&](float, int j) {
-      return has(place) && channel(place) + j < C ? widen(from[first(0, place) + j * L]) : 0.0f;
-    });
-  }
-
   template <class T>
   __device__ void store_first(T* to, int sample, Place place, const Values& values) const {
     to += first(sample, place);
@@ -149,7 +141,7 @@ struct ChannelsLast {
     vector->store(values.each([](float value, int) { return operand(value); }));
   }
 
-  __device__ void start_copy(const Number* array, int, const Tile& tile, int sample) {
+  __device__ void start_copy(const Number* array, const Tile& tile, int sample) {
 #pragma unroll
     for (int i = 0; i < PLACES; i++) {
       const Place place = Place::along_channels(i);
@@ -160,7 +152,7 @@ struct ChannelsLast {
     }
   }
 
-  __device__ Values read(const Number*, const Tile&, int, Place place) const {
+  __device__ Values read(Place place) const {
     return Numbers::load(reinterpret_cast<const Numbers*>(&rows[place.position][place.vector]))
         .floats();
   }

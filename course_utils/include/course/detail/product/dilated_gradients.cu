@@ -154,15 +154,13 @@ __global__ void __launch_bounds__(passes::THREADS)
   });
 }
 
-using NormGradients = passes::Gradients<passes::ChannelsFirst<Number>>;
-
 }  // namespace course::product
 
 size_t gradients_scratch_bytes(int N, int C, int L, int K) {
   course::Scratch memory(nullptr);
   const course::passes::Norm norm(nullptr, nullptr, nullptr, N, C, L, 0.0f, memory);
   course::product::Backward(norm, K, 1, memory);
-  course::product::NormGradients(norm, memory);
+  course::passes::Gradients(norm, memory);
   return memory.bytes;
 }
 
@@ -192,5 +190,6 @@ void dilated_gradients(const void* x, const void* norm_weight, const void* norm_
     pass(add_up_parameters, b.bias_shares().blocks() + b.to_weights.shares().blocks());
   }
   multiply<ToChannelsFirst<false>>(b.to_inputs, stream);
-  NormGradients(norm, memory).find(b.to_inputs.out, dout, dx, dnorm_weight, dnorm_bias, stream);
+  passes::find_gradients({norm, memory}, b.to_inputs.out, dout, dx, dnorm_weight, dnorm_bias,
+                         stream);
 }

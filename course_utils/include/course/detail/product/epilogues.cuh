@@ -1,6 +1,7 @@
 // What a consumer warp does with its sums, which are of 16 outputs at COLUMNS positions.
 #pragma once
 
+#include <algorithm>
 #include <course/detail/product/layout.cuh>
 #include <course/detail/scaling.cuh>
 #include <course/l2_hints.cuh>
@@ -28,7 +29,11 @@ struct Share {
 
 // Stores them as they are, in [N, L, padded(outputs)]. Eight lanes fill a sector of float32.
 struct ToChannelsLast : Share {
+  static constexpr int AHEAD = 0;
+
   using Share::Share;
+
+  __device__ void fetch(const Product&, int) {}
 
   __device__ void finish(const Sums& sums, Shared&, const Product& p) const {
     const int pitch = passes::padded(p.outputs), g = threadIdx.x % 32 / 4,
@@ -49,29 +54,36 @@ template <bool ADD>
 struct ToChannelsFirst : Share {
   using Numbers = Vector<Number, AT_ONCE>;
   static constexpr int PER_ROW = PIECE / 32 / AT_ONCE, PIECES = COLUMNS / PIECE;
-  using Residual = Numbers[16][PER_ROW];
+  // Pieces of the residual that are loaded ahead, into 64 registers.
+  static constexpr int AHEAD = std::min(PIECES, sizeof(Numbers) == 4 && AT_ONCE == 2 ? 4 : 2);
 
-  Residual residual = {};
-  float unscale = 1.0f;
-  float2 outputs[2];  // of this lane's two: what undoes the scale of its weights, and its bias
+  Numbers residual[AHEAD][16][PER_ROW];
+  float sample_scale = 1.0f, output_scales[2] = {1.0f, 1.0f};
+  Parameter biases[2];  // this lane has sums for two outputs
 
   __device__ size_t start(const Product& p) const {
     return (size_t(sample) * p.outputs + first_output) * p.L + first_position;
   }
 
-  // The products come next. So it loads what it has registers for, and has L2 fetch the rest.
-  __device__ ToChannelsFirst(const Product& p, const Tile& tile) : Share(p, tile) {
+  using Share::Share;
+
+  // Starts a part of the loads, and uses none of them, so that the products need not wait.
+  __device__ void fetch(const Product& p, int part) {
     if (!ADD) return;
-    load(residual, p, 0);
-    if (const int row = threadIdx.x % 32; row < min(p.outputs - first_output, 16)) {
-      prefetch(p.residual + start(p) + row * p.L + PIECE, (columns - PIECE) * int(sizeof(Number)));
+    load(p, part);
+    if (part > 0) return;
+    if (const int row = threadIdx.x % 32;
+        row < min(p.outputs - first_output, 16) && AHEAD < PIECES) {
+      prefetch(p.residual + start(p) + row * p.L + AHEAD * PIECE,
+               (columns - AHEAD * PIECE) * int(sizeof(Number)));
     }
     const bool is_scaled = IS_FLOAT32 && p.is_scaled;
-    if (is_scaled) unscale = undoing(p.sample_scales[sample]);
+    if (is_scaled) sample_scale = p.sample_scales[sample];
 #pragma unroll
     for (int i = 0; i < 2; i++) {
       const int output = min(first_output + 8 * i + int(threadIdx.x % 32 / 4), p.outputs - 1);
-      outputs[i] = {is_scaled ? undoing(p.output_scales[output]) : 1.0f, widen(p.bias[output])};
+      biases[i] = p.bias[output];
+      if (is_scaled) output_scales[i] = p.output_scales[output];
     }
   }
 
@@ -88,12 +100,11 @@ struct ToChannelsFirst : Share {
     }
   }
 
-  __device__ void load(Residual& to, const Product& p, int piece) const {
+  __device__ void load(const Product& p, int piece) {
     const Number* from = opaque(p.residual + start(p));
     for_each(p, piece, [&](int row, int k, int, ptrdiff_t at, bool exists) {
-      to[row][k] = {};
-      if (exists)
-        to[row][k] = Numbers::template load<true>(reinterpret_cast<const Numbers*>(from + at));
+      Numbers& to = residual[piece % AHEAD][row][k] = {};
+      if (exists) to = Numbers::template load<true>(reinterpret_cast<const Numbers*>(from + at));
     });
   }
 
@@ -106,24 +117,25 @@ struct ToChannelsFirst : Share {
       for (int i = 0; i < PIECE / 4; i++) {
         const float* pair = &sums[piece * PIECE / 2 + 2 * i];
         auto branch = [&](float sum) {
-          return !ADD ? sum
-                      : (IS_FLOAT32 ? sum * outputs[i % 2].x * unscale : sum) + outputs[i % 2].y;
+          return ADD ? sum * undoing(output_scales[i % 2]) * undoing(sample_scale) +
+                           widen(biases[i % 2])
+                     : sum;
         };
         float* to = &turned[i % 2 * 8 + threadIdx.x % 32 / 4][i / 2 * 8 + threadIdx.x % 4 * 2];
         *reinterpret_cast<float2*>(to) = {branch(pair[0]), branch(pair[1])};
       }
-      Residual next;
-      if (ADD && piece + 1 < PIECES) load(next, p, piece + 1);
       __syncwarp();  // the piece is whole
       for_each(p, piece, [&](int row, int k, int column, ptrdiff_t at, bool exists) {
         using Branch = Vector<float, AT_ONCE>;
         const auto branch =
             Branch::load(reinterpret_cast<const Branch*>(&turned[row][column])).floats();
-        const auto sum = residual[row][k].floats().each(
-            [&](float x, int j) { return ADD ? x + branch.at[j] : branch.at[j]; });
-        if (exists) reinterpret_cast<Numbers*>(out + at)->store(sum);
-        if (ADD && piece + 1 < PIECES) residual[row][k] = next[row][k];
+        Numbers sum;
+        sum.store(branch.each([&](float v, int j) {
+          return ADD ? v + residual[piece % AHEAD][row][k].floats().at[j] : v;
+        }));
+        if (exists) *reinterpret_cast<Numbers*>(out + at) = sum;
       });
+      if (ADD && piece + AHEAD < PIECES) load(p, piece + AHEAD);
       __syncwarp();  // all have read it
     }
   }

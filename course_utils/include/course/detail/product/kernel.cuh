@@ -79,9 +79,14 @@ struct Consumer {
     }
   }
 
-  template <class T>
-  __device__ void multiply(Sums& sums, const Tile& tile) {
+  template <class T, class Epilogue>
+  __device__ void multiply(Sums& sums, Epilogue& epilogue, const Tile& tile) {
     int vectors = p.activations(std::is_same_v<T, float>).vectors;
+#pragma unroll
+    for (int part = 0; part < Epilogue::AHEAD; part++) {
+      epilogue.fetch(p, part);
+      if (part + 1 < Epilogue::AHEAD && vectors > 8) multiply_chunk<T, 4>(sums, tile), vectors -= 8;
+    }
     for (; vectors > 4; vectors -= 8) multiply_chunk<T, 4>(sums, tile);
     wait_for_products<0>(sums);  // or ptxas would wait after each one
     if (vectors > 0) multiply_chunk<T, 2>(sums, tile);
@@ -97,9 +102,9 @@ struct Consumer {
       Sums sums = {};
       pin(sums);
       if (is_tf32) {
-        multiply<float>(sums, tile);
+        multiply<float>(sums, epilogue, tile);
       } else {
-        multiply<Operand>(sums, tile);
+        multiply<Operand>(sums, epilogue, tile);
       }
 #ifdef NO_EPILOGUE
       if (sums[0] == 1234.5f)

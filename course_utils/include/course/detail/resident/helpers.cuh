@@ -46,6 +46,18 @@ __device__ inline void signal_quarters(Shared& shared, const Tower& tower, int r
   __syncwarp();
 }
 
+// Last, it has L2 fetch the channels of the next sample that the workers have no registers for yet.
+__device__ inline void prefetch_sample(const Tower& tower, int round) {
+  const int sample = tower.sample_of(round + 1),
+            position = tower.my_tile() * POSITIONS + threadIdx.x % 4 * 32;
+  if ((round + 1) % tower.layers > 0 || sample >= tower.N || position >= tower.L) return;
+  const float* x = tower.x + size_t(sample) * tower.C * tower.L + position;
+#pragma unroll 1
+  for (int c = 64 + threadIdx.x % 32 / 4; c < tower.C; c += 8) {
+    if (c / 64 % 2) asm volatile("prefetch.global.L2 [%0];" ::"l"(x + c * tower.L));
+  }
+}
+
 // One thread polls the global counters. When every block of this sample has written a quarter of
 // the channels, it signals the loader's mbarrier.
 __device__ inline void poll_quarters(Shared& shared, const Tower& tower, int round) {

@@ -1,0 +1,62 @@
+"""Seeded random sizes and types at which the benchmark times the convolution modules."""
+
+import math
+import random
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from course_utils._problem.file import Case
+
+_TYPES = (torch.float32, torch.bfloat16, torch.float32, torch.float16)
+_MILLION = 2**20
+
+# (the source of chance, C, L, K) -> the constructor's arguments, and a few words for them
+Init = Callable[[random.Random, int, int, int], tuple[tuple[Any, ...], str]]
+
+
+def dilated_block(chance: random.Random, C: int, L: int, K: int) -> tuple[tuple[Any, ...], str]:
+    dilation = 2 ** chance.randint(0, 6)
+    return (C, L, K, dilation), f"dilation {dilation}"
+
+
+def dilated_tower(chance: random.Random, C: int, L: int, K: int) -> tuple[tuple[Any, ...], str]:
+    layers = chance.randint(2, 5)
+    return (C, L, K, layers - 1), f"{layers} layers"
+
+
+def separable_block(chance: random.Random, C: int, L: int, K: int) -> tuple[tuple[Any, ...], str]:
+    hidden = C * chance.choice((1, 2, 2, 4))
+    return (C, hidden, K), f"{hidden} hidden"
+
+
+def sweep(seed: str, init: Init, large: int, small: int = 0, tensors: int = 1) -> list[Case]:
+    """Large inputs have 1 to 32 million values. Half of the channel counts are multiples of 32."""
+    chance = random.Random(seed)
+
+    def between(least: int, most: int) -> int:
+        return round(math.exp(chance.uniform(math.log(least), math.log(most))))
+
+    def case(number: int) -> Case:
+        C, K, dtype = between(64, 1024), 2 * chance.randint(1, 15) + 1, _TYPES[number % 4]
+        C -= C % chance.choice((1, 32))
+        if number < large:
+            L, values = between(256, 8192), between(_MILLION, 32 * _MILLION)
+            N = -(-values // (C * L))
+        else:
+            N = chance.randint(1, 4)
+            L = between(32, _MILLION // (N * C))
+        arguments, words = init(chance, C, L, K)
+
+        def draw(shape: tuple[int, ...]) -> list[Tensor]:
+            return [torch.randn(shape).to(dtype) for _ in range(tensors)]
+
+        def convert(model: nn.Module) -> None:
+            model.to(dtype)
+
+        name = f"{str(dtype).removeprefix('torch.')}, {K} taps, {words}"
+        return Case(name=name, shape=(N, C, L), init=arguments, values=draw, adjust=convert)
+
+    return [case(number) for number in range(large + small)]

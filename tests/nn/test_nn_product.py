@@ -1,0 +1,141 @@
+"""The convolution modules on Hopper's general kernels: every tile, type and edge, and gradients."""
+
+import copy
+import random
+
+import pytest
+import torch
+from against_float64 import assert_as_accurate, output_and_gradients
+from judging import tolerance_for
+from outliers import SPOILERS, is_right_at
+from routes import pair
+
+from course_utils import nn
+
+pytestmark = pytest.mark.hopper
+
+CLASSES = {torch.float32: "tf32", torch.float16: "fp16", torch.bfloat16: "bf16"}
+_random = random.Random(0)
+
+
+def _any_shape():
+    return _random.randint(1, 4), _random.randint(2, 100), _random.randint(2, 300)
+
+
+CASES = [
+    *((nn.DilatedBlock, (2, C, L), (3, 2)) for C, L in ((1, 65), (32, 128), (33, 1), (97, 129))),
+    *((nn.DilatedBlock, (1, 3, 531), (5, d)) for d in (16, 17, 32, 33, 64, 65, 131, 530, 2000)),
+    (nn.DilatedBlock, (2, 5, 41), (4, 2)),
+    (nn.DilatedBlock, (2, 5, 41), (2, 400)),  # no tap reads anything but padding
+    (nn.DilatedBlock, (45, 2, 65), (1, 1)),  # the simulator's ten blocks each take several tiles
+    (nn.DilatedBlock, (1, 257, 21), (3, 1)),
+    (nn.DilatedBlock, (1, 200, 21), (3, 1)),
+    *((nn.DilatedBlock, _any_shape(), (_random.choice((3, 7, 31)), 3)) for _ in range(4)),
+    (nn.DilatedTower, (2, 9, 70), (3, 2)),
+    *((nn.SeparableBlock, (2, 3, L), (E, 5)) for L, E in ((1, 9), (17, 33), (130, 129))),
+    *((nn.SeparableBlock, _any_shape(), (_random.randint(1, 99), K)) for K in (5, 33)),
+]
+
+
+def assert_right(launches, module, reference, x, dy):
+    results = output_and_gradients(module, x, dy)
+    assert {"dilated_product", "separable_project"} & set(launches)
+    assert "dilated_product" not in launches or "dilated_gradients" in launches
+    with torch.no_grad():
+        assert tolerance_for(reference, [x], x, CLASSES[x.dtype]).admits(results["out"])
+    if x.dtype != torch.float32:
+        return assert_as_accurate(results, reference, x, dy)
+    exact = output_and_gradients(copy.deepcopy(reference).double(), x.double(), dy)
+    passed_on = {"x": dy, "out": x}
+    for name, result in results.items():
+        own = exact[name] - passed_on.get(name, 0)
+        limit = 2.0**-10 * own.norm() + 2.0**-22 * exact[name].norm()
+        assert (result - exact[name]).norm() <= limit, name
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize(
+    ("kind", "shape", "others"), CASES, ids=lambda v: getattr(v, "__name__", str(v))
+)
+def test_any_shape(launches, kind, shape, others, dtype):
+    assert_right(launches, *pair(kind, shape, others, dtype))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tile", [(128, 256), (128, 128), (64, 256)], ids=str)
+@pytest.mark.parametrize(
+    ("kind", "shape", "others", "dtype"),
+    [
+        (nn.DilatedBlock, (2, 200, 778), (3, 70), torch.float16),
+        (nn.DilatedBlock, (3, 130, 301), (5, 3), torch.float32),
+        (nn.SeparableBlock, (3, 130, 300), (140, 5), torch.float32),
+    ],
+    ids=["dilated in float16", "dilated", "separable"],
+)
+def test_the_larger_tiles(launches, monkeypatch, tile, kind, shape, others, dtype):
+    monkeypatch.setattr(nn._product, "_best_tile", lambda *_: tile)
+    assert_right(launches, *pair(kind, shape, others, dtype))
+
+
+@pytest.mark.parametrize("skew", [1, 3, 7])
+@pytest.mark.parametrize("shape", [(1, 1, 3), (3, 5, 67), (2, 8, 64)], ids=str)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_every_tensor_may_start_anywhere_in_a_vector(launches, skew, shape, dtype):
+    def skewed(tensor, by):
+        return tensor.new_empty(tensor.numel() + by)[by:].view(tensor.shape).copy_(tensor)
+
+    module, reference, x, dy = pair(nn.DilatedBlock, shape, (3, 1), dtype)
+    for number, parameter in enumerate(module.parameters()):
+        parameter.data = skewed(parameter.data, skew + number)
+    assert_right(launches, module, reference, skewed(x, skew), skewed(dy, skew + 1))
+
+
+@pytest.mark.parametrize("size", [1e3, 1e8, 1e30])
+@pytest.mark.parametrize("spoil", SPOILERS, ids=lambda spoil: spoil.__name__)
+def test_a_huge_parameter_costs_other_positions_no_digits(launches, spoil, size):
+    module, reference, x, _ = pair(nn.DilatedBlock, (2, 41, 151), (3, 2))
+    for model in (module, reference):
+        spoil(model, size)
+    with torch.no_grad():
+        assert is_right_at(reference, x, module(x)).all() and launches == ["dilated_product"]
+
+
+def test_each_channel_and_sample_of_a_gradient_keeps_its_digits(launches):
+    module, reference, x, dy = pair(nn.DilatedBlock, (3, 9, 601), (3, 2))
+    sizes = torch.logspace(-12, 12, 9, device=x.device)
+    for model in (module, reference):
+        model.norm.weight.data *= sizes[:, None]
+        model.norm.bias.data *= sizes[:, None]
+    dy = dy * sizes.flip(0)[:, None] * sizes[::2][:3, None, None]
+    results = output_and_gradients(module, x, dy)
+    exact = output_and_gradients(reference.double(), x.double(), dy)
+    errors = {name: results[name] - exact[name] for name in exact}
+    assert (errors["x"].norm(dim=(1, 2)) <= 2e-3 * exact["x"].norm(dim=(1, 2))).all()
+    assert (errors["conv.weight"].norm(dim=2) <= 1e-2 * exact["conv.weight"].norm(dim=2)).all()
+
+
+def test_frozen_parameters_change_no_bit_of_the_inputs_gradient(launches):
+    module, _, x, dy = pair(nn.DilatedBlock, (2, 5, 41), (3, 2))
+    expected = output_and_gradients(module, x, dy)["x"]
+    module.requires_grad_(False)(x.requires_grad_()).backward(dy)
+    assert x.grad.equal(expected)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", CLASSES, ids=str)
+@pytest.mark.parametrize(
+    ("kind", "shape", "others"),
+    [
+        (nn.DilatedBlock, (9, 500, 4097), (5, 100)),
+        (nn.DilatedTower, (70, 64, 2050), (31, 2)),
+        (nn.SeparableBlock, (9, 300, 4097), (700, 15)),
+    ],
+    ids=["block", "tower", "separable"],
+)
+def test_large_sizes_are_right_and_repeat_to_the_bit(launches, kind, shape, others, dtype):
+    module, reference, x, dy = pair(kind, shape, others, dtype)
+    assert_right(launches, module, reference, x, dy := dy / 16)
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+        first = output_and_gradients(module, x, dy)
+        for _ in range(10):
+            torch.testing.assert_close(output_and_gradients(module, x, dy), first, rtol=0, atol=0)
