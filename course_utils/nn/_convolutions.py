@@ -8,7 +8,12 @@ from torch import Tensor
 
 from course_utils._host.errors import KernelError, Reason
 from course_utils.nn._recompute import gradients
-from course_utils.nn._routing import needs_gradients, needs_op, needs_op_for_gradient, suits_kernels
+from course_utils.nn._routing import (
+    needs_gradients,
+    needs_op,
+    suits_backward_kernels,
+    suits_kernels,
+)
 
 # (x, parameters, *settings)
 Layer = Callable[..., Tensor]
@@ -128,12 +133,11 @@ class FusedLayer:
             return self._in_one_type(x, list(parameters), *ctx.settings)
 
         x, *parameters = ctx.saved_tensors
-        # With grad enabled the gradient is to be differentiated, and the kernels cannot be.
-        if torch.is_grad_enabled() or not self._passes.suits(x, parameters):
+        if not (suits_backward_kernels(dout) and self._passes.suits(x, parameters)):
             dx, *found = gradients(layer, ctx.saved_tensors, dout)
         else:
             of_weights = any(parameter.requires_grad for parameter in parameters)
-            backward = self._backward_op if needs_op_for_gradient(dout) else self._gradients
+            backward = self._backward_op if needs_op(dout) else self._gradients
             dx, *found = backward(x, dout, parameters, *ctx.settings, of_weights)
         return dx, found or [None] * len(parameters), *[None] * len(ctx.settings)
 

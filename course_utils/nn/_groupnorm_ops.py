@@ -10,7 +10,7 @@ from torch import Tensor
 
 from course_utils.nn._kernels import C_TYPES, kernels, new_scratch, scratch_bytes
 from course_utils.nn._recompute import gradients
-from course_utils.nn._routing import needs_op_for_gradient
+from course_utils.nn._routing import needs_op, suits_backward_kernels
 
 _NUMBER = {dtype: f"-DNUMBER={name}" for dtype, name in C_TYPES.items()}
 # Flushing values under 1e-38 saves three instructions on each, which shows with 16-bit numbers.
@@ -168,11 +168,11 @@ def _backward(ctx: Any, dy: Tensor | None, *_: None) -> tuple[Tensor | None, ...
     if dy is None:
         return (None,) * 5
     *tensors, statistics = ctx.saved_tensors
-    if torch.is_grad_enabled():  # the gradient is to be differentiated, and the kernel cannot be
+    if not suits_backward_kernels(dy):
         layer = functools.partial(in_pytorch, groups=ctx.groups, eps=ctx.eps)
         return *gradients(layer, tensors, dy), None, None
     needed = ctx.needs_input_grad[:3]
-    found = (backward_op if needs_op_for_gradient(dy) else backward)(
+    found = (backward_op if needs_op(dy) else backward)(
         dy, *tensors, statistics, needed[1] or needed[2]
     )
     return (

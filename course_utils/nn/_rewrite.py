@@ -14,6 +14,7 @@ import functools
 from types import FunctionType
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from course_utils.nn._groupnorm import norm_silu, suits_the_kernel
@@ -26,13 +27,22 @@ from course_utils.nn._watching import (
     is_plain_tensor,
 )
 
+COMPILED_FROM = 2**23  # values
+
+
+def _is_left_to_the_compiler(x: Tensor) -> bool:
+    """Compiled code takes longer to call an op than the kernel would save on a smaller tensor."""
+    is_compiling = torch.compiler.is_compiling() and not torch.compiler.is_exporting()
+    return is_compiling and x.numel() < COMPILED_FROM
+
 
 def _can_fuse(norm: Any, x: Any, activation: Any) -> bool:
     return (
-        is_plain(norm, nn.GroupNorm)
-        and is_plain_silu(activation)
-        and isinstance(x, Tensor)
+        isinstance(x, Tensor)
         and is_plain_tensor(x)
+        and not _is_left_to_the_compiler(x)
+        and is_plain(norm, nn.GroupNorm)
+        and is_plain_silu(activation)
         and not are_operators_watched()
         and suits_the_kernel(norm, x)
     )

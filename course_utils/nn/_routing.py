@@ -37,9 +37,9 @@ def needs_op(*tensors: Tensor | None) -> bool:
     return has_dispatch_modes()
 
 
-def needs_op_for_gradient(dy: Tensor) -> bool:
-    """`is_grads_batched` and `vectorize` give a backward pass tensors that only an op can take."""
-    return needs_op(dy) or not has_storage(dy)
+def suits_backward_kernels(dy: Tensor) -> bool:
+    """Not if the gradient is to be differentiated, or is one of a batch, as with `vectorize`."""
+    return not torch.is_grad_enabled() and (type(dy) is not Tensor or has_storage(dy))
 
 
 def needs_gradients(*tensors: Tensor | None) -> bool:
