@@ -16,7 +16,6 @@ __global__ void __launch_bounds__(THREADS, 1) kernel(Tower tower) {
     begin(next, tower);
     for (int round = 0; round < rounds; round++) {
       if (round % tower.layers == 0) change_sample(shared, next, tower, round);
-      activate(shared, tower, round);
       convolve(shared, next, tower, round);
     }
     store(shared, tower, tower.sample_of(rounds - 1));

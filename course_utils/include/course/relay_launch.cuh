@@ -16,9 +16,8 @@ void launch(const Layer& layer, void* scratch, size_t scratch_bytes, cudaStream_
   const auto chosen =
       is_aligned ? kernel<activation, HINTS, true> : kernel<activation, HINTS, false>;
   const int blocks = plan.tiles < multiprocessors() ? plan.tiles : multiprocessors();
-  pack<<<CHANNELS + plan.chunks * CHUNK, PACKERS, 0, stream>>>(plan);
-  cudaFuncSetAttribute(chosen, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared));
-  chosen<<<blocks, THREADS, sizeof(Shared), stream>>>(plan);
+  course::launch(pack, CHANNELS + plan.chunks * CHUNK, PACKERS, 1, true, stream, plan);
+  course::launch(chosen, blocks, THREADS, 1, true, stream, plan, sizeof(Shared));
 }
 
 }  // namespace course::relay

@@ -59,6 +59,7 @@ __global__ void __launch_bounds__(THREADS, 1) kernel(Plan plan) {
   extern __shared__ __align__(128) Shared memory[];
   if (threadIdx.x == 0) memory->set_up();
   __syncthreads();
+  wait_for_previous_kernel();
   if (warp_number() < EXPANDERS / 32) {
     shrink_registers<104>();
     expander<activation, HINTS, ALIGNED>(*memory, plan);

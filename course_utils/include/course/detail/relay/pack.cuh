@@ -45,6 +45,8 @@ __device__ inline void pack_output(const Plan& plan, int o) {
 
 // A block for each row of either matrix.
 __global__ void __launch_bounds__(PACKERS) pack(Plan plan) {
+  wait_for_previous_kernel();
+  let_next_kernel_start();
   if (blockIdx.x < CHANNELS) return pack_output(plan, blockIdx.x);
   pack_hidden_channel(plan, blockIdx.x - CHANNELS);
 }

@@ -30,7 +30,7 @@ __device__ inline void exchange_moments(Shared& shared, const Tower& tower, int 
   const float rstd = rsqrtf(all.m2 / count + eps);
   const bool is_tf32 = !range.suits_float16(count);
   const float scale = is_tf32 ? 1.0f : float16_scale(range.bound(sqrtf(all.m2) * rstd));
-  const unsigned first_stage = shared.round.first_stage + shared.round.stages + 2 * tower.k_steps();
+  const unsigned first_stage = shared.round.first_stage + shared.round.stages + 2 * tower.early_k_steps();
   const unsigned stages = tower.k_steps() * tower.K << is_tf32;
   shared.round = {all.mean, rstd, scale, 1.0f / scale, is_tf32, first_stage, stages};
   arrive(shared.known);
@@ -74,7 +74,7 @@ __device__ inline void fetch_norm(Shared& shared, const Tower& tower, int round,
                                   int half) {
   const NormPairs* from = tower.norms[tower.first_norm(round % tower.layers)].pairs + half;
 #pragma unroll 1
-  for (int left = 2 * tower.k_steps(); left > 0; left--, from += 2, n.advance()) {
+  for (int left = 2 * tower.early_k_steps(); left > 0; left--, from += 2, n.advance()) {
     NormPairs& to = shared.stages.wait_until_empty(n).norm[half];
     arrive_expecting(shared.stages.full_of(n), sizeof to);
     copy_bulk(to, from, sizeof to, shared.stages.full_of(n));

@@ -19,13 +19,14 @@ constexpr int CHANNELS = 256, POSITIONS = 128;
 constexpr int WORKERS = 2 * WARPGROUP, THREADS = WORKERS + WARPGROUP;
 // A k-step is 16 channels. They are activated by k-steps, and sent to other blocks by quarters.
 constexpr int QUARTERS = 4, K_STEPS_PER_QUARTER = CHANNELS / 16 / QUARTERS;
+constexpr int EARLY_K_STEPS = 2 * K_STEPS_PER_QUARTER;  // are activated before the product starts
 
 // LayerNorm's parameters for two channels of each worker: (weight, weight, bias, bias). Beyond the
 // sample they are zeros, and so are the activations.
 using NormPairs = float4[WORKERS];
 
 // One pipeline stage: the operands for one tap of one k-step, or in TF32 of half a k-step. Before
-// those, a round's stages bring the norm's parameters, two stages for each k-step.
+// those, a round's stages bring the norm's parameters, two stages for each early k-step.
 union Stage {
   struct {
     Packet weights[2][CHANNELS], activations[2][POSITIONS];
@@ -73,6 +74,7 @@ struct Tower {
   float* out;
 
   __host__ __device__ int k_steps() const { return quarters * K_STEPS_PER_QUARTER; }
+  __device__ int early_k_steps() const { return min(k_steps(), EARLY_K_STEPS); }
   __host__ __device__ int rows() const { return 4 * k_steps(); }  // float16 needs only half
   __host__ __device__ int layer_ranges() const { return CHANNELS + tiles * k_steps(); }
   __device__ auto weights_of(int layer, bool is_tf32) const {

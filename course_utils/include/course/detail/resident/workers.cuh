@@ -4,102 +4,80 @@
 // slowly as one of 96 KB.
 #pragma once
 
+#include <course/detail/resident/activation.cuh>
 #include <course/detail/resident/tile.cuh>
-#include <course/lean_gelu.cuh>
 
 namespace course::resident {
 
 using Sums = float[2][POSITIONS / 2];
 
-// Writes gelu(layernorm(x)) of the tile where every block of this sample can fetch it. Each k-step
-// is read from shared memory while the one before is worked on.
-template <bool IN_TF32>
-__device__ void activate_as(Shared& shared, const Tower& tower) {
-  const Round s = shared.round;
-  const int half = threadIdx.x / POSITIONS, position = threadIdx.x % POSITIONS;
-  const int pitch = opaque(tower.row_pitch()) << IN_TF32, k_steps = tower.k_steps();
-  Packet* to = tower.group_activations() + (half * pitch + tower.my_tile() * POSITIONS + position);
-  Stages::Item n = __shfl_sync(ALL_LANES, s.first_stage, 0) - 2 * k_steps;
-  struct Inputs {
-    float4 norm[4];
-    float x[8];
-  };
-  auto read = [&](int k_step) {
-    Inputs in;
-    Barrier* used[2];
-#pragma unroll
-    for (int i = 0; i < 2; i++, n.advance()) {
-      const Stage& stage = shared.stages.wait_until_full(n);
-      in.norm[2 * i] = stage.norm[0][threadIdx.x], in.norm[2 * i + 1] = stage.norm[1][threadIdx.x];
-      used[i] = &shared.stages.empty_of(n);
-    }
-#pragma unroll
-    for (int c = 0; c < 8; c++) in.x[c] = shared.x[16 * k_step + 8 * half + c][position];
-    __syncwarp();
-    if (threadIdx.x % 32 < 2) arrive(*(threadIdx.x % 32 ? used[1] : used[0]));
-    return in;
-  };
-  Inputs next = read(0);
-#pragma unroll 1
-  for (int first = 0; first < k_steps; first += K_STEPS_PER_QUARTER) {
-#pragma unroll
-    for (int t = 1; t <= K_STEPS_PER_QUARTER; t++, to += 2 * pitch) {
-      const Inputs in = next;
-      if (t < K_STEPS_PER_QUARTER || first + t < k_steps) next = read(first + t);
-      float v[8];
-#pragma unroll
-      for (int c = 0; c < 8; c++) {
-        const float4 norm = in.norm[c / 2];
-        v[c] = lean_gelu((in.x[c] - s.mean) * s.rstd * (c % 2 ? norm.y : norm.x) +
-                         (c % 2 ? norm.w : norm.z)) *
-               s.scale;
-      }
-      auto word = [&](int i) {
-        return IN_TF32 ? to_tf32(v[i]) : to_f16_pair(v[2 * i % 8], v[2 * i % 8 + 1]);
-      };
-      to[0] = {{word(0), word(1), word(2), word(3)}};
-      if (IN_TF32) to[pitch / 2] = {{word(4), word(5), word(6), word(7)}};
-    }
-    arrive_as_warp(shared.activated[first / K_STEPS_PER_QUARTER]);
-  }
-}
+// Issues the products of one stage after another.
+template <class Operand>
+struct Multiplier {
+  Shared& shared;
+  Stages::Item n;
+  int used = -1;  // the slot to give back once its products have ended
 
-__device__ inline void activate(Shared& shared, const Tower& tower, int round) {
-  sync_team(1, WORKERS);  // all of x is there
-  wait(shared.known, round);
-  if (__any_sync(ALL_LANES, shared.round.is_tf32)) {
-    activate_as<true>(shared, tower);
-  } else {
-    activate_as<false>(shared, tower);
+  __device__ explicit Multiplier(Shared& shared) : shared(shared), n(__shfl_sync(ALL_LANES, shared.round.first_stage, 0)) {}
+
+  __device__ void start(Sums& sums) {
+    const Stage& stage = shared.stages.wait_until_full(n);
+    const Matrix weights = {&stage.weights[0][warp_number() / 4 * 128], CHANNELS};
+    const Matrix activations = {stage.activations[0], POSITIONS};
+    begin_products(sums[0], sums[1]);
+    wgmma_on<Operand>(sums[0], weights.descriptor(), activations.descriptor());
+    wgmma_on<Operand>(sums[1], (weights + 64).descriptor(), activations.descriptor());
+    commit_products();
+  }
+
+  __device__ void move_on() {
+    wait_for_products<1>();
+    if (used >= 0) arrive_as_warp(shared.stages.empty[used]);
+    used = n.slot;
+    n.advance();
+  }
+
+  __device__ void run(Sums& sums, int stages) {
+#pragma unroll 1
+    for (; stages > 0; stages--) start(sums), move_on();
+  }
+};
+
+// Activates the tile, and multiplies the group's activations. The late k-steps are activated while
+// the early ones are multiplied. It calls meanwhile(part) before each of four parts of the rest.
+template <class Operand, class Meanwhile>
+__device__ void multiply(Sums& sums, Shared& shared, const Tower& tower, int round, Meanwhile meanwhile) {
+  const int k_steps = tower.k_steps(), stages = tower.K * sizeof(Operand) / 2;  // of a k-step
+  Activator activator(shared, tower, round);
+  Inputs late[2] = {};
+  if (k_steps > EARLY_K_STEPS) activator.load_norm(late[0], EARLY_K_STEPS), activator.load_norm(late[1], EARLY_K_STEPS + 1);
+  activator.write_early<Operand>(tower.early_k_steps());
+
+  Multiplier<Operand> multiplier(shared);
+#pragma unroll
+  for (int i = 0; i < POSITIONS; i++) sums[i % 2][i / 2] = 0.0f;
+  pin(sums[0]), pin(sums[1]);
+#pragma unroll 1
+  for (int first = EARLY_K_STEPS; first < k_steps; first += 2) {
+#pragma unroll
+    for (int i = 0; i < 2; i++) {
+      multiplier.run(sums, stages - 1);
+      activator.read_x(late[i], first + i);
+      multiplier.start(sums);
+      activator.write<Operand>(late[i], first + i);
+      if (first + 2 < k_steps) activator.load_norm(late[i], first + i + 2);
+      multiplier.move_on();
+    }
   }
   // All have read x before any adds to it. The counters say so too, but racecheck ignores those.
   sync_team(1, WORKERS);
-}
-
-// Calls meanwhile(part) before each of four parts of the product.
-template <class Operand, class Meanwhile>
-__device__ void multiply(Sums& sums, Shared& shared, Meanwhile meanwhile) {
-  const int count = __shfl_sync(ALL_LANES, shared.round.stages, 0);  // as in warp_number
-  const int first_output = warp_number() / 4 * 128;
-  Stages::Item n = __shfl_sync(ALL_LANES, shared.round.first_stage, 0), before = n;
 #pragma unroll
   for (int part = 0; part < 4; part++) {
     meanwhile(part);
-#pragma unroll 1
-    for (int i = 0; i < count / 4; i++, before = n, n.advance()) {
-      const Stage& stage = shared.stages.wait_until_full(n);
-      const Matrix weights = {&stage.weights[0][first_output], CHANNELS};
-      const Matrix activations = {stage.activations[0], POSITIONS};
-      begin_products(sums[0], sums[1]);
-      wgmma_on<Operand>(sums[0], weights.descriptor(), activations.descriptor());
-      wgmma_on<Operand>(sums[1], (weights + 64).descriptor(), activations.descriptor());
-      commit_products();
-      wait_for_products<1>();
-      if (part > 0 || i > 0) arrive_as_warp(shared.stages.empty_of(before));
-    }
+    multiplier.run(sums, tower.early_k_steps() / 4 * stages);
   }
   wait_for_products<0>(sums[0], sums[1]);
-  arrive_as_warp(shared.stages.empty_of(before));
+  arrive_as_warp(shared.stages.empty[multiplier.used]);
 }
 
 __device__ inline int channel_of_sums(int r) {
@@ -123,7 +101,7 @@ __device__ inline void add_to_x(Share& share, Shared& shared, const Sums& sums,
   __syncwarp();  // other lanes store these values
 }
 
-// Convolves the group's activations and adds the result to x. If a layer follows, it measures x. If
+// Adds one layer's branch to x. If a layer follows, it measures x. If
 // a sample follows, it starts to load that into `next`.
 __device__ inline void convolve(Shared& shared, Share& next, const Tower& tower, int round) {
   const int layer = round % tower.layers, sample = tower.sample_of(round + 1);
@@ -133,19 +111,23 @@ __device__ inline void convolve(Shared& shared, Share& next, const Tower& tower,
     for (int n = 0; n < 128; n++) next[n % 4][n / 4] = 0.0f;
   };
   float2 outputs[4];
-#pragma unroll
-  for (int r = 0; r < 4; r++) outputs[r] = tower.settings[layer].outputs[channel_of_sums(r)];
-  Sums sums = {};
-  forget_next();
+  Sums sums;
+  sync_team(1, WORKERS);  // all of x is there
+  wait(shared.known, round);
   auto load_early = [&](int part) {
+    if (part == 0) {
+      forget_next();
+#pragma unroll
+      for (int r = 0; r < 4; r++) outputs[r] = tower.settings[layer].outputs[channel_of_sums(r)];
+    }
     if (!is_last || sample >= tower.N) return;
     load(next, tower, sample, part * EARLY / 4, (part + 1) * EARLY / 4);
   };
   if (__any_sync(ALL_LANES, shared.round.is_tf32)) {
-    multiply<float>(sums, shared, load_early);
+    multiply<float>(sums, shared, tower, round, load_early);
     for (float2& output : outputs) output.x = 1.0f;
   } else {
-    multiply<__half>(sums, shared, load_early);
+    multiply<__half>(sums, shared, tower, round, load_early);
   }
 
   Share share;
