@@ -11,4 +11,4 @@ residual, bytes_moved, flops = full.residual, full.bytes_moved, full.flops
 PRECISION = "tf32"
 MODULE = DilatedBlock
 BENCHMARK_STEPS = {"DilatedBlock": lambda x, module: module(x)}
-BENCHMARKS = sweeps.sweep("dilated_block", sweeps.dilated_block, large=10, small=2)
+BENCHMARKS = sweeps.sweep("dilated_block", sweeps.dilated_block, large=8, small=2)

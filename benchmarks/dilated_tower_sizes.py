@@ -11,4 +11,4 @@ residual, bytes_moved, flops = full.residual, full.bytes_moved, full.flops
 PRECISION = "tf32"
 MODULE = DilatedTower
 BENCHMARK_STEPS = {"DilatedTower": lambda x, module: module(x)}
-BENCHMARKS = sweeps.sweep("dilated_tower", sweeps.dilated_tower, large=10, small=2)
+BENCHMARKS = sweeps.sweep("dilated_tower", sweeps.dilated_tower, large=8, small=2)

@@ -11,4 +11,4 @@ residual, bytes_moved, flops = full.residual, full.bytes_moved, full.flops
 PRECISION = "tf32"
 MODULE = SeparableBlock
 BENCHMARK_STEPS = {"SeparableBlock": lambda x, module: module(x)}
-BENCHMARKS = sweeps.sweep("separable_block", sweeps.separable_block, large=10, small=2)
+BENCHMARKS = sweeps.sweep("separable_block", sweeps.separable_block, large=8, small=2)

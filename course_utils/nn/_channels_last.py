@@ -21,7 +21,7 @@ def passes(file: str, x: Tensor, parameter: Tensor, *flags: str) -> Any:
     types = f"-DNUMBER={C_TYPES[x.dtype]}", f"-DPARAMETER={C_TYPES[parameter.dtype]}"
     precision = f"-DTRUE_FLOAT32={str(is_true_float32(x)).lower()}"
     flushing = f"-ftz={str(x.itemsize == 2).lower()}"  # it saves three instructions in each GELU
-    return kernels(x, f"detail/{file}", *types, precision, flushing, *flags)
+    return kernels(x.device, f"detail/{file}", *types, precision, flushing, *flags)
 
 
 def suits_passes(x: Tensor, channels: int) -> bool:

@@ -106,7 +106,7 @@ def _fully_fused(x: Tensor, parameters: list[Tensor], *settings: Any) -> Tensor 
     if not has_hopper():
         return _layer_by_layer(x, layers, K) if is_tf32 else None
     if (is_tf32 or (x.itemsize == 2 and len(layers) > 1)) and _suits_resident(*x.shape, K):
-        library = kernels(x, "dilated_hopper.cu")
+        library = kernels(x.device, "dilated_hopper.cu")
         if size := scratch_bytes(library.resident_scratch_bytes, *x.shape, K, len(layers)):
             scratch = x.new_empty(size, dtype=torch.uint8)
             layers = list(each_layer([parameter.float() for parameter in parameters], *settings))
@@ -117,7 +117,7 @@ def _fully_fused(x: Tensor, parameters: list[Tensor], *settings: Any) -> Tensor 
 def _suits_resident(N: int, C: int, L: int, K: int) -> bool:
     """It does the matrix work of 256 outputs however few there are, on whole samples at a time."""
     at_once = MULTIPROCESSORS // -(-L // 128)
-    is_busy = at_once > 0 and N * L >= 0.6 * -(-N // at_once) * MULTIPROCESSORS * 128
+    is_busy = at_once > 0 and 0.6 * -(-N // at_once) * MULTIPROCESSORS * 128 <= N * L
     return is_busy and 32 * (K + 1) <= C <= 256
 
 
@@ -130,7 +130,7 @@ def _resident(library: Any, scratch: Tensor, x: Tensor, layers: list[Layer], K: 
 
 
 def _layer_by_layer(x: Tensor, layers: list[Layer], K: int) -> Tensor:
-    library, (N, C, L) = kernels(x, "dilated_block.cu"), x.shape
+    library, (N, C, L) = kernels(x.device, "dilated_block.cu"), x.shape
     scratch = x.new_empty(library.dilated_scratch_bytes.run_here(N, C, L, K), dtype=torch.uint8)
     out, measured = x.new_empty(x.shape), 0
     for number, (own, dilation, eps) in enumerate(layers, 1):

@@ -32,25 +32,24 @@ class GroupNormSiLU(nn.Module):
             if x.dim() < 2 or x.shape[1] != norm.num_channels:
                 raise wrong_shape(x, "GroupNormSiLU", "N", norm.num_channels, "...")
             require_one_device("GroupNormSiLU", x, norm.weight, norm.bias)
-            if suits_the_kernel(norm, x):
-                return norm_silu(norm, x)
+            if (out := norm_silu(norm, x)) is not None:
+                return out
         y = F.silu(norm(x))
         return y.contiguous(memory_format=ops.layout_of(x)) if y.shape == x.shape else y
 
 
-def suits_the_kernel(norm: nn.GroupNorm, x: Tensor) -> bool:
-    if x.dim() < 2 or not suits_kernels(x) or x.shape[1] % norm.num_groups:
-        return False
-    for one in (norm.weight, norm.bias):
-        if one is not None and (one.shape != x.shape[1:2] or one.device != x.device):
-            return False
-    return ops.is_within_limits(x, norm.num_groups)
-
-
-def norm_silu(norm: nn.GroupNorm, x: Tensor) -> Tensor:
+def norm_silu(norm: nn.GroupNorm, x: Tensor) -> Tensor | None:
+    """None if no kernel takes these tensors."""
     weight: Tensor | None = norm.weight
     bias: Tensor | None = norm.bias
-    groups = norm.num_groups
+    groups, shape, device = norm.num_groups, x.shape, x.device
+    if len(shape) < 2 or shape[1] % groups or not suits_kernels(x):
+        return None
+    for one in (weight, bias):
+        if one is not None and (one.shape != (shape[1],) or one.device != device):
+            return None
+    if not ops.is_within_limits(x.numel(), shape[0], shape[1], groups):
+        return None
     if x.is_cuda and torch.is_autocast_enabled("cuda"):
         x = x.float()  # as autocast does for PyTorch's GroupNorm
     dtype = x.dtype

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course_utils.nn._kernels import C_TYPES, kernels, new_scratch, scratch_bytes
+from course_utils.nn._kernels import C_TYPES, kernels, new_scratch
 from course_utils.nn._recompute import gradients
 from course_utils.nn._routing import needs_op, suits_backward_kernels
 
@@ -29,9 +29,8 @@ def layout_of(x: Tensor) -> torch.memory_format:
     return _CHANNELS_LAST.get(x.dim(), torch.contiguous_format)
 
 
-def is_within_limits(x: Tensor, groups: int) -> bool:
+def is_within_limits(values: int, N: int, C: int, groups: int) -> bool:
     """Those that the launchers require, with room to spare."""
-    values, N, C = x.numel(), x.shape[0], x.shape[1]
     return values < 2**31 * N * groups and values // 128 + N * C < 2**30
 
 
@@ -50,8 +49,8 @@ def _dense(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else tensor.contiguous()
 
 
-def _sizes(x: Tensor, groups: int) -> tuple[int, int, int, int]:
-    N, C, *positions = x.shape
+def _sizes(shape: torch.Size, groups: int) -> tuple[int, int, int, int]:
+    N, C, *positions = shape
     return N, C, math.prod(positions), groups
 
 
@@ -63,30 +62,49 @@ def forward(
     eps: float,
     statistics: Tensor | None = None,
 ) -> Tensor:
-    layout, sizes = layout_of(x), _sizes(x, groups)
+    layout, shape = layout_of(x), x.shape
     is_channels_last = layout != torch.contiguous_format
-    if is_channels_last and sizes[1] > _WIDEST_SLAB * groups:
+    if is_channels_last and shape[1] > _WIDEST_SLAB * groups:
         out = forward(x.contiguous(), weight, bias, groups, eps, statistics)
         return out.contiguous(memory_format=layout)
-    flags: tuple[str, ...] = _FORWARD_FLAGS[x.dtype]
-    is_plain = weight is not None and bias is not None and statistics is None
-    if is_plain and x.dtype == torch.float32 and not is_channels_last:
-        flags += ("-DPLAIN_LAYER=true",)  # which is lesson 04's build
-    library = kernels(x, "detail/groupnorm/module_forward.cu", *flags)
     x = x.contiguous(memory_format=layout)
-    out = torch.empty_like(x, memory_format=layout)
-    is_aligned = x.data_ptr() % 16 == 0
-    nbytes = scratch_bytes(library.forward_scratch_bytes, *sizes, is_channels_last, is_aligned)
+    is_plain = weight is not None and bias is not None and statistics is None
+    kind = x.device, x.dtype, is_channels_last, is_plain, x.data_ptr() % 16 == 0
+    launcher, nbytes, sizes = _forward_launch(shape, groups, *kind)
+    out = torch.empty_like(x)
     scratch = x.new_empty(nbytes, dtype=torch.uint8) if nbytes else None
     tensors = x, _dense(weight), _dense(bias), out, statistics, scratch
-    library.groupnorm_forward.run_here(*tensors, nbytes, *sizes, eps, is_channels_last)
+    launcher.run_here(*tensors, nbytes, *sizes, eps, is_channels_last)
     return out
+
+
+@functools.lru_cache(1024)
+def _forward_launch(
+    shape: torch.Size,
+    groups: int,
+    device: torch.device,
+    dtype: torch.dtype,
+    is_channels_last: bool,
+    is_plain: bool,
+    is_aligned: bool,
+) -> tuple[Any, int, tuple[int, ...]]:
+    """The launcher, its bytes of scratch and its sizes, which take longer than a small kernel."""
+    flags: tuple[str, ...] = _FORWARD_FLAGS[dtype]
+    if is_plain and dtype == torch.float32 and not is_channels_last:
+        flags += ("-DPLAIN_LAYER=true",)  # which is lesson 04's build
+    library, sizes = (
+        kernels(device, "detail/groupnorm/module_forward.cu", *flags),
+        _sizes(shape, groups),
+    )
+    nbytes = library.forward_scratch_bytes.run_here(*sizes, is_channels_last, is_aligned)
+    return library.groupnorm_forward, nbytes, sizes
 
 
 # For compiled inference. A custom_op's checks and its autograd take longer than the kernel.
 _LIBRARY = torch.library.Library("fused_course", "FRAGMENT")  # type: ignore[no-untyped-call]
 _LIBRARY.define(
-    "groupnorm_silu_inference(Tensor x, Tensor? weight, Tensor? bias, int groups, float eps) -> Tensor",
+    "groupnorm_silu_inference"
+    "(Tensor x, Tensor? weight, Tensor? bias, int groups, float eps) -> Tensor",
     tags=(*_ANY_LAYOUT, torch.Tag.pt2_compliant_tag),
 )
 _LIBRARY.impl("groupnorm_silu_inference", forward, "CompositeExplicitAutograd")
@@ -135,8 +153,8 @@ def backward(
     of_parameters: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The gradients of x, the weight and the bias. The last two are empty unless asked for."""
-    library = kernels(x, "detail/groupnorm/module_backward.cu", _NUMBER[x.dtype])
-    layout, sizes = layout_of(x), _sizes(x, statistics.shape[1])
+    library = kernels(x.device, "detail/groupnorm/module_backward.cu", _NUMBER[x.dtype])
+    layout, sizes = layout_of(x), _sizes(x.shape, statistics.shape[1])
     dx, dweight, dbias = _new_gradients(dy, x, weight, bias, statistics, of_parameters)
     library.groupnorm_backward.run_here(
         x.contiguous(memory_format=layout),

@@ -8,18 +8,18 @@ from torch import Tensor
 
 from course_utils._host.backend import backend
 from course_utils._host.errors import CourseError
+from course_utils._run import device as devices
 from course_utils._run import worker
-from course_utils._run.device import device
 from course_utils._run.inline import load_inline
 
 C_TYPES = {torch.float32: "float", torch.float16: "__half", torch.bfloat16: "__nv_bfloat16"}
 MULTIPROCESSORS = 132  # an H100's, for choosing between kernels that are all right on any card
 
 
-def kernels(x: Tensor, file: str, *flags: str) -> Any:
-    """The launchers of a .cu file, for x's device."""
-    if not (x.is_cpu or backend().is_gpu):
-        raise CourseError(f"The fused kernels cannot run on {x.device}. {backend().why_simulated}")
+def kernels(device: torch.device, file: str, *flags: str) -> Any:
+    """The launchers of a .cu file, for that device."""
+    if not (device.type == "cpu" or backend().is_gpu):
+        raise CourseError(f"The fused kernels cannot run on {device}. {backend().why_simulated}")
     return _build(file, flags)
 
 
@@ -39,5 +39,5 @@ def has_hopper() -> bool:
 @functools.cache
 def _build(file: str, flags: tuple[str, ...]) -> Any:
     with worker.off_the_clock():
-        device().load_runtime()
+        devices.device().load_runtime()
         return load_inline("nn", cuda_sources=f"#include <course/{file}>", extra_cuda_cflags=flags)

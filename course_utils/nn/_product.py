@@ -10,7 +10,6 @@ from course_utils.nn._kernels import MULTIPROCESSORS, has_hopper
 
 # Outputs by positions, and an H100's cycles for one tap of 64 channels in such a tile
 _TILES = {(128, 256): 1100, (128, 128): 600, (64, 256): 620, (64, 128): 380}
-EXTRA = ()
 
 
 def suits_product(x: Tensor, weight: Tensor, dilation: int = 1) -> bool:
@@ -26,7 +25,7 @@ def product(file: str, x: Tensor, weight: Tensor, *more: str) -> Any:
     outputs, length = _best_tile(N, L, *weight.shape)
     at_once = 2 if L % 2 == 0 and x.data_ptr() % 8 == 0 else 1
     flags = f"-DTILE_OUTPUTS={outputs}", f"-DTILE_LENGTH={length}", f"-DAT_ONCE={at_once}"
-    return passes(f"product/{file}", x, weight, *flags, *more, *EXTRA)
+    return passes(f"product/{file}", x, weight, *flags, *more)
 
 
 def new_chunked(x: Tensor, channels: int) -> Tensor:

@@ -17,7 +17,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from course_utils.nn._groupnorm import norm_silu, suits_the_kernel
+from course_utils.nn._groupnorm import norm_silu
 from course_utils.nn._pairs import Pair, pairs_in
 from course_utils.nn._source import Source, with_code
 from course_utils.nn._watching import (
@@ -44,13 +44,13 @@ def _can_fuse(norm: Any, x: Any, activation: Any) -> bool:
         and is_plain(norm, nn.GroupNorm)
         and is_plain_silu(activation)
         and not are_operators_watched()
-        and suits_the_kernel(norm, x)
     )
 
 
 def norm_before(norm: Any, x: Any, activation: Any) -> tuple[Any, bool]:
     """And whether the activation has been applied too."""
-    return (norm_silu(norm, x), True) if _can_fuse(norm, x, activation) else (norm(x), False)
+    out = norm_silu(norm, x) if _can_fuse(norm, x, activation) else None
+    return (norm(x), False) if out is None else (out, True)
 
 
 def silu_of_norm(activation: Any, norm: Any, x: Any, /, *options: Any, **named: Any) -> Any:

@@ -66,14 +66,14 @@ def _fully_fused(x: Tensor, parameters: list[Tensor]) -> Tensor | None:
         return None
     sizes = N, C, E, L, K
     if has_hopper() and C > 64 and K == 9:
-        library = kernels(x, "separable_hopper.cu")
+        library = kernels(x.device, "separable_hopper.cu")
         if size := scratch_bytes(library.relay_scratch_bytes, *sizes):
             out, scratch = torch.empty_like(x), x.new_empty(size, dtype=torch.uint8)
             library.relay_block.run_here(x, *parameters, out, scratch, size, *sizes)
             return out
     if has_hopper() and not _suits_portable(*sizes):
         return None
-    library, out = kernels(x, "separable_block.cu"), torch.empty_like(x)
+    library, out = kernels(x.device, "separable_block.cu"), torch.empty_like(x)
     scratch = new_scratch(x, library.separable_scratch_bytes, C, E, K)
     library.separable_block.run_here(x, *parameters, out, scratch, len(scratch), *sizes, False)
     return out

@@ -4,12 +4,11 @@ import json
 
 import pytest
 import torch
-from judging import tolerance_for
 import torch.nn.functional as F
-from judging import judge
+from judging import judge, tolerance_for
 
-from course_utils._check.arithmetic import round_to_tf32
 from course_utils import CourseError, check, problem
+from course_utils._check.arithmetic import round_to_tf32
 
 TYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
 

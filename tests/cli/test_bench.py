@@ -9,7 +9,6 @@ from collections import Counter
 import pytest
 import torch
 
-from course_utils import problem
 from course_utils._cli import bench, main
 from course_utils._display import tables
 from course_utils._host.backend import Backend

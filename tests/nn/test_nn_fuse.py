@@ -254,6 +254,22 @@ print(shell.run_cell("fuse(m).fused").result)
         assert process.stdout.read().endswith("('norm',)\n")
 
 
+@pytest.fixture
+def even_when_small(monkeypatch):
+    monkeypatch.setattr("course_utils.nn._rewrite.COMPILED_FROM", 0)
+
+
+def test_a_compiled_model_leaves_small_tensors_to_the_compiler(launches, monkeypatch):
+    model, x = randomised(nn.Sequential(nn.GroupNorm(2, 8), nn.SiLU())), inputs()[0]
+    expected = model(x)
+    fuse(model)
+    monkeypatch.setattr("course_utils.nn._rewrite.COMPILED_FROM", x.numel() + 1)
+    compiled = torch.compile(model, fullgraph=True, backend="eager")
+    assert compiled(x).equal(expected) and not launches
+    torch.testing.assert_close(compiled(x.repeat(2, 1, 1, 1))[: len(x)], expected)
+    assert launches == ["groupnorm_forward"]
+
+
 def test_it_exports_and_traces(launches):
     model = randomised(nn.Sequential(SharedActivation(), nn.GroupNorm(2, 8), nn.SiLU()))
     expected = model(x := inputs()[0])
@@ -264,7 +280,7 @@ def test_it_exports_and_traces(launches):
         torch.testing.assert_close(traced(x), expected)
 
 
-def test_a_compiled_model_runs_the_hooks_that_it_was_compiled_with(launches):
+def test_a_compiled_model_runs_the_hooks_that_it_was_compiled_with(launches, even_when_small):
     model, x = randomised(nn.Sequential(SharedActivation(), BySetting())), inputs()[0]
     reference = copy.deepcopy(model)
     fuse(model)
@@ -275,7 +291,7 @@ def test_a_compiled_model_runs_the_hooks_that_it_was_compiled_with(launches):
     assert launches == ["groupnorm_forward"]
 
 
-def test_a_fused_model_copies_pickles_and_compiles(launches):
+def test_a_fused_model_copies_pickles_and_compiles(launches, even_when_small):
     model, (x, dy) = randomised(nn.Sequential(SharedActivation(), InALoop())), inputs()
     reference = copy.deepcopy(model)
     fuse(model)
@@ -285,7 +301,9 @@ def test_a_fused_model_copies_pickles_and_compiles(launches):
     assert launches.count("groupnorm_forward") == launches.count("groupnorm_backward") == 4
 
 
-def test_it_takes_the_layout_that_inductor_gives_to_convolutions(launches, monkeypatch):
+def test_it_takes_the_layout_that_inductor_gives_to_convolutions(
+    launches, monkeypatch, even_when_small
+):
     layers = nn.Conv2d(8, 8, 3, padding=1), nn.GroupNorm(2, 8), nn.SiLU(), nn.Flatten()
     reference, (x, dy) = randomised(nn.Sequential(*layers)), inputs()
     model, forward, layouts = copy.deepcopy(reference), ops.forward, []

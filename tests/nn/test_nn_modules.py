@@ -374,7 +374,7 @@ def test_impossible_sizes_are_refused_at_once(kind, init, words):
 def test_a_gpu_without_nvcc_is_explained(monkeypatch):
     monkeypatch.setattr(nn._kernels, "backend", lambda: Backend(None, "There is no nvcc."))
     with pytest.raises(CourseError, match="cannot run on meta. There is no nvcc"):
-        nn._kernels.kernels(torch.empty(1, device="meta"), "layernorm.cu")
+        nn._kernels.kernels(torch.device("meta"), "layernorm.cu")
 
 
 def test_importing_and_cpu_tensors_need_no_jupyter_and_no_build(python, tmp_path):

@@ -4,7 +4,7 @@ import random
 
 import pytest
 import torch
-from against_float64 import DEVICE, assert_as_accurate, output_and_gradients
+from against_float64 import assert_as_accurate, output_and_gradients
 from judging import tolerance_for
 from routes import pair, without_hopper
 

@@ -44,7 +44,8 @@ def assert_right(launches, module, reference, x, dy):
     with torch.no_grad():
         assert tolerance_for(reference, [x], x, CLASSES[x.dtype]).admits(results["out"])
     if x.dtype != torch.float32:
-        return assert_as_accurate(results, reference, x, dy)
+        assert_as_accurate(results, reference, x, dy)
+        return
     exact = output_and_gradients(copy.deepcopy(reference).double(), x.double(), dy)
     passed_on = {"x": dy, "out": x}
     for name, result in results.items():

@@ -8,9 +8,11 @@ size_t forward_scratch_bytes(int N, int C, int HW, int G, bool is_channels_last,
   using namespace course::groupnorm;
   if (is_channels_last)
     return channels_last::scratch_bytes(layer_of(nullptr, nullptr, nullptr, nullptr, N, C, HW, G));
-  // Allocating takes as long as a small kernel, and a group of one slice needs no scratch.
+  // Allocating takes as long as a small kernel, and a group in a block or a cluster needs no scratch.
   const bool in_vectors = is_aligned && HW * sizeof(NUMBER) % 16 == 0;
-  if (size_t(C / G) * HW <= (in_vectors ? 8192 : 4096)) return 0;
+  const size_t on_chip =
+      in_vectors ? 8192 * (course::has_clusters() ? MAX_CLUSTER_BLOCKS : 1) : 4096;
+  if (size_t(C / G) * HW <= on_chip) return 0;
   return (size_t(N) * C * HW / 4096 + size_t(N) * G + 1) * sizeof(Partial);
 }
 

@@ -106,10 +106,7 @@ struct Consumer {
       } else {
         multiply<Operand>(sums, epilogue, tile);
       }
-#ifdef NO_EPILOGUE
-      if (sums[0] == 1234.5f)
-#endif
-        epilogue.finish(sums, shared, p);
+      epilogue.finish(sums, shared, p);
     }
   }
 };

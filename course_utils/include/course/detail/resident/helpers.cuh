@@ -30,7 +30,8 @@ __device__ inline void exchange_moments(Shared& shared, const Tower& tower, int 
   const float rstd = rsqrtf(all.m2 / count + eps);
   const bool is_tf32 = !range.suits_float16(count);
   const float scale = is_tf32 ? 1.0f : float16_scale(range.bound(sqrtf(all.m2) * rstd));
-  const unsigned first_stage = shared.round.first_stage + shared.round.stages + 2 * tower.early_k_steps();
+  const unsigned first_stage =
+      shared.round.first_stage + shared.round.stages + 2 * tower.early_k_steps();
   const unsigned stages = tower.k_steps() * tower.K << is_tf32;
   shared.round = {all.mean, rstd, scale, 1.0f / scale, is_tf32, first_stage, stages};
   arrive(shared.known);

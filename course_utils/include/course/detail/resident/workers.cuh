@@ -18,7 +18,8 @@ struct Multiplier {
   Stages::Item n;
   int used = -1;  // the slot to give back once its products have ended
 
-  __device__ explicit Multiplier(Shared& shared) : shared(shared), n(__shfl_sync(ALL_LANES, shared.round.first_stage, 0)) {}
+  __device__ explicit Multiplier(Shared& shared)
+      : shared(shared), n(__shfl_sync(ALL_LANES, shared.round.first_stage, 0)) {}
 
   __device__ void start(Sums& sums) {
     const Stage& stage = shared.stages.wait_until_full(n);
@@ -46,11 +47,13 @@ struct Multiplier {
 // Activates the tile, and multiplies the group's activations. The late k-steps are activated while
 // the early ones are multiplied. It calls meanwhile(part) before each of four parts of the rest.
 template <class Operand, class Meanwhile>
-__device__ void multiply(Sums& sums, Shared& shared, const Tower& tower, int round, Meanwhile meanwhile) {
+__device__ void multiply(Sums& sums, Shared& shared, const Tower& tower, int round,
+                         Meanwhile meanwhile) {
   const int k_steps = tower.k_steps(), stages = tower.K * sizeof(Operand) / 2;  // of a k-step
   Activator activator(shared, tower, round);
   Inputs late[2] = {};
-  if (k_steps > EARLY_K_STEPS) activator.load_norm(late[0], EARLY_K_STEPS), activator.load_norm(late[1], EARLY_K_STEPS + 1);
+  if (k_steps > EARLY_K_STEPS)
+    activator.load_norm(late[0], EARLY_K_STEPS), activator.load_norm(late[1], EARLY_K_STEPS + 1);
   activator.write_early<Operand>(tower.early_k_steps());
 
   Multiplier<Operand> multiplier(shared);
