@@ -128,6 +128,11 @@ def is_tracing() -> bool:
     return bool(torch._C._get_tracing_state())
 
 
+def is_exporting() -> bool:
+    """In PyTorch 2.11, the public form is true under torch.compile too."""
+    return torch.compiler._is_exporting_flag
+
+
 def is_transformed() -> bool:
     """Inside one of torch.func's transforms, or forward-mode differentiation."""
     return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0

@@ -1,6 +1,6 @@
 """What the convolution modules share: their custom ops, and the types that kernels get."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import torch
@@ -94,7 +94,7 @@ class FusedLayer:
         if needs_op(x, *parameters):
             out: Tensor = self.op(x, parameters, *settings)
         elif needs_gradients(x, *parameters):
-            out = _Unwatched.apply(self, settings, x, *parameters)
+            out = _Unwatched.apply(self, settings, x, *parameters)  # type: ignore[no-untyped-call]
         else:
             out = self._forward(x, parameters, *settings)
         return out
@@ -133,6 +133,7 @@ class FusedLayer:
             return self._in_one_type(x, list(parameters), *ctx.settings)
 
         x, *parameters = ctx.saved_tensors
+        found: Sequence[Tensor | None]
         if not (suits_backward_kernels(dout) and self._passes.suits(x, parameters)):
             dx, *found = gradients(layer, ctx.saved_tensors, dout)
         else:

@@ -101,13 +101,14 @@ def _in_pytorch(x: Tensor, *layers: Any) -> Tensor:
 
 def _fully_fused(x: Tensor, parameters: list[Tensor], *settings: Any) -> Tensor | None:
     """docs/modules.md says which kernel takes which shapes, and why."""
-    layers, K = list(each_layer(parameters, *settings)), parameters[2].shape[2]
+    layers, (N, C, L), K = list(each_layer(parameters, *settings)), x.shape, parameters[2].shape[2]
     is_tf32 = x.dtype == torch.float32 and convolutions_use_tf32()
     if not has_hopper():
         return _layer_by_layer(x, layers, K) if is_tf32 else None
-    if (is_tf32 or (x.itemsize == 2 and len(layers) > 1)) and _suits_resident(*x.shape, K):
+    repays_converting = x.itemsize == 2 and K <= 3 and len(layers) > 2
+    if (is_tf32 or repays_converting) and _suits_resident(N, C, L, K):
         library = kernels(x.device, "dilated_hopper.cu")
-        if size := scratch_bytes(library.resident_scratch_bytes, *x.shape, K, len(layers)):
+        if size := scratch_bytes(library.resident_scratch_bytes, N, C, L, K, len(layers)):
             scratch = x.new_empty(size, dtype=torch.uint8)
             layers = list(each_layer([parameter.float() for parameter in parameters], *settings))
             return _resident(library, scratch, x.float(), layers, K).to(x.dtype)
@@ -117,7 +118,7 @@ def _fully_fused(x: Tensor, parameters: list[Tensor], *settings: Any) -> Tensor 
 def _suits_resident(N: int, C: int, L: int, K: int) -> bool:
     """It does the matrix work of 256 outputs however few there are, on whole samples at a time."""
     at_once = MULTIPROCESSORS // -(-L // 128)
-    is_busy = at_once > 0 and 0.6 * -(-N // at_once) * MULTIPROCESSORS * 128 <= N * L
+    is_busy = at_once > 0 and 0.75 * -(-N // at_once) * MULTIPROCESSORS * 128 <= N * L
     return is_busy and 32 * (K + 1) <= C <= 256
 
 

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from course_utils._host.torch_internals import is_exporting
 from course_utils.nn import _groupnorm_ops as ops
 from course_utils.nn._routing import (
     needs_gradients,
@@ -67,7 +68,7 @@ def _launch(
     is_training = needs_gradients(x, weight, bias)
     if not needs_op(x, weight, bias):
         run = ops.Unwatched.apply if is_training else ops.forward
-    elif is_training or torch.compiler.is_exporting() or not torch.compiler.is_compiling():
+    elif is_training or is_exporting() or not torch.compiler.is_compiling():
         out: Tensor = ops.forward_op(x, weight, bias, groups, eps)[
             0
         ]  # a trace may be trained later

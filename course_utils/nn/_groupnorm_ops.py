@@ -101,7 +101,7 @@ def _forward_launch(
 
 
 # For compiled inference. A custom_op's checks and its autograd take longer than the kernel.
-_LIBRARY = torch.library.Library("fused_course", "FRAGMENT")  # type: ignore[no-untyped-call]
+_LIBRARY = torch.library.Library("fused_course", "FRAGMENT")
 _LIBRARY.define(
     "groupnorm_silu_inference"
     "(Tensor x, Tensor? weight, Tensor? bias, int groups, float eps) -> Tensor",
@@ -190,9 +190,8 @@ def _backward(ctx: Any, dy: Tensor | None, *_: None) -> tuple[Tensor | None, ...
         layer = functools.partial(in_pytorch, groups=ctx.groups, eps=ctx.eps)
         return *gradients(layer, tensors, dy), None, None
     needed = ctx.needs_input_grad[:3]
-    found = (backward_op if needs_op(dy) else backward)(
-        dy, *tensors, statistics, needed[1] or needed[2]
-    )
+    run: Any = backward_op if needs_op(dy) else backward
+    found = run(dy, *tensors, statistics, needed[1] or needed[2])
     return (
         *(g if is_needed else None for g, is_needed in zip(found, needed, strict=True)),
         None,

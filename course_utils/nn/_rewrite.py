@@ -17,6 +17,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from course_utils._host.torch_internals import is_exporting
 from course_utils.nn._groupnorm import norm_silu
 from course_utils.nn._pairs import Pair, pairs_in
 from course_utils.nn._source import Source, with_code
@@ -32,7 +33,7 @@ COMPILED_FROM = 2**23  # values
 
 def _is_left_to_the_compiler(x: Tensor) -> bool:
     """Compiled code takes longer to call an op than the kernel would save on a smaller tensor."""
-    is_compiling = torch.compiler.is_compiling() and not torch.compiler.is_exporting()
+    is_compiling = torch.compiler.is_compiling() and not is_exporting()
     return is_compiling and x.numel() < COMPILED_FROM
 
 

@@ -15,6 +15,7 @@ from course_utils._host.torch_internals import (
     has_hooks,
     has_saved_tensor_hooks,
     is_called_its_own_way,
+    is_exporting,
 )
 
 _OPERATORS: dict[type[nn.Module], str] = {
@@ -60,7 +61,7 @@ def is_plain_silu(activation: Any) -> bool:
 
 def is_plain_tensor(tensor: Any) -> bool:
     """A subclass may redefine any operator. Those that torch.export traces with do not."""
-    return tensor is None or type(tensor) in (Tensor, nn.Parameter) or torch.compiler.is_exporting()
+    return tensor is None or type(tensor) in (Tensor, nn.Parameter) or is_exporting()
 
 
 def are_operators_watched() -> bool:
@@ -69,7 +70,7 @@ def are_operators_watched() -> bool:
     A checkpoint fails unless both of its runs save the same tensors. Since a hook can come or go
     between the two, neither may be fused.
     """
-    if torch.compiler.is_exporting():
+    if is_exporting():
         return False
     modes = function_modes()
     if not torch.compiler.is_compiling():

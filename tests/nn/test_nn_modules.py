@@ -50,7 +50,7 @@ class Trial:
 
 # With enough channels for the resident kernel and the relay
 WIDE = [
-    (nn.DilatedTower, (66, 40, 3, 1), (3, 66, 40)),
+    (nn.DilatedTower, (66, 40, 3, 2), (3, 66, 40)),
     (nn.SeparableBlock, (66, 20, 9), (3, 66, 40)),
 ]
 

@@ -27,7 +27,7 @@ CASES = [
     *((nn.DilatedBlock, (1, 3, 531), (5, d)) for d in (16, 17, 32, 33, 64, 65, 131, 530, 2000)),
     (nn.DilatedBlock, (2, 5, 41), (4, 2)),
     (nn.DilatedBlock, (2, 5, 41), (2, 400)),  # no tap reads anything but padding
-    (nn.DilatedBlock, (45, 2, 65), (1, 1)),  # the simulator's ten blocks each take several tiles
+    (nn.DilatedBlock, (45, 9, 65), (1, 1)),  # the simulator's ten blocks each take several tiles
     (nn.DilatedBlock, (1, 257, 21), (3, 1)),
     (nn.DilatedBlock, (1, 200, 21), (3, 1)),
     *((nn.DilatedBlock, _any_shape(), (_random.choice((3, 7, 31)), 3)) for _ in range(4)),

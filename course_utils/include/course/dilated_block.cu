@@ -18,11 +18,9 @@ __device__ inline Moments warp_moments(Sums& values, const Layer& layer, const R
   return {count, mean, warp_sum(m2)};
 }
 
-template <class Format, bool MEASURE, bool SKIP_SPARE>
-__device__ void convolve_tile(const Layer& layer, const Operands& o) {
-  const RunsTile tile = my_tile<RunsTile>(layer);
-  Sums sums = {};
-  accumulate<Format, SKIP_SPARE>(sums, layer, o, tile);
+template <bool MEASURE>
+__device__ void finish_tile(Sums& sums, const Layer& layer, const Operands& o,
+                            const RunsTile& tile) {
   finish(sums, layer, o, tile);
   if (!MEASURE) return;
   const Moments m = warp_moments(sums, layer, tile);
@@ -31,14 +29,23 @@ __device__ void convolve_tile(const Layer& layer, const Operands& o) {
 
 // Inlined, this rare case would make the usual one spill.
 __device__ __noinline__ void convolve_in_tf32(Layer layer, Operands o) {
+  const RunsTile tile = my_tile<RunsTile>(layer);
+  Sums sums = {};
   o.vectors = vectors_for<Tf32>(layer.C);
-  convolve_tile<Tf32, true, true>(layer, o);
+  __syncthreads();  // all have finished with the stages
+  accumulate<Tf32, true>(sums, layer, o, tile);
+  finish_tile<true>(sums, layer, o, tile);
 }
 
+// It multiplies in float16 before it knows the format, since waiting for that would cost 8%.
 template <bool MEASURE, bool SKIP_SPARE>
 __global__ void __launch_bounds__(THREADS, 2) convolve(Layer layer, Operands o) {
-  if (*o.is_tf32) return convolve_in_tf32(layer, o);
-  convolve_tile<ScaledF16, MEASURE, SKIP_SPARE>(layer, o);
+  const RunsTile tile = my_tile<RunsTile>(layer);
+  const bool is_tf32 = *o.is_tf32;
+  Sums sums = {};
+  accumulate<ScaledF16, SKIP_SPARE>(sums, layer, o, tile);
+  if (is_tf32) return convolve_in_tf32(layer, o);
+  finish_tile<MEASURE>(sums, layer, o, tile);
 }
 
 }  // namespace course::conv

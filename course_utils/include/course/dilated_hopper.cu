@@ -16,25 +16,23 @@ __global__ void __launch_bounds__(THREADS, 1) kernel(Tower tower) {
     begin(next, tower);
     for (int round = 0; round < rounds; round++) {
       if (round % tower.layers == 0) change_sample(shared, next, tower, round);
+      activate(shared, tower, round);
       convolve(shared, next, tower, round);
     }
     store(shared, tower, tower.sample_of(rounds - 1));
   } else {
     shrink_registers<56>();
-    Stages::Item n = 0;
     if (helper == 0) {  // the signalling warp
       for (int round = 0; round < rounds; round++) {
         exchange_moments(shared, tower, round);
         signal_quarters(shared, tower, round);
-        prefetch_sample(tower, round);
-        __syncwarp();
       }
     } else if (helper == 1 && one_lane()) {  // the polling thread
       for (int round = 0; round < rounds; round++) poll_quarters(shared, tower, round);
     } else if (helper == 2 && one_lane()) {  // the loaders
-      for (int round = 0; round < rounds; round++) fetch_weights(shared, tower, round, n);
+      for (int round = 0; round < rounds; round++) fetch_weights(shared, tower, round);
     } else if (helper == 3 && one_lane()) {
-      for (int round = 0; round < rounds; round++) fetch_activations(shared, tower, round, n);
+      for (int round = 0; round < rounds; round++) fetch_activations(shared, tower, round);
     }
   }
 }

@@ -33,7 +33,8 @@ __device__ inline void fetch_windows(Windows& windows, const Product& p, const C
     const Tile tile(p, number);
     for (int chunk = 0; chunk < from.chunks(); chunk++) {
       for (int tap = tile.first_tap; tap < tile.end_tap; tap += most_taps, n.advance()) {
-        const int rows = LENGTH + (min(most_taps, tile.end_tap - tap) - 1) * p.dilation;
+        const int rows = min(LENGTH, p.L - tile.first_position) +
+                         (min(most_taps, tile.end_tap - tap) - 1) * p.dilation;
         fetch_rows(windows.wait_until_empty(n), from.plane(tile.sample, chunk), p.L,
                    tile.origin + tap * p.dilation, rows, windows.full_of(n));
       }
@@ -119,7 +120,12 @@ __global__ void __launch_bounds__(THREADS, 1) convolve(const __grid_constant__ P
     shared.taps.set_up(1, CONSUMERS / 32);
     shared.windows.set_up(1, CONSUMERS / 32);
   }
-  __syncthreads();  // the barriers are set up
+  // A short window leaves old rows behind it, which feed only sums that are dropped.
+  Packet* windows = shared.windows.slots[0][0].vectors;
+  for (int i = threadIdx.x; i < sizeof shared.windows.slots / sizeof(Packet); i += THREADS)
+    windows[i] = {};
+  publish_stores();
+  __syncthreads();  // the barriers are set up, and no row is unwritten
   wait_for_previous_kernel();
   const bool is_tf32 = IS_FLOAT32 && __any_sync(ALL_LANES, p.uses_tf32());
   const int producer = warp_number() - CONSUMERS / 32;

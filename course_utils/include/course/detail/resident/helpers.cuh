@@ -30,8 +30,7 @@ __device__ inline void exchange_moments(Shared& shared, const Tower& tower, int 
   const float rstd = rsqrtf(all.m2 / count + eps);
   const bool is_tf32 = !range.suits_float16(count);
   const float scale = is_tf32 ? 1.0f : float16_scale(range.bound(sqrtf(all.m2) * rstd));
-  const unsigned first_stage =
-      shared.round.first_stage + shared.round.stages + 2 * tower.early_k_steps();
+  const unsigned first_stage = shared.round.first_stage + shared.round.stages;
   const unsigned stages = tower.k_steps() * tower.K << is_tf32;
   shared.round = {all.mean, rstd, scale, 1.0f / scale, is_tf32, first_stage, stages};
   arrive(shared.known);
@@ -47,18 +46,6 @@ __device__ inline void signal_quarters(Shared& shared, const Tower& tower, int r
   __syncwarp();
 }
 
-// Last, it has L2 fetch the channels of the next sample that the workers have no registers for yet.
-__device__ inline void prefetch_sample(const Tower& tower, int round) {
-  const int sample = tower.sample_of(round + 1),
-            position = tower.my_tile() * POSITIONS + threadIdx.x % 4 * 32;
-  if ((round + 1) % tower.layers > 0 || sample >= tower.N || position >= tower.L) return;
-  const float* x = tower.x + size_t(sample) * tower.C * tower.L + position;
-#pragma unroll 1
-  for (int c = 64 + threadIdx.x % 32 / 4; c < tower.C; c += 8) {
-    if (c / 64 % 2) asm volatile("prefetch.global.L2 [%0];" ::"l"(x + c * tower.L));
-  }
-}
-
 // One thread polls the global counters. When every block of this sample has written a quarter of
 // the channels, it signals the loader's mbarrier.
 __device__ inline void poll_quarters(Shared& shared, const Tower& tower, int round) {
@@ -70,25 +57,12 @@ __device__ inline void poll_quarters(Shared& shared, const Tower& tower, int rou
   }
 }
 
-// Each of the two loaders brings half of each stage of the norm's parameters.
-__device__ inline void fetch_norm(Shared& shared, const Tower& tower, int round, Stages::Item& n,
-                                  int half) {
-  const NormPairs* from = tower.norms[tower.first_norm(round % tower.layers)].pairs + half;
-#pragma unroll 1
-  for (int left = 2 * tower.early_k_steps(); left > 0; left--, from += 2, n.advance()) {
-    NormPairs& to = shared.stages.wait_until_empty(n).norm[half];
-    arrive_expecting(shared.stages.full_of(n), sizeof to);
-    copy_bulk(to, from, sizeof to, shared.stages.full_of(n));
-  }
-  wait(shared.known, round);
-}
-
-// Then one loads each stage's weights, and the other its activations. They are separate so that the
+// One thread loads each stage's weights, and another its activations. They are separate so that the
 // weights need not wait for the other blocks.
-__device__ inline void fetch_weights(Shared& shared, const Tower& tower, int round,
-                                     Stages::Item& n) {
-  fetch_norm(shared, tower, round, n, 0);
+__device__ inline void fetch_weights(Shared& shared, const Tower& tower, int round) {
+  wait(shared.known, round);
   const auto* weights = tower.weights_of(round % tower.layers, shared.round.is_tf32);
+  Stages::Item n = shared.round.first_stage;
 #pragma unroll 1
   for (int left = shared.round.stages; left > 0; left--, weights++, n.advance()) {
     Stage& stage = shared.stages.wait_until_empty(n);
@@ -98,13 +72,13 @@ __device__ inline void fetch_weights(Shared& shared, const Tower& tower, int rou
 }
 
 // A tap that misses the sample altogether reads the zeros beside it.
-__device__ inline void fetch_activations(Shared& shared, const Tower& tower, int round,
-                                         Stages::Item& n) {
+__device__ inline void fetch_activations(Shared& shared, const Tower& tower, int round) {
   const int dilation = tower.settings[round % tower.layers].dilation, pitch = tower.row_pitch();
   const int first = tower.my_tile() * POSITIONS - tower.K / 2 * dilation;
   const Packet* rows = tower.group_activations();
-  fetch_norm(shared, tower, round, n, 1);
+  wait(shared.known, round);
   const int per_quarter = K_STEPS_PER_QUARTER << shared.round.is_tf32;
+  Stages::Item n = shared.round.first_stage;
 #pragma unroll 1
   for (int step = 0, quarter = 0; step < tower.quarters * per_quarter; step++, rows += 2 * pitch) {
     if (step == quarter * per_quarter) wait(shared.ready[quarter++], round);

@@ -19,24 +19,16 @@ constexpr int CHANNELS = 256, POSITIONS = 128;
 constexpr int WORKERS = 2 * WARPGROUP, THREADS = WORKERS + WARPGROUP;
 // A k-step is 16 channels. They are activated by k-steps, and sent to other blocks by quarters.
 constexpr int QUARTERS = 4, K_STEPS_PER_QUARTER = CHANNELS / 16 / QUARTERS;
-constexpr int EARLY_K_STEPS = 2 * K_STEPS_PER_QUARTER;  // are activated before the product starts
 
-// LayerNorm's parameters for two channels of each worker: (weight, weight, bias, bias). Beyond the
-// sample they are zeros, and so are the activations.
-using NormPairs = float4[WORKERS];
-
-// One pipeline stage: the operands for one tap of one k-step, or in TF32 of half a k-step. Before
-// those, a round's stages bring the norm's parameters, two stages for each early k-step.
-union Stage {
-  struct {
-    Packet weights[2][CHANNELS], activations[2][POSITIONS];
-  };
-  NormPairs norm[2];
+// One pipeline stage: the operands for one tap of one k-step, or in TF32 of half a k-step.
+struct Stage {
+  Packet weights[2][CHANNELS], activations[2][POSITIONS];
 };
 
-// For one k-step of a tile, in which each worker has eight channels.
+// LayerNorm's parameters for one k-step of a tile. Each worker has those of eight channels, as four
+// times (weight, weight, bias, bias). Beyond the sample they are zeros, and so are the activations.
 struct NormParameters {
-  NormPairs pairs[4];
+  float4 pairs[4][WORKERS];
 };
 
 struct Settings {
@@ -49,7 +41,7 @@ struct Settings {
 struct Round {
   float mean, rstd, scale, unscale;
   bool is_tf32;                  // no one scale suits the layer's parameters
-  unsigned first_stage, stages;  // of the product, counted over all rounds
+  unsigned first_stage, stages;  // counted over all rounds
 };
 
 // Each counts how many of the group's blocks have reached that point, summed over all rounds.
@@ -74,7 +66,6 @@ struct Tower {
   float* out;
 
   __host__ __device__ int k_steps() const { return quarters * K_STEPS_PER_QUARTER; }
-  __device__ int early_k_steps() const { return min(k_steps(), EARLY_K_STEPS); }
   __host__ __device__ int rows() const { return 4 * k_steps(); }  // float16 needs only half
   __host__ __device__ int layer_ranges() const { return CHANNELS + tiles * k_steps(); }
   __device__ auto weights_of(int layer, bool is_tf32) const {
@@ -127,7 +118,7 @@ inline Tower lay_out(void* scratch, int N, int C, int L, int K, int layers) {
   require(C <= CHANNELS, "at most 256 channels");
   const int tiles = parts_of(L, POSITIONS), most_groups = multiprocessors() / tiles;
   require(most_groups > 0, "at most 128 positions for each multiprocessor");
-  require(1ll * N * layers * tiles * (K + 1) < 1ll << 27, "fewer samples at a time");
+  require(1ll * N * layers * tiles * K < 1ll << 27, "fewer samples at a time");
   Tower t = {N, C, L, K, layers, tiles, N < most_groups ? N : most_groups, parts_of(C, 64)};
   const size_t k_steps = t.k_steps();
   Scratch memory(scratch);
