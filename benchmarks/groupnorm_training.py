@@ -1,4 +1,4 @@
-"""GroupNormSiLU's forward and backward passes."""
+"""GroupNormSiLU's forward and backward passes, in float32."""
 
 from collections.abc import Callable
 from typing import Any
@@ -43,27 +43,10 @@ def bytes_moved(model: Model, x: Tensor, dy: Tensor) -> int:
     return 5 * x.nbytes  # forward reads x and writes y; backward reads x and dy, and writes dx
 
 
-def in_bfloat16(shape: tuple[int, ...]) -> Case:
-    def narrow_values(shape: tuple[int, ...]) -> list[Tensor]:
-        return [one.to(torch.bfloat16, memory_format=torch.channels_last) for one in values(shape)]
-
-    def narrow(model: nn.Module) -> None:
-        model.bfloat16()
-
-    return Case(
-        name="bfloat16, channels-last",
-        shape=shape,
-        init=(shape[1], 32),
-        values=narrow_values,
-        adjust=narrow,
-    )
-
-
 PRECISION = "fp32"
 MODULE = GroupNormSiLU
 BENCHMARK_STEPS = {"GroupNormSiLU": lambda x, dy, module: gradient(module, module.norm, x, dy)}
-SHAPES = [timed.shape for timed in problem("groupnorm_silu").file.BENCHMARKS]
 BENCHMARKS = [
-    *(Case(shape=shape, init=(shape[1], 32), values=values) for shape in SHAPES),
-    *(in_bfloat16(shape) for shape in SHAPES[1:]),
+    Case(shape=timed.shape, init=(timed.shape[1], 32), values=values)
+    for timed in problem("groupnorm_silu").file.BENCHMARKS
 ]

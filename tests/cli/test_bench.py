@@ -25,7 +25,13 @@ from tools import ROOT
 FILES = bench.problem_files()
 
 
-@pytest.mark.parametrize("name", FILES)
+def is_shown(name):
+    """In a lesson's panel, or in a table of the docs."""
+    pages = "".join(page.read_text(encoding="utf-8") for page in tables.pages(ROOT))
+    return FILES[name].parent != bench.BENCHMARKS or f": {name} -->" in pages
+
+
+@pytest.mark.parametrize("name", [n for n in FILES if is_shown(n) or records.own_file(n).exists()])
 def test_the_recorded_figures_cover_every_step_and_shape(name):
     """If not, run on a GPU: fused-course bench NAME"""
     benchmark, shapes = bench.benchmark_of(FILES[name]), records.read_own(name)
@@ -53,7 +59,9 @@ def test_a_sweep_is_seeded_and_keeps_to_its_ranges():
     ("name", "smaller"),
     [
         ("groupnorm_float16", {}),
+        ("groupnorm_channels_last", {}),
         ("groupnorm_training", {}),
+        ("dilated_tower_sizes", {"shape": (2, 5, 9), "init": (5, 9, 3, 1)}),
         ("dilated_block_sizes", {"shape": (2, 5, 9), "init": (5, 9, 3, 2)}),
         ("convolution_training", {"shape": (2, 5, 9), "init": ("separable_block", 5, 9, 3)}),
     ],

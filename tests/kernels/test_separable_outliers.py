@@ -74,3 +74,41 @@ def test_positions_of_any_sizes_side_by_side(kernel):
     x *= torch.where(is_uneven, 10.0 ** torch.randint(-15, 15, (47, 1, 60)), 1.0)
     x[3, :, 30:] = 0
     assert is_right_at(model, x, run(model, x)).all()
+
+
+def scaled_back_by_the_projection(model, size):
+    model.pointwise.weight[3] *= size
+    model.project_back.weight[:, 3] /= size
+
+
+def made_up_for_by_the_projection(model, size):
+    model.depthwise.weight[3] /= size
+    model.depthwise.bias[3] /= size
+    model.project_back.weight[:, 3] *= size
+
+
+def switched_off_by_its_bias(model, size):
+    model.depthwise.bias[3] = -size
+
+
+def empty_and_with_huge_weights(model, size):
+    model.depthwise.weight[3] = model.depthwise.bias[3] = 0
+    model.project_back.weight[:, 3] *= size
+
+
+@pytest.mark.parametrize("size", [1e4, 1e8, 1e12])
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        scaled_back_by_the_projection,
+        made_up_for_by_the_projection,
+        switched_off_by_its_bias,
+        empty_and_with_huge_weights,
+    ],
+    ids=lambda spoil: spoil.__name__,
+)
+def test_one_hidden_channel_of_another_size_costs_the_rest_no_digits(kernel, spoil, size):
+    run, taps = kernel
+    model, x = draw((2, 19, 130), taps)
+    spoil(model, size)
+    assert is_right_at(model, x, run(model, x)).all()

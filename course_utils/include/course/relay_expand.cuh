@@ -1,6 +1,7 @@
 // What an expander of the relay does with chunk n: expand, filter, and hand over.
 #pragma once
 
+#include <course/detail/balance.cuh>
 #include <course/detail/relay/window.cuh>
 
 namespace course::relay {
@@ -62,7 +63,7 @@ __device__ void filter(Wide& wide, const Constants& constants, Scales scales, co
   float unscale[2], before[2];
 #pragma unroll
   for (int h = 0; h < 2; h++) {
-    unscale[h] = constants.of(h, UNSCALE) * unscale_x;
+    unscale[h] = unscale_in(constants.of(h, UNSCALE)) * unscale_x;
     before[h] = constants.of(h, POINTWISE_BIAS);
   }
   if (scales.is_uneven) {
@@ -97,6 +98,7 @@ __device__ void filter(Wide& wide, const Constants& constants, Scales scales, co
       const float tail = __shfl_sync(ALL_LANES, own(RUN + i % 2), i / 2, 4);
       halo[i] = t < 3 ? next : tail;
     }
+    const float scale = fminf(scales.hidden * balance_in(constants.of(h, UNSCALE)), FLT_MAX);
     float bias = constants.of(h, DEPTHWISE_BIAS);
 #pragma unroll
     for (int k = 0; k < TAPS; k++) {
@@ -110,7 +112,7 @@ __device__ void filter(Wide& wide, const Constants& constants, Scales scales, co
 #pragma unroll
       for (int k = 0; k < TAPS; k++)
         sum += taps[k] * (i + k < RUN ? own(i + k) : halo[i + k - RUN]);
-      own(i) = activation(sum) * scales.hidden;
+      own(i) = activation(sum) * scale;
     }
   }
   if (scales.is_uneven) {

@@ -16,7 +16,8 @@ void launch(const Layer& layer, void* scratch, size_t scratch_bytes, cudaStream_
   const auto chosen =
       is_aligned ? kernel<activation, HINTS, true> : kernel<activation, HINTS, false>;
   const int blocks = plan.tiles < multiprocessors() ? plan.tiles : multiprocessors();
-  course::launch(pack, CHANNELS + plan.chunks * CHUNK, PACKERS, 1, true, stream, plan);
+  course::launch(pack<pack_hidden_channel>, plan.chunks * CHUNK, PACKERS, 1, true, stream, plan);
+  course::launch(pack<pack_output>, CHANNELS, PACKERS, 1, true, stream, plan);
   course::launch(chosen, blocks, THREADS, 1, true, stream, plan, sizeof(Shared));
 }
 

@@ -39,7 +39,7 @@ void separable_block(const float* x, const float* pointwise, const float* pointw
                      int N, int C, int E, int L, int K, cudaStream_t stream,
                      bool true_float32 = false) {
   using namespace course::separable;
-  using tensor::Scaled;
+  using tensor::Balanced;
   course::require(scratch_bytes >= separable_scratch_bytes(C, E, K), "more scratch");
   if (N == 0 || L == 0) return;
   course::require(out != x, "an output apart from x, whose halos other blocks still read");
@@ -49,7 +49,7 @@ void separable_block(const float* x, const float* pointwise, const float* pointw
   if (true_float32 || tensor::window_bytes(C) > tensor::room_for_window()) {
     float32::launch(float32::kernel, layer, scratch, stream);
   } else {
-    const auto kernel = K == 9 ? tensor::kernel<Scaled, 9> : tensor::kernel<Scaled, 0>;
-    tensor::launch<Scaled>(kernel, layer, scratch, stream);
+    const auto kernel = K == 9 ? tensor::kernel<Balanced, 9> : tensor::kernel<Balanced, 0>;
+    tensor::launch<Balanced>(kernel, layer, scratch, stream);
   }
 }

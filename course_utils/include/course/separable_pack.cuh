@@ -1,10 +1,11 @@
 // Packs the separable block's parameters for the tensor cores.
 #pragma once
 
-#include <course/detail/scaling.cuh>
+#include <course/detail/balance.cuh>
 #include <course/detail/scratch.cuh>
 #include <course/ptx.cuh>
 #include <course/separable_layer.cuh>
+#include <type_traits>
 
 namespace course::separable::tensor {
 
@@ -29,6 +30,9 @@ struct Scaled {
     return sizes.depthwise * before_filter + sizes.depthwise_bias;
   }
 };
+
+// The same, and each hidden channel has a balance, which lies in its `unscale`.
+struct Balanced : Scaled {};
 
 struct Unscaled : Scaled {
   __device__ static float scale_for(float) { return 1.0f; }
@@ -70,7 +74,7 @@ template <class Range>
 __device__ void pack_hidden_channel(const Layer& layer, const Packed& packed, int e) {
   const int C = e < layer.E ? layer.C : 0, k = threadIdx.x;
   const float* row = layer.pointwise + min(e, layer.E - 1) * layer.C;
-  const float scale = Range::scale_for(largest_of<THREADS>(row, C));
+  const float scale = Range::scale_for(largest_of<THREADS>([&](int c) { return row[c]; }, C));
   float weights = 0.0f;
   for (int c = 2 * threadIdx.x; c < packed.turns * DEPTH; c += 2 * THREADS) {
     const float first = c < C ? row[c] : 0.0f, second = c + 1 < C ? row[c + 1] : 0.0f;
@@ -86,10 +90,14 @@ __device__ void pack_hidden_channel(const Layer& layer, const Packed& packed, in
   Channel& channel = packed.channels[e];
   if (k < MOST_TAPS) channel.taps[k] = tap;
   if (k > 0) return;
-  channel.unscale = 1.0f / scale;
   channel.pointwise_bias = C ? layer.pointwise_bias[e] : 0.0f;
   channel.depthwise_bias = C ? layer.depthwise_bias[e] : 0.0f;
-  packed.sizes[e] = {weights, fabsf(channel.pointwise_bias), taps, fabsf(channel.depthwise_bias)};
+  Sizes sizes = {weights, fabsf(channel.pointwise_bias), taps, reach_of(channel.depthwise_bias)};
+  const float balance =
+      std::is_same_v<Range, Balanced> ? balance_for(Scaled::bound(sizes, 1.0f)) : 1.0f;
+  sizes.depthwise *= balance, sizes.depthwise_bias *= balance;
+  channel.unscale = with_balance(1.0f / scale, balance);
+  packed.sizes[e] = sizes;
 }
 
 // A word holds hidden channels e and e + 8, since those are the two that one lane filters.
@@ -97,25 +105,24 @@ template <class Range>
 __device__ void pack_output(const Layer& layer, const Packed& packed, int o) {
   const int E = o < layer.C ? layer.E : 0, padded = packed.chunks * CHUNK;
   const float* row = layer.project + min(o, layer.C - 1) * layer.E;
-  const float scale = Range::scale_for(largest_of<THREADS>(row, E));
+  auto weight = [&](int e) {
+    return e < E ? row[e] * undoing(balance_in(packed.channels[e].unscale)) : 0.0f;
+  };
+  const float scale = Range::scale_for(largest_of<THREADS>(weight, E));
   if (threadIdx.x == 0) packed.unscale[o] = 1.0f / scale;
   for (int word = threadIdx.x; word < padded / 2; word += THREADS) {
     const int e = word / 8 * 16 + word % 8;
-    const float first = e < E ? row[e] : 0.0f, second = e + 8 < E ? row[e + 8] : 0.0f;
+    const float first = weight(e), second = weight(e + 8);
     Packet* fragment = packed.project[(o / OUTPUTS * padded + e) / 16][o / 16 % 4];
     word_of(fragment + o / 64 % WARPS * 32, o % 16, word % 8) =
         to_f16_pair(first * scale, second * scale);
   }
 }
 
-// A block for each row of either matrix.
-template <class Range>
+// A block for each row of the first matrix, and in a second launch of the second.
+template <void pack_row(const Layer&, const Packed&, int)>
 __global__ void __launch_bounds__(THREADS) pack(Layer layer, Packed packed) {
-  if (blockIdx.x < packed.chunks * CHUNK) {
-    pack_hidden_channel<Range>(layer, packed, blockIdx.x);
-  } else {
-    pack_output<Range>(layer, packed, blockIdx.x - packed.chunks * CHUNK);
-  }
+  pack_row(layer, packed, blockIdx.x);
 }
 
 }  // namespace course::separable::tensor

@@ -98,10 +98,11 @@ template <class Range>
 void launch(void (*kernel)(Layer, Packed), const Layer& layer, void* scratch, cudaStream_t stream) {
   const Packed packed = lay_out(scratch, layer.C, layer.E, layer.K);
   const int blocks = Tile::blocks(layer);
-  const int rows = packed.chunks * CHUNK + parts_of(layer.C, OUTPUTS) * OUTPUTS;
+  const int outputs = parts_of(layer.C, OUTPUTS) * OUTPUTS;
   const size_t room = room_for_window();
   require(window_bytes(layer.C) <= room, "few enough channels for a window to fit shared memory");
-  pack<Range><<<rows, THREADS, 0, stream>>>(layer, packed);
+  pack<pack_hidden_channel<Range>><<<packed.chunks * CHUNK, THREADS, 0, stream>>>(layer, packed);
+  pack<pack_output<Range>><<<outputs, THREADS, 0, stream>>>(layer, packed);
   cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, room);
   kernel<<<blocks, THREADS, window_bytes(layer.C), stream>>>(layer, packed);
 }

@@ -155,7 +155,7 @@ __device__ void filter(HiddenRow* hidden, const Wide& wide, const Channel* chann
     float run[RUN];
 #pragma unroll
     for (int i = 0; i < RUN; i++) {
-      const float unscale = channel.unscale * scales.unscale_x[start + i];
+      const float unscale = unscale_in(channel.unscale) * scales.unscale_x[start + i];
       run[i] = wide[i / 2][2 * half + i % 2] * unscale + channel.pointwise_bias;
       sums[half][i] = channel.depthwise_bias;
     }
@@ -168,7 +168,8 @@ __device__ void filter(HiddenRow* hidden, const Wide& wide, const Channel* chann
     }
     slide(sums[half], run, channel.taps, K);
 #pragma unroll
-    for (int i = 0; i < RUN; i++) sums[half][i] = ACTIVATE(sums[half][i]);
+    for (int i = 0; i < RUN; i++)
+      sums[half][i] = ACTIVATE(sums[half][i]) * balance_in(channel.unscale);
   }
 #pragma unroll
   for (int i = 0; i < RUN; i++) {

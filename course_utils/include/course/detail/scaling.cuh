@@ -40,11 +40,12 @@ __device__ float block_max(float largest) {
   return largest;
 }
 
-template <int THREADS>
-__device__ float largest_of(const float* values, int count) {
+// Of the sizes of value_at(i), for i under `count`.
+template <int THREADS, class ValueAt>
+__device__ float largest_of(ValueAt value_at, int count) {
   float largest = 0.0f;
 #pragma unroll 16
-  for (int i = threadIdx.x; i < count; i += THREADS) largest = fmaxf(largest, fabsf(values[i]));
+  for (int i = threadIdx.x; i < count; i += THREADS) largest = fmaxf(largest, fabsf(value_at(i)));
   return block_max<THREADS>(largest);
 }
 

@@ -179,14 +179,15 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
 template <class Vector>
 void launch_for(const Layer<typename Vector::Number>& layer, typename Vector::Number* out,
                 Sums* parts, cudaStream_t stream) {
-  const Plan plan = plan_for<Vector>(layer, parts != nullptr);
+  const Plan plan = Planner<Vector>(layer).plan(parts != nullptr);
   const Pass<typename Vector::Number> p = {layer, out, parts, plan,
                                            1.0 / plan.width.value / layer.HW};
   const int blocks = layer.N * plan.slabs * plan.team;
   const size_t bytes = plan.threads * (2 * sizeof(Sums) + plan.kept * BATCH * sizeof(Vector));
+  const int threads = plan.threads, most = most_shared_bytes();
   if (plan.in_grid)
-    return launch_together(in_slabs<Vector>, blocks, plan.threads, bytes, stream, p);
-  launch(in_slabs<Vector>, blocks, plan.threads, plan.team, true, stream, p, bytes);
+    return launch_together(in_slabs<Vector>, blocks, threads, bytes, stream, p, most);
+  launch(in_slabs<Vector>, blocks, threads, plan.team, true, stream, p, bytes, most);
 }
 
 // Calls use(vector) with the widest that the layer allows.
@@ -206,7 +207,7 @@ auto with_vector(const Layer<Number>& layer, const Number* out, Use use) {
 template <class Number>
 size_t scratch_bytes(const Layer<Number>& layer) {
   const Plan plan = with_vector<Number>(
-      layer, nullptr, [&](auto vector) { return plan_for<decltype(vector)>(layer, true); });
+      layer, nullptr, [&](auto vector) { return Planner<decltype(vector)>(layer).plan(true); });
   return plan.in_grid ? sizeof(Sums) * MOST_GROUPS * multiprocessors() : 0;
 }
 

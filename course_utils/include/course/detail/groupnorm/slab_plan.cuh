@@ -8,6 +8,7 @@
 #include <course/detail/hopper_card.cuh>
 #include <course/slices.cuh>
 #include <numeric>
+#include <optional>
 
 namespace course::groupnorm::channels_last {
 
@@ -45,71 +46,99 @@ struct Plan {
         batches(rows_at_once ? parts_of(stretch, rows_at_once * BATCH) : INT_MAX) {}
 };
 
-// The first of three ways that fits. The numbers are what suits an H100.
+constexpr int TEAMS[] = {1, 2, 4, 7};  // clusters of 8 would not all fit on the card at once
+constexpr int SMALL_BLOCKS[] = {128, 256};
+
+// The most that a block asks for. The kernel's own arrays take the rest.
+inline int most_shared_bytes() {
+  return card_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - 8 * 1024;
+}
+
+// It tries three ways in turn, each with slabs at least as wide as the one before. The numbers are
+// what suits Hopper.
 template <class Vector>
-Plan plan_for(const Layer<typename Vector::Number>& layer, bool has_scratch) {
-  const int card = multiprocessors(), width = layer.C / layer.G;
-  const int fewest = Vector::WIDTH / std::gcd(width, Vector::WIDTH);
-  const int biggest_team =
-      has_clusters() ? 7 : 1;  // not all clusters of 8 would fit on the card at once
-  const int room = (card_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - 24 * 1024) /
-                   (MOST_THREADS * BATCH * Vector::BYTES);
-  auto with = [&](int groups, int team, int threads) {
-    Plan plan(layer, Vector::WIDTH, groups, team, threads);
-    plan.kept = std::min(plan.batches - 1, room);
-    plan.uncached = std::max(plan.kept, plan.batches - 4);
-    return plan;
-  };
-  auto row_bytes = [&](int groups) {
-    return groups * width * int(sizeof(typename Vector::Number));
-  };
-  auto teams = [&](int groups) { return 1ll * layer.N * (layer.G / groups); };
-  auto wider = [&](int groups) {
+class Planner {
+ public:
+  explicit Planner(const Layer<typename Vector::Number>& layer) : layer(layer) {}
+
+  Plan plan(bool has_scratch) {
+    if (const auto plan = in_one_wave()) return *plan;
+    if (const auto plan = in_many_small_blocks()) return *plan;
+    return in_one_block_for_each_multiprocessor(has_scratch);
+  }
+
+ private:
+  const Layer<typename Vector::Number>& layer;
+  const int card = multiprocessors(), biggest_team = has_clusters() ? 7 : 1;
+  const int width = layer.C / layer.G, fewest = Vector::WIDTH / std::gcd(width, Vector::WIDTH);
+  int groups = fewest;  // of a slab
+
+  int row_bytes(int groups) const { return groups * width * sizeof(typename Vector::Number); }
+  long long slabs(int groups) const { return 1ll * layer.N * (layer.G / groups); }
+  float waves(const Plan& plan) const {
+    return float(slabs(groups)) * plan.team * plan.threads / (card * MOST_THREADS);
+  }
+
+  // The next number of groups that a slab can have, or 0.
+  int wider(int groups) const {
     do groups += fewest;
     while (groups <= MOST_GROUPS && layer.G % groups);
     return groups <= MOST_GROUPS && groups * width <= MOST_THREADS * Vector::WIDTH ? groups : 0;
-  };
+  }
 
-  // A small tensor is best spread over many small blocks, with one batch each.
-  int groups = fewest;
-  while (row_bytes(groups) < 32 && wider(groups)) groups = wider(groups);
-  for (int threads : {128, 256}) {
-    for (int team : {1, 2, 4, 7}) {
-      const Plan plan = with(groups, team, threads);
-      if (team <= biggest_team && plan.batches == 1 &&
-          teams(groups) * team * threads <= card * MOST_THREADS)
-        return plan;
+  Plan with(int team, int threads) const {
+    Plan plan(layer, Vector::WIDTH, groups, team, threads);
+    const int room =
+        most_shared_bytes() / MOST_THREADS - 2 * sizeof(double2);  // of a thread, beside its sums
+    plan.kept = std::min(plan.batches - 1, room / (BATCH * Vector::BYTES));
+    plan.uncached = std::max(plan.kept, plan.batches - 4);
+    return plan;
+  }
+
+  // A small tensor is best spread thinly, with one batch for each thread.
+  std::optional<Plan> in_one_wave() {
+    while (row_bytes(groups) < 32 && wider(groups)) groups = wider(groups);
+    for (int threads : SMALL_BLOCKS) {
+      for (int team : TEAMS) {
+        const Plan plan = with(team, threads);
+        if (team <= biggest_team && plan.batches == 1 && waves(plan) <= 1.0f) return plan;
+      }
     }
+    return {};
   }
 
   // Many small samples keep several blocks on each SM, which load while others store.
-  while ((row_bytes(groups) < 128 || row_bytes(groups) % 32) && wider(groups))
-    groups = wider(groups);
-  for (int team : {1, 2, 4, 7}) {
-    for (int threads : {128, 256}) {
-      const Plan plan = with(groups, team, threads);
-      const float waves = float(teams(groups)) * team * threads / (card * MOST_THREADS);
-      if (team <= biggest_team && plan.batches <= 4 && waves >= (team <= 2 ? 0.75f : 4.0f))
-        return plan;
+  std::optional<Plan> in_many_small_blocks() {
+    while ((row_bytes(groups) < 128 || row_bytes(groups) % 32) && wider(groups))
+      groups = wider(groups);
+    for (int team : TEAMS) {
+      for (int threads : SMALL_BLOCKS) {
+        const Plan plan = with(team, threads);
+        const bool fills_the_card = waves(plan) >= (team <= 2 ? 0.75f : 4.0f);
+        if (team <= biggest_team && plan.batches <= 4 && fills_the_card) return plan;
+      }
     }
+    return {};
   }
 
-  // Otherwise each SM has one block, which keeps all that it can.
-  auto team_for = [&](int groups) {
-    return has_scratch ? std::max<int>(card / teams(groups), 1) : 1;
-  };
-  auto busy = [&](int groups) {
-    const long long blocks = teams(groups) * team_for(groups);
-    return float(blocks) / ((blocks + card - 1) / card * card);
-  };
-  for (int other = wider(groups); other; other = wider(other)) {
-    const bool is_narrow = row_bytes(groups) < 256 || team_for(groups) < 8;
-    if (row_bytes(other) % 32 == 0 && busy(other) > busy(groups) + (is_narrow ? -0.05f : 0.05f))
-      groups = other;
+  // Wide slabs suit main memory, and narrow ones make small teams, which exchange less.
+  Plan in_one_block_for_each_multiprocessor(bool has_scratch) {
+    auto team_for = [&](int groups) {
+      return has_scratch ? std::max<int>(card / slabs(groups), 1) : 1;
+    };
+    auto busy = [&](int groups) {
+      const long long blocks = slabs(groups) * team_for(groups);
+      return float(blocks) / ((blocks + card - 1) / card * card);
+    };
+    for (int other = wider(groups); other; other = wider(other)) {
+      const bool is_narrow = row_bytes(groups) < 256 || team_for(groups) < 8;
+      const float to_beat = busy(groups) + (is_narrow ? -0.05f : 0.05f);
+      if (row_bytes(other) % 32 == 0 && busy(other) > to_beat) groups = other;
+    }
+    Plan plan = with(team_for(groups), MOST_THREADS);
+    plan.in_grid = plan.team > 1;
+    return plan;
   }
-  Plan plan = with(groups, team_for(groups), MOST_THREADS);
-  plan.in_grid = plan.team > 1;
-  return plan;
-}
+};
 
 }  // namespace course::groupnorm::channels_last

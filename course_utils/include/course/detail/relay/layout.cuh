@@ -28,7 +28,8 @@ using Project = Packet[CHUNK / 8][CHANNELS];
 
 constexpr int KEPT = -1;  // in place of a chunk: the weights that the slot already holds
 
-// What the filter needs to know of a hidden channel: its taps, and then these.
+// What the filter needs to know of a hidden channel: its taps, and then these. UNSCALE has the
+// balance in it too.
 enum { UNSCALE = TAPS, POINTWISE_BIAS, DEPTHWISE_BIAS, CONSTANTS };
 
 // Hidden values are at most `gain` times the largest x, plus `offset`.

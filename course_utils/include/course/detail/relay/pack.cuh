@@ -1,8 +1,8 @@
 // Packs the separable block's parameters in the order that the relay reads them.
 #pragma once
 
+#include <course/detail/balance.cuh>
 #include <course/detail/relay/layout.cuh>
-#include <course/detail/scaling.cuh>
 
 namespace course::relay {
 
@@ -22,10 +22,12 @@ __device__ inline void pack_hidden_channel(const Plan& plan, int e) {
   const float weights = block_sum(fabsf(first) + fabsf(second)), taps = warp_sum(fabsf(tap));
   if (k < TAPS) plan.constants[e][k] = tap;
   if (k > 0) return;
-  plan.constants[e][UNSCALE] = 1.0f / scale;
+  const float gain = taps * weights, offset = taps * fabsf(before) + reach_of(after);
+  const float balance = balance_for(gain + offset);
+  plan.constants[e][UNSCALE] = with_balance(1.0f / scale, balance);
   plan.constants[e][POINTWISE_BIAS] = before;
   plan.constants[e][DEPTHWISE_BIAS] = after;
-  plan.bounds[e] = {taps * weights, taps * fabsf(before) + fabsf(after)};
+  plan.bounds[e] = {gain * balance, offset * balance};
 }
 
 // A word holds hidden channels e and e + 8, since those are the two that one lane filters.
@@ -34,21 +36,24 @@ __device__ inline void pack_output(const Plan& plan, int o) {
   const int E = o < layer.C ? layer.E : 0;
   const float* row = layer.project + o * E;
   const float bias = E ? layer.project_bias[o] : 0.0f;
-  const float scale = float16_scale(largest_of<PACKERS>(row, E));
+  auto weight = [&](int e) {
+    return e < E ? row[e] * undoing(balance_in(plan.constants[e][UNSCALE])) : 0.0f;
+  };
+  const float scale = float16_scale(largest_of<PACKERS>(weight, E));
   if (threadIdx.x == 0) plan.outputs[o] = {1.0f / scale, bias};
   for (int word = threadIdx.x; word < plan.chunks * CHUNK / 2; word += PACKERS) {
     const int e = word / 8 * 16 + word % 8;
     plan.project[e / CHUNK][word / 4 % 8][o].words[word % 4] =
-        to_f16_pair(e < E ? row[e] * scale : 0.0f, e + 8 < E ? row[e + 8] * scale : 0.0f);
+        to_f16_pair(weight(e) * scale, weight(e + 8) * scale);
   }
 }
 
-// A block for each row of either matrix.
+// A block for each row of the first matrix, and in a second launch of the second.
+template <void pack_row(const Plan&, int)>
 __global__ void __launch_bounds__(PACKERS) pack(Plan plan) {
   wait_for_previous_kernel();
   let_next_kernel_start();
-  if (blockIdx.x < CHANNELS) return pack_output(plan, blockIdx.x);
-  pack_hidden_channel(plan, blockIdx.x - CHANNELS);
+  pack_row(plan, blockIdx.x);
 }
 
 }  // namespace course::relay
