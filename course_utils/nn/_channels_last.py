@@ -1,4 +1,4 @@
-"""The library's convolutions on [N, L, C], and the passes into and out of that layout.
+"""cuDNN's convolutions on [N, L, C], and the passes into and out of that layout.
 
 There, C is padded with zeros to a multiple of 8, so that every position is aligned.
 """

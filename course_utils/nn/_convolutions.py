@@ -20,7 +20,7 @@ Layer = Callable[..., Tensor]
 
 
 class Passes(Protocol):
-    """A layer as fused passes around the library's convolutions, which take nearly any shape."""
+    """A layer as fused passes around general convolutions, which take nearly any shape."""
 
     @property
     def forward(self) -> Layer: ...

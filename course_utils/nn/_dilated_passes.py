@@ -1,4 +1,4 @@
-"""Dilated blocks, and their gradients, as fused passes around the library's convolution."""
+"""Dilated blocks, and their gradients, as fused passes around Hopper's product or cuDNN's."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -69,9 +69,8 @@ def _launch(
     if not needs_op(x, weight, bias):
         run = ops.Unwatched.apply if is_training else ops.forward
     elif is_training or is_exporting() or not torch.compiler.is_compiling():
-        out: Tensor = ops.forward_op(x, weight, bias, groups, eps)[
-            0
-        ]  # a trace may be trained later
+        # Only a compiled graph is sure not to be trained later.
+        out: Tensor = ops.forward_op(x, weight, bias, groups, eps)[0]
         return out
     else:
         run = ops.inference_op

@@ -1,4 +1,4 @@
-"""The separable block, and its gradients, as a fused filter between the library's two products."""
+"""The separable block, and its gradients, as a fused filter between two general products."""
 
 from typing import Any
 
@@ -30,20 +30,18 @@ def forward(x: Tensor, parameters: list[Tensor]) -> Tensor:
     (N, C, L), E, library = x.shape, pointwise.shape[0], _filter(x, of_filter[1])
     if not suits_product(x, project):
         wide = Convolution(pointwise, x)(to_channels_last(x, bias))
-        library.filter_gelu.run_here(
-            wide, *of_filter, hidden := torch.empty_like(wide), N, L, E, False
-        )
+        hidden = torch.empty_like(wide)
+        library.filter_gelu.run_here(wide, *of_filter, hidden, N, L, E, False)
         del wide
         return add_channels_last(x, Convolution(project, x)(hidden), bias, bias)
 
     second = product("separable.cu", x, project)
     scratch = new_scratch(x, second.separable_scratch_bytes, C, E)
-    wide = _expand(x, pointwise, project, scratch)
-    library.filter_gelu.run_here(wide, *of_filter, hidden := new_chunked(x, E), N, L, E, True)
+    wide, hidden = _expand(x, pointwise, project, scratch), new_chunked(x, E)
+    library.filter_gelu.run_here(wide, *of_filter, hidden, N, L, E, True)
     del wide
-    second.separable_project.run_here(
-        x, hidden, bias, out := torch.empty_like(x), scratch, N, C, E, L
-    )
+    out = torch.empty_like(x)
+    second.separable_project.run_here(x, hidden, bias, out, scratch, N, C, E, L)
     return out
 
 
@@ -62,10 +60,8 @@ def gradients(x: Tensor, dout: Tensor, parameters: list[Tensor], of_weights: boo
     expand, narrow, taps = Convolution(pointwise, x), Convolution(project, x), of_filter[1]
     y, (dbranch, dbias) = to_channels_last(x, bias), branch_gradients(dout, bias)
     wide, library = expand(y), _filter(x, taps)
-    given, sizes = (
-        (wide, *of_filter, narrow.input_gradient(dbranch, wide)),
-        (*wide.shape[:2], taps.shape[0]),
-    )
+    given = wide, *of_filter, narrow.input_gradient(dbranch, wide)
+    sizes = *wide.shape[:2], taps.shape[0]
     hidden, dwide, *dfilter = (torch.empty_like(tensor) for tensor in (wide, wide, *of_filter))
     scratch = new_scratch(x, library.filter_scratch_bytes, *sizes)
     library.filter_gelu_gradients.run_here(*given, hidden, dwide, *dfilter, scratch, *sizes)

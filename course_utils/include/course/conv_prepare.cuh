@@ -118,8 +118,9 @@ __global__ void __launch_bounds__(SLICE_THREADS) activate(Layer layer, Operands 
 
   o.vectors = vectors_for<Tf32>(layer.C);
 #pragma unroll 1
-  for (int half = 0; half < 2 && i < count; half++)
+  for (int half = 0; half < 2 && i < count; half++) {
     activate_vector<Tf32>(layer, o, first, i + half * count);
+  }
   for (int output = blockIdx.x; output < o.output_tiles * OUTPUTS; output += gridDim.x) {
     pack_weights<Tf32>(layer, o, output);
   }

@@ -1,6 +1,6 @@
-// Two things that cards have from Hopper (compute capability 9) on: clusters of blocks, and launches
-// that overlap the end of the kernel before. For older cards the device functions compile to
-// nothing, and a launcher must ask for no cluster.
+// Two things that cards have from Hopper (compute capability 9) on: clusters of blocks, and
+// launches that overlap the end of the kernel before. For older cards the device functions compile
+// to nothing, and a launcher must ask for no cluster.
 #pragma once
 
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
@@ -27,17 +27,19 @@ inline bool has_clusters() {
   return card_attribute(cudaDevAttrComputeCapabilityMajor) >= 9;
 }
 
-// <<<blocks, threads, shared_bytes, stream>>> in clusters of `cluster_blocks`. With `early`, the blocks may
-// start before the previous kernel has finished, so the kernel must call wait_for_previous_kernel()
-// before it touches global memory. A kernel whose launches differ in their shared_bytes gives the
-// most of any, so that one thread cannot lower the limit under another.
+// <<<blocks, threads, shared_bytes, stream>>> in clusters of `cluster_blocks`. With `early`, the
+// blocks may start before the previous kernel has finished, so the kernel must call
+// wait_for_previous_kernel() before it touches global memory. A kernel whose launches differ in
+// their shared_bytes gives the most of any, so that one thread cannot lower the limit under
+// another.
 template <class Arguments>
 void launch(void (*kernel)(Arguments), int blocks, int threads, int cluster_blocks, bool early,
             cudaStream_t stream, Arguments arguments, size_t shared_bytes = 0,
             size_t most_bytes = 0) {
-  if (shared_bytes)
+  if (shared_bytes) {
     cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                          most_bytes ? most_bytes : shared_bytes);
+  }
   cudaLaunchAttribute attributes[2];
   unsigned count = 0;
   if (early && has_clusters()) {

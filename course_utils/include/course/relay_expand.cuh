@@ -110,8 +110,9 @@ __device__ void filter(Wide& wide, const Constants& constants, Scales scales, co
     for (int i = 0; i < RUN; i++) {
       float sum = bias;
 #pragma unroll
-      for (int k = 0; k < TAPS; k++)
+      for (int k = 0; k < TAPS; k++) {
         sum += taps[k] * (i + k < RUN ? own(i + k) : halo[i + k - RUN]);
+      }
       own(i) = activation(sum) * scale;
     }
   }
@@ -133,8 +134,9 @@ __device__ inline void hand_over(const Wide& wide, Shared& shared, Scales scales
     rows[i / 2 % 2 * (POSITIONS / 2) + i / 4 * 2 + i % 2].words[g % 4] =
         to_f16_pair(wide[i / 2 * 4 + i % 2], wide[i / 2 * 4 + 2 + i % 2]);
   }
-  if (threadIdx.x % WARPGROUP == 0)
+  if (threadIdx.x % WARPGROUP == 0) {
     stage.unscale = scales.is_uneven ? UNEVEN : undoing(scales.hidden);
+  }
   publish_stores();
   arrive_as_warp(shared.project.full_of(n));
 }

@@ -168,8 +168,9 @@ __device__ void filter(HiddenRow* hidden, const Wide& wide, const Channel* chann
     }
     slide(sums[half], run, channel.taps, K);
 #pragma unroll
-    for (int i = 0; i < RUN; i++)
+    for (int i = 0; i < RUN; i++) {
       sums[half][i] = ACTIVATE(sums[half][i]) * balance_in(channel.unscale);
+    }
   }
 #pragma unroll
   for (int i = 0; i < RUN; i++) {

@@ -1,5 +1,6 @@
 // Whether one scale can bring all of a layer's activations into float16's range, and each output's
-// weights. If not, a huge parameter would flush the others to zero, so the layer multiplies in TF32.
+// weights. If not, a huge parameter would flush the others to zero, so the layer multiplies in
+// TF32.
 #pragma once
 
 #include <course/detail/scaling.cuh>
@@ -11,14 +12,11 @@ namespace course {
 struct alignas(16) Range {
   float weight = 0.0f, bias = 0.0f, least = FLT_MAX;
 
-  __device__ void add(float w, float b) {
-    const float size = fabsf(w) + fabsf(b);
-    merge({fabsf(w), fabsf(b), size > 0.0f ? size : FLT_MAX});
-  }
+  __device__ void add(float w, float b) { merge({fabsf(w), fabsf(b), fabsf(w) + fabsf(b)}); }
 
   __device__ void merge(Range other) {
     weight = fmaxf(weight, other.weight), bias = fmaxf(bias, other.bias);
-    least = fminf(least, other.least);
+    if (other.least != 0.0f) least = fminf(least, other.least);
   }
 
   __device__ static Range of_parts(const Range* parts, int count, int first, int step) {

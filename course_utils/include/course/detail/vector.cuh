@@ -1,4 +1,5 @@
-// A few float, half or bfloat16 numbers that one instruction loads or stores. Arithmetic is in float.
+// A few float, half or bfloat16 numbers that one instruction loads or stores. Arithmetic is in
+// float.
 #pragma once
 
 #include <cuda_bf16.h>

@@ -19,33 +19,6 @@ struct Pass {
   double share;  // of one value in its group
 };
 
-template <class Vector>
-__device__ void add_batch(Sums (&sums)[2], const Vector (&values)[BATCH], const Slab<Vector>& slab,
-                          int batch) {
-  constexpr int WIDTH = Vector::WIDTH;
-  const Floats<WIDTH> row = values[0].floats();
-  const float origins[2] = {row.at[0], row.at[WIDTH - 1]};
-  const Floats<WIDTH> origin =
-      row.each([&](float, int j) { return j < slab.in_first ? origins[0] : origins[1]; });
-  Floats<WIDTH> differences = {}, squares = {};
-  int rows = 0;
-#pragma unroll
-  for (; rows < BATCH && slab.holds(batch, rows); rows++) {
-    const Floats<WIDTH> v = values[rows].floats();
-#pragma unroll
-    for (int j = 0; j < WIDTH; j++) {
-      const float difference = v.at[j] - origin.at[j];
-      differences.at[j] += difference, squares.at[j] += difference * difference;
-    }
-  }
-#pragma unroll
-  for (int i = 0; i < 2; i++) {
-    auto own = [&](float value, int j) { return (j < slab.in_first) == (i == 0) ? value : 0.0f; };
-    sums[i].add(rows * (i ? WIDTH - slab.in_first : slab.in_first), origins[i],
-                differences.each(own).total(), squares.each(own).total());
-  }
-}
-
 // Each thread gives the sums of its two groups, and gets those of the whole team.
 template <class Vector>
 __device__ void exchange(Sums (&sums)[2], Sums* of_threads, const Slab<Vector>& slab,
@@ -62,11 +35,12 @@ __device__ void exchange(Sums (&sums)[2], Sums* of_threads, const Slab<Vector>& 
     Sums sum = {};
 #pragma unroll 1
     for (int i = lane; i < plan.rows_at_once * plan.span.value; i += 32) {
-      const int row = plan.span.into(i),
-                column = unsigned(group * width) / Vector::WIDTH + i - row * plan.span.value;
+      const int row = plan.span.into(i);
+      const int column = unsigned(group * width) / Vector::WIDTH + i - row * plan.span.value;
       const int offset = column * Vector::WIDTH - group * width;
-      if (offset < width)
+      if (offset < width) {
         sum.add(of_threads[(offset < 0) * blockDim.x + row * plan.columns.value + column]);
+      }
     }
     sum = sum.of_warp();
     if (in_cluster) {
@@ -101,8 +75,9 @@ __device__ void exchange(Sums (&sums)[2], Sums* of_threads, const Slab<Vector>& 
   sums[0] = of_blocks[slab.group][0], sums[1] = of_blocks[second][0];
 #pragma unroll
   for (int rank = 1; rank < MAX_CLUSTER_BLOCKS; rank++) {
-    if (in_cluster && rank < plan.team)
+    if (in_cluster && rank < plan.team) {
       sums[0].add(of_blocks[slab.group][rank]), sums[1].add(of_blocks[second][rank]);
+    }
   }
 }
 
@@ -118,10 +93,12 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
   wait_for_previous_kernel();
 
   Vector values[BATCH], weights = {}, biases = {};
-  if (p.layer.weights)
+  if (p.layer.weights) {
     weights = Vector::load(reinterpret_cast<const Vector*>(p.layer.weights + slab.channel));
-  if (p.layer.biases)
+  }
+  if (p.layer.biases) {
     biases = Vector::load(reinterpret_cast<const Vector*>(p.layer.biases + slab.channel));
+  }
   Sums sums[2] = {};
 #pragma unroll 1
   for (int batch = 0; batch < slab.batches; batch++) {
@@ -129,8 +106,9 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
 #pragma unroll
     for (int k = 0; k < BATCH; k++) {
       values[k] = {};
-      if (slab.holds(batch, k) && is_last_use)
+      if (slab.holds(batch, k) && is_last_use) {
         values[k] = Vector::template load<true>(x + slab.at(batch, k));
+      }
       if (slab.holds(batch, k) && !is_last_use) values[k] = Vector::load(x + slab.at(batch, k));
     }
     if (batch < p.plan.kept) {
@@ -141,8 +119,8 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
   }
   exchange(sums, of_threads, slab, p);
 
-  const Statistics first = sums[0].statistics(p.share, p.layer.eps),
-                   second = sums[1].statistics(p.share, p.layer.eps);
+  const Statistics first = sums[0].statistics(p.share, p.layer.eps);
+  const Statistics second = sums[1].statistics(p.share, p.layer.eps);
   if (p.layer.statistics && slab.rank == 0 && threadIdx.x < p.plan.columns.value) {
     Statistics* statistics = p.layer.statistics + slab.number * p.plan.groups + slab.group;
     if (slab.group * p.plan.width.value == threadIdx.x * WIDTH) statistics[0] = first;
@@ -164,8 +142,9 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
     for (int k = 0; k < BATCH; k++) {  // each register is filled again as soon as it is free
       const Vector now = values[k];
       if (batch > 0 && is_kept) values[k] = kept[((batch - 1) * BATCH + k) * blockDim.x];
-      if (!is_kept && slab.holds(batch - 1, k))
+      if (!is_kept && slab.holds(batch - 1, k)) {
         values[k] = Vector::template load<true>(x + slab.at(batch - 1, k));
+      }
       if (!slab.holds(batch, k)) continue;
       Vector out;
       out.store(now.floats().each(finish));
@@ -185,8 +164,9 @@ void launch_for(const Layer<typename Vector::Number>& layer, typename Vector::Nu
   const int blocks = layer.N * plan.slabs * plan.team;
   const size_t bytes = plan.threads * (2 * sizeof(Sums) + plan.kept * BATCH * sizeof(Vector));
   const int threads = plan.threads, most = most_shared_bytes();
-  if (plan.in_grid)
+  if (plan.in_grid) {
     return launch_together(in_slabs<Vector>, blocks, threads, bytes, stream, p, most);
+  }
   launch(in_slabs<Vector>, blocks, threads, plan.team, true, stream, p, bytes, most);
 }
 

@@ -6,9 +6,11 @@
 // `is_aligned` says whether x and out are, to 16 bytes.
 size_t forward_scratch_bytes(int N, int C, int HW, int G, bool is_channels_last, bool is_aligned) {
   using namespace course::groupnorm;
-  if (is_channels_last)
+  if (is_channels_last) {
     return channels_last::scratch_bytes(layer_of(nullptr, nullptr, nullptr, nullptr, N, C, HW, G));
-  // Allocating takes as long as a small kernel, and a group in a block or a cluster needs no scratch.
+  }
+  // Allocating takes as long as a small kernel, and a group in a block or a cluster needs no
+  // scratch.
   const bool in_vectors = is_aligned && HW * sizeof(NUMBER) % 16 == 0;
   const size_t on_chip =
       in_vectors ? 8192 * (course::has_clusters() ? MAX_CLUSTER_BLOCKS : 1) : 4096;

@@ -50,8 +50,8 @@ struct Slab {
   __device__ Slab(const Layer<typename Vector::Number>& layer, const Plan& plan) {
     number = blockIdx.x / plan.team, rank = blockIdx.x % plan.team,
     rows_at_once = plan.rows_at_once;
-    const int row = plan.columns.into(threadIdx.x),
-              own = (threadIdx.x - row * plan.columns.value) * WIDTH;
+    const int row = plan.columns.into(threadIdx.x);
+    const int own = (threadIdx.x - row * plan.columns.value) * WIDTH;
     const int rows = min(plan.stretch, layer.HW - rank * plan.stretch);
     channel = unsigned(number) % plan.slabs * plan.columns.value * WIDTH + own;
     group = plan.width.into(own), in_first = min((group + 1) * plan.width.value - own, WIDTH);
@@ -67,5 +67,33 @@ struct Slab {
   }
   __device__ size_t at(int batch, int k) const { return first + (batch * BATCH + k) * step; }
 };
+
+// Adds a batch to the sums of the thread's two groups. Its differences are small, so float serves.
+template <class Vector>
+__device__ void add_batch(Sums (&sums)[2], const Vector (&values)[BATCH], const Slab<Vector>& slab,
+                          int batch) {
+  constexpr int WIDTH = Vector::WIDTH;
+  const Floats<WIDTH> row = values[0].floats();
+  const float origins[2] = {row.at[0], row.at[WIDTH - 1]};
+  const Floats<WIDTH> origin =
+      row.each([&](float, int j) { return j < slab.in_first ? origins[0] : origins[1]; });
+  Floats<WIDTH> differences = {}, squares = {};
+  int rows = 0;
+#pragma unroll
+  for (; rows < BATCH && slab.holds(batch, rows); rows++) {
+    const Floats<WIDTH> v = values[rows].floats();
+#pragma unroll
+    for (int j = 0; j < WIDTH; j++) {
+      const float difference = v.at[j] - origin.at[j];
+      differences.at[j] += difference, squares.at[j] += difference * difference;
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < 2; i++) {
+    auto own = [&](float value, int j) { return (j < slab.in_first) == (i == 0) ? value : 0.0f; };
+    sums[i].add(rows * (i ? WIDTH - slab.in_first : slab.in_first), origins[i],
+                differences.each(own).total(), squares.each(own).total());
+  }
+}
 
 }  // namespace course::groupnorm::channels_last

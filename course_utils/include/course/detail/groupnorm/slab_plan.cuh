@@ -1,5 +1,5 @@
-// How the channels-last forward pass divides a tensor. A slab is some whole groups of one sample, at
-// all positions, and a team of blocks divides its rows.
+// How the channels-last forward pass divides a tensor. A slab is some whole groups of one sample,
+// at all positions, and a team of blocks divides its rows.
 #pragma once
 
 #include <algorithm>
@@ -109,8 +109,9 @@ class Planner {
 
   // Many small samples keep several blocks on each SM, which load while others store.
   std::optional<Plan> in_many_small_blocks() {
-    while ((row_bytes(groups) < 128 || row_bytes(groups) % 32) && wider(groups))
+    while ((row_bytes(groups) < 128 || row_bytes(groups) % 32) && wider(groups)) {
       groups = wider(groups);
+    }
     for (int team : TEAMS) {
       for (int threads : SMALL_BLOCKS) {
         const Plan plan = with(team, threads);

@@ -30,8 +30,9 @@ struct Shares {
       };
       sum += Floats<8>{}.each(share).total();
     }
-    for (int offset = width(); offset < 32; offset *= 2)
+    for (int offset = width(); offset < 32; offset *= 2) {
       sum += __shfl_xor_sync(ALL_LANES, sum, offset);
+    }
     partial[threadIdx.x] = sum;
     __syncthreads();  // all have written before any reads
     if (threadIdx.x >= width() || column >= columns) return;

@@ -1,6 +1,7 @@
 // The separable block between its two products, and the gradients of that: a bias, the padding, the
-// filter and GELU. Activations are [N, L, E], padded as in tile.cuh. It is built once for each number of TAPS, so that a
-// thread can slide along a run of one channel with its window in registers.
+// filter and GELU. Activations are [N, L, E], padded as in tile.cuh. It is built once for each
+// number of TAPS, so that a thread can slide along a run of one channel with its window in
+// registers.
 #include <algorithm>
 #include <course/detail/passes/chunked.cuh>
 #include <course/detail/passes/column_sums.cuh>
@@ -76,8 +77,9 @@ struct Run {
 #pragma unroll
     for (int i = 0; i < COUNT; i++) {
       to[i] = {};
-      if (exists(l + i))
+      if (exists(l + i)) {
         to[i] = Numbers::load(reinterpret_cast<const Numbers*>(from + start + (l + i) * pitch));
+      }
     }
   }
 
@@ -135,9 +137,10 @@ __global__ void __launch_bounds__(THREADS) forward(Filter filter) {
       const auto values = run.filtered(window, i).each([](float v, int) { return activation(v); });
       if (l + i >= run.end) continue;
       __builtin_assume(l % STEP == 0);
-      if (CHUNKED)
+      if (CHUNKED) {
         Chunked(filter.hidden, filter.E, filter.L, sizeof(Number))
             .store<Number>(run.sample, l + i, run.channel, values);
+      }
       if (!CHUNKED) run.store(filter.hidden, l + i, values);
     }
     slide(window);
@@ -238,8 +241,9 @@ void filter_gelu(const void* wide, const void* before, const void* taps, const v
   using namespace course::passes;
   const int run = run_length(N, L, E, 1024 * FORWARD_WIDTH, 16);
   Filter filter = filter_of(wide, before, taps, after, hidden, N, L, E, run);
-  if (is_chunked)
+  if (is_chunked) {
     filter.covered = Chunked(hidden, E, L, sizeof(Number)).vectors * 16 / sizeof(Number);
+  }
   course::launch(is_chunked ? forward<true> : forward<false>,
                  course::parts_of(filter.threads(FORWARD_WIDTH), THREADS), THREADS, 1, true, stream,
                  filter);

@@ -47,7 +47,8 @@ void norm_gelu(const void* x, const void* weight, const void* bias, void* scratc
                  Activation{norm, (Number*)y});
 }
 
-// It needs scratch as norm_gelu left it. dx includes `residual`, the gradient that bypassed the norm.
+// It needs scratch as norm_gelu left it. dx includes `residual`, the gradient that bypassed the
+// norm.
 void norm_gelu_gradients(const void* x, const void* weight, const void* bias, void* scratch,
                          const void* dy, const void* residual, void* dx, void* dweight, void* dbias,
                          int N, int C, int L, cudaStream_t stream) {

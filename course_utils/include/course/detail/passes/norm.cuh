@@ -45,13 +45,14 @@ struct Norm {
     return parts_of(N, sharing) * Tile::count(C, L);
   }
 
-  // A block takes one slice of a sample's aligned vectors. The first also takes the values around them.
+  // A block takes one slice of a sample's aligned vectors. The first also takes the values around
+  // them.
   __device__ void measure(int part) const {
     constexpr int DEPTH = SLICE / WIDTH / THREADS;
     const int n = C * L, slice = part % slices();
     const Number* sample = x + size_t(part / slices()) * n;
-    const int head = min(n, int(-size_t(sample) % 16 / sizeof(Number))),
-              vectors = (n - head) / WIDTH;
+    const int head = min(n, int(-size_t(sample) % 16 / sizeof(Number)));
+    const int vectors = (n - head) / WIDTH;
     const int first = slice * DEPTH * THREADS, held = max(min(vectors - first, DEPTH * THREADS), 0);
     const int loose = slice == 0 ? n - vectors * WIDTH : 0, t = threadIdx.x;
     Numbers loaded[DEPTH] = {};
@@ -83,8 +84,8 @@ struct Norm {
     return sqrtf(m.m2) * rstd;
   }
 
-  // A block calls store(sample, position, channel, values) for one tile of a few samples. The last come
-  // first, since they are still in L2. Only the statistics are the previous kernel's work.
+  // A block calls store(sample, position, channel, values) for one tile of a few samples. The last
+  // come first, since they are still in L2. Only the statistics are the previous kernel's work.
   template <class Store>
   __device__ void activate(Store store) const {
     __shared__ ChannelsFirst<Parameter> weights, biases;

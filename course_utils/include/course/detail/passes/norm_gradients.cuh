@@ -22,8 +22,9 @@ struct Fetched {
   __device__ Fetched(const T* array, int left) {
 #pragma unroll
     for (int k = 0; k < HELD / COUNT; k++) {
-      if (k * COUNT * THREADS < left)
+      if (k * COUNT * THREADS < left) {
         vectors[k] = Each::load(reinterpret_cast<const Each*>(array) + k * THREADS);
+      }
     }
   }
 
@@ -102,8 +103,9 @@ __global__ void __launch_bounds__(THREADS, COUNT > 1 ? 3 : 2) add_up(Gradients g
       plain += dv.at[j] * w.at[j], along_u += dv_u * w.at[j];
     }
     const float2 sums = {warp_sum(plain), warp_sum(along_u)};
-    if (threadIdx.x % 32 == 0)
+    if (threadIdx.x % 32 == 0) {
       g.of_warps[size_t(sample) * g.warps() + strip * (THREADS / 32) + threadIdx.x / 32] = sums;
+    }
     x = next_x, dy = next_dy, s = next_s;
   }
   if (g.groups == 1) {
@@ -116,8 +118,9 @@ __global__ void __launch_bounds__(THREADS, COUNT > 1 ? 3 : 2) add_up(Gradients g
     for (int j = 0; j < HELD; j += Each::WIDTH) {
       const int i = j / COUNT * COUNT * THREADS + j % COUNT;
       Each* to = reinterpret_cast<Each*>(g.of_groups + size_t(row) * g.n() + first + i);
-      if (i < left)
+      if (i < left) {
         to->store(Floats<Each::WIDTH>{}.each([&](float, int k) { return share.at[j + k]; }));
+      }
     }
   };
   store_share(group, dw), store_share(g.groups + group, db);
@@ -137,8 +140,9 @@ __global__ void __launch_bounds__(THREADS) collect(Gradients g) {
   for (int first = threadIdx.x; first < g.warps(); first += 16 * THREADS) {
     float2 sums[16];
 #pragma unroll
-    for (int k = 0; k < 16; k++)
+    for (int k = 0; k < 16; k++) {
       sums[k] = first + k * THREADS < g.warps() ? of_warps[first + k * THREADS] : float2{};
+    }
     for (const float2& sum : sums) plain += sum.x, along_u += sum.y;
   }
   const float2 means = {block_sum(plain) / g.n(), block_sum(along_u) / g.n()};

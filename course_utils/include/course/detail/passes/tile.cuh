@@ -45,9 +45,8 @@ struct Tile {
 
   __device__ int channel(Place place) const { return first_channel + place.vector * WIDTH; }
   __device__ int position(Place place) const { return first_position + place.position; }
-  __device__ bool has(Place place) const {
-    return position(place) < L;
-  }  // its channels may be padding
+  // Its channels may be padding.
+  __device__ bool has(Place place) const { return position(place) < L; }
 
   // Where a place's first value lies in [N, C, L].
   __device__ size_t first(int sample, Place place = {}) const {
@@ -70,7 +69,8 @@ __device__ inline void await_tiles() {
   __syncthreads();  // everyone's share is there
 }
 
-// A tile of [N, C, L] in shared memory. Each row starts as far into a vector as it does in the array.
+// A tile of [N, C, L] in shared memory. Each row starts as far into a vector as it does in the
+// array.
 template <class T>
 struct ChannelsFirst {
   static constexpr int PER_VECTOR = 16 / sizeof(T), VECTORS = POSITIONS / PER_VECTOR;
@@ -87,15 +87,15 @@ struct ChannelsFirst {
     // The array's whole vectors lie between these, counted from the corner.
     const int begin =
         (PER_VECTOR - skew(array, 0, tile)) % PER_VECTOR - min(at, ptrdiff_t(2 * PER_VECTOR));
-    const int end = min(count - skew(array + count, 0, tile) - at, ptrdiff_t(INT_MAX));
-    const int channels = tile.C - tile.first_channel,
-              positions = min(POSITIONS, tile.L - tile.first_position);
+    const int end = min(count - skew(array + count, 0, tile) - at, ptrdiff_t(INT_MAX - CHANNELS));
+    const int channels = tile.C - tile.first_channel;
+    const int positions = min(POSITIONS, tile.L - tile.first_position);
     auto vector_of = [&](unsigned row, int vector) {
       return &rows[row % WIDTH][row / WIDTH][vector];
     };
     auto copy = [&](int row, int vector) {
-      const int position = vector * PER_VECTOR - skew(corner, row, tile),
-                i = row * tile.L + position;
+      const int position = vector * PER_VECTOR - skew(corner, row, tile);
+      const int i = row * tile.L + position;
       const bool exists = row < channels && position < positions;
       if (exists && (i < begin || i >= end)) return;
       copy_async(vector_of(row, vector), reinterpret_cast<const Packet*>(corner + i), exists);
@@ -107,11 +107,11 @@ struct ChannelsFirst {
     if (threadIdx.x >= CHANNELS) return;
     copy(threadIdx.x, VECTORS);
     if (begin <= 0 && end >= CHANNELS * tile.L) return;
-    const int i =
-        threadIdx.x % 2 ? end + threadIdx.x / 2 : begin - 1 - threadIdx.x / 2;  // a loose value
+    // The values outside those vectors are copied one by one.
+    const int i = threadIdx.x % 2 ? end + threadIdx.x / 2 : begin - 1 - threadIdx.x / 2;
     if (i < 0 || i >= count - at) return;
-    if (const int row = i / tile.L, position = i % tile.L;
-        row < CHANNELS && row < channels && position < positions) {
+    const int row = i / tile.L, position = i % tile.L;
+    if (row < CHANNELS && row < channels && position < positions) {
       reinterpret_cast<T*>(vector_of(row, 0))[skew(corner, row, tile) + position] = corner[i];
     }
   }
@@ -158,8 +158,8 @@ struct ChannelsLast {
   }
 };
 
-// A block calls store(sample, position, channel, values) for one tile of x, which is [N, C, L]. Unless
-// it is null, `sums` gets those of each channel of the tile, as [N, tiles along L, C].
+// A block calls store(sample, position, channel, values) for one tile of x, which is [N, C, L].
+// Unless it is null, `sums` gets those of each channel of the tile, as [N, tiles along L, C].
 template <class Store>
 __device__ void turn(const Number* x, int N, int C, int L, unsigned number, float* sums,
                      Store store) {

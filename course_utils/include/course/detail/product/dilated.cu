@@ -58,8 +58,9 @@ __global__ void __launch_bounds__(passes::THREADS) summarise(Layer layer) {
   let_next_kernel_start();
   wait_for_previous_kernel();
   Range range;
-  if (IS_FLOAT32)
+  if (IS_FLOAT32) {
     range = Range::of_parts(layer.ranges, layer.range_count(), threadIdx.x, passes::THREADS);
+  }
   const float reach = layer.norm.summarise(blockIdx.x);
   if (!IS_FLOAT32) return;
   range = range.of_block();

@@ -36,20 +36,21 @@ struct ToChannelsLast : Share {
   __device__ void fetch(const Product&, int) {}
 
   __device__ void finish(const Sums& sums, Shared&, const Product& p) const {
-    const int pitch = passes::padded(p.outputs), g = threadIdx.x % 32 / 4,
-              own = threadIdx.x % 4 * 2;
+    const int pitch = passes::padded(p.outputs), g = threadIdx.x % 32 / 4;
+    const int own = threadIdx.x % 4 * 2;
     Number* out = p.out + (size_t(sample) * p.L + first_position + own) * pitch + first_output + g;
 #pragma unroll
     for (int i = 0; i < COLUMNS / 2; i++) {
       const int column = i / 4 * 8 + i % 2, row = i / 2 % 2 * 8;
-      if (first_output + row < pitch && column < columns - own)
+      if (first_output + row < pitch && column < columns - own) {
         narrow(out[column * pitch + row], sums[i]);
+      }
     }
   }
 };
 
-// Turns the sums in pieces, so that its lanes lie along the positions. With ADD, it undoes any scales,
-// and adds the bias and the residual.
+// Turns the sums in pieces, so that its lanes lie along the positions. With ADD, it undoes any
+// scales, and adds the bias and the residual.
 template <bool ADD>
 struct ToChannelsFirst : Share {
   using Numbers = Vector<Number, AT_ONCE>;
@@ -72,8 +73,8 @@ struct ToChannelsFirst : Share {
     if (!ADD) return;
     load(p, part);
     if (part > 0) return;
-    if (const int row = threadIdx.x % 32;
-        row < min(p.outputs - first_output, 16) && AHEAD < PIECES) {
+    const int row = threadIdx.x % 32;
+    if (row < min(p.outputs - first_output, 16) && AHEAD < PIECES) {
       prefetch(p.residual + start(p) + row * p.L + AHEAD * PIECE,
                (columns - AHEAD * PIECE) * int(sizeof(Number)));
     }
@@ -90,8 +91,8 @@ struct ToChannelsFirst : Share {
   // Calls visit(row, k, column in the piece, offset from the start, whether it exists).
   template <class Visit>
   __device__ void for_each(const Product& p, int piece, Visit visit) const {
-    const int own = threadIdx.x % 32 * AT_ONCE, pitch = opaque(p.L),
-              rows = opaque(p.outputs - first_output);
+    const int own = threadIdx.x % 32 * AT_ONCE, pitch = opaque(p.L);
+    const int rows = opaque(p.outputs - first_output);
 #pragma unroll
     for (int i = 0; i < 16 * PER_ROW; i++) {
       const int row = i / PER_ROW, k = i % PER_ROW, column = piece * PIECE + 32 * k;

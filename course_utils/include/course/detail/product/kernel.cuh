@@ -67,8 +67,9 @@ struct Consumer {
         const Row* weights = shared.taps.wait_until_full(tap_item)[half];
         begin_products(sums);
 #pragma unroll
-        for (int k = 0; k < K_STEPS; k++)
+        for (int k = 0; k < K_STEPS; k++) {
           wgmma_on<T>(sums, swizzled(weights, 2 * k), swizzled(rows, 2 * k));
+        }
         commit_products();
         wait_for_products<1>();
         give_back();
@@ -122,8 +123,9 @@ __global__ void __launch_bounds__(THREADS, 1) convolve(const __grid_constant__ P
   }
   // A short window leaves old rows behind it, which feed only sums that are dropped.
   Packet* windows = shared.windows.slots[0][0].vectors;
-  for (int i = threadIdx.x; i < sizeof shared.windows.slots / sizeof(Packet); i += THREADS)
+  for (int i = threadIdx.x; i < sizeof shared.windows.slots / sizeof(Packet); i += THREADS) {
     windows[i] = {};
+  }
   publish_stores();
   __syncthreads();  // the barriers are set up, and no row is unwritten
   wait_for_previous_kernel();

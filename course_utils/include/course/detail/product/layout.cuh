@@ -58,8 +58,8 @@ struct Product {
     weight += BACKWARDS ? output * K : output * inputs * K;
 #pragma unroll 2
     for (int i = threadIdx.x / 8; i < count; i += blockDim.x / 8) {
-      const int first = (i / K * 8 + vector) * Packed::WIDTH,
-                tap = BACKWARDS ? K - 1 - i % K : i % K;
+      const int first = (i / K * 8 + vector) * Packed::WIDTH;
+      const int tap = BACKWARDS ? K - 1 - i % K : i % K;
       auto each = [&](float, int j) {
         const float value = first + j < C ? widen(weight[(first + j) * stride + tap]) : 0.0f;
         return IN_TF32 ? passes::operand(value) : value * scale;

@@ -26,8 +26,9 @@ __global__ void __launch_bounds__(passes::THREADS) prepare(Block block) {
   wait_for_previous_kernel();
   let_next_kernel_start();
   if (job < p.packed_outputs()) return p.pack<Number>(block.projection, job);
-  if (job < block.packing_blocks())
+  if (job < block.packing_blocks()) {
     return block.expand.pack<Number>(block.pointwise, job - p.packed_outputs());
+  }
   passes::turn(p.residual, p.N, p.outputs, p.L, job - block.packing_blocks(), nullptr,
                [&](auto... where_and_what) {
                  if (IS_FLOAT32) return block.expand.activations().store<Number>(where_and_what...);
@@ -44,8 +45,8 @@ size_t separable_scratch_bytes(int C, int E) {
   return memory.bytes;
 }
 
-// It packs the weights, and turns x into y. In float32 y is chunked, and it goes on to make `wide`. In
-// 16 bits the library does that as fast, so y is channels-last.
+// It packs the weights, and turns x into y. In float32 y is chunked, and it goes on to make `wide`.
+// In 16 bits the library does that as fast, so y is channels-last.
 void separable_expand(const void* x, const void* pointwise, const void* projection, void* y,
                       void* wide, void* scratch, int N, int C, int E, int L, cudaStream_t stream) {
   using namespace course;

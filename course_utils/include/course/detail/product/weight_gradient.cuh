@@ -36,7 +36,8 @@ struct Gradient {
   }
 
   // Splits fill the card, and each costs about as much as ten steps.
-  void lay_out(Scratch& scratch) {
+  Gradient(int N, int C, int L, int K, int dilation, Scratch& scratch)
+      : N(N), C(C), K(K), dilation(dilation), inputs(nullptr, C, L, 2), outputs(inputs) {
     const int card = multiprocessors();
     auto time = [&](int count) {
       return 1ll * parts_of(tiles() * count, card) * (parts_of(steps(), count) + 10);
@@ -75,12 +76,14 @@ __device__ inline void produce(Stages& stages, const Gradient& g, const Tile& ti
   Stages::Item n = 0;
   for (int step = tile.first_step; step < tile.end_step; step++, n.advance()) {
     Stage& stage = stages.wait_until_empty(n);
-    if (warp < UNITS)
+    if (warp < UNITS) {
       fetch_rows(stage.inputs[warp], g.inputs.plane(sample, chunk), L, position + shift, STEP,
                  stages.full_of(n));
-    if (own < SPAN / 64)
+    }
+    if (own < SPAN / 64) {
       fetch_rows(stage.outputs[own], g.outputs.plane(sample, output_chunk), L, position, STEP,
                  stages.full_of(n));
+    }
     position += STEP;
     if (position >= L) position = 0, sample++;
   }

@@ -34,8 +34,9 @@ __device__ inline void activate_in_tf32(Shared& shared, const Tower& tower,
           {activation(4 * i, m.x, m.z), activation(4 * i + 1, m.y, m.w),
            activation(4 * i + 2, n.x, n.z), activation(4 * i + 3, n.y, n.w)}};
     }
-    if ((k_step + 1) % K_STEPS_PER_QUARTER == 0)
+    if ((k_step + 1) % K_STEPS_PER_QUARTER == 0) {
       arrive_as_warp(shared.activated[k_step / K_STEPS_PER_QUARTER]);
+    }
   }
   sync_team(1, WORKERS);  // as in `activate`
 }
