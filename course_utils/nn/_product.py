@@ -24,7 +24,7 @@ def product(file: str, x: Tensor, weight: Tensor, *more: str) -> Any:
     N, _, L = x.shape
     outputs, length = _best_tile(N, L, *weight.shape)
     at_once = 2 if L % 2 == 0 and x.data_ptr() % 8 == 0 else 1
-    flags = f"-DTILE_OUTPUTS={outputs}", f"-DTILE_LENGTH={length}", f"-DAT_ONCE={at_once}"
+    flags = f"-DTILE_OUTPUTS={outputs}", f"-DTILE_LENGTH={length}", f"-DLANE_POSITIONS={at_once}"
     return passes(f"product/{file}", x, weight, *flags, *more)
 
 

@@ -359,7 +359,7 @@ class Client(nn.Module):
     ids=["unet", "scale and shift", "decoder"],
 )
 @pytest.mark.slow
-def test_diffusers(launches, kind, config, endings, count):
+def test_diffusers(launches, even_when_small, kind, config, endings, count):
     model, x = randomised(Client(kind, **config)), inputs((2, 4, 8, 8))[0]
     reference = copy.deepcopy(model)
     report = fuse(model)

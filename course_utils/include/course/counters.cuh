@@ -6,13 +6,11 @@
 namespace course {
 
 // <<<blocks, threads, shared_bytes, stream>>>, with the promise that all the blocks run at once.
-// Only then may one wait for another. A launch of more than fit on the card fails. For
-// most_bytes, see `launch`.
+// Only then may one wait for another. A launch of more than fit on the card fails.
 template <class Arguments>
 void launch_together(void (*kernel)(Arguments), int blocks, int threads, size_t shared_bytes,
-                     cudaStream_t stream, Arguments arguments, size_t most_bytes = 0) {
-  cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                       most_bytes ? most_bytes : shared_bytes);
+                     cudaStream_t stream, Arguments arguments) {
+  cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
   cudaLaunchAttribute together;
   together.id = cudaLaunchAttributeCooperative;
   together.val.cooperative = 1;

@@ -27,20 +27,9 @@ inline bool has_clusters() {
   return card_attribute(cudaDevAttrComputeCapabilityMajor) >= 9;
 }
 
-// <<<blocks, threads, shared_bytes, stream>>> in clusters of `cluster_blocks`. With `early`, the
-// blocks may start before the previous kernel has finished, so the kernel must call
-// wait_for_previous_kernel() before it touches global memory. A kernel whose launches differ in
-// their shared_bytes gives the most of any, so that one thread cannot lower the limit under
-// another.
-template <class Arguments>
-void launch(void (*kernel)(Arguments), int blocks, int threads, int cluster_blocks, bool early,
-            cudaStream_t stream, Arguments arguments, size_t shared_bytes = 0,
-            size_t most_bytes = 0) {
-  if (shared_bytes) {
-    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                         most_bytes ? most_bytes : shared_bytes);
-  }
-  cudaLaunchAttribute attributes[2];
+// Those of `launch`, below. It returns how many there are.
+inline unsigned set_attributes(cudaLaunchAttribute (&attributes)[2], int cluster_blocks,
+                               bool early) {
   unsigned count = 0;
   if (early && has_clusters()) {
     attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
@@ -50,6 +39,20 @@ void launch(void (*kernel)(Arguments), int blocks, int threads, int cluster_bloc
     attributes[count].id = cudaLaunchAttributeClusterDimension;
     attributes[count++].val.clusterDim = {unsigned(cluster_blocks), 1, 1};
   }
+  return count;
+}
+
+// <<<blocks, threads, shared_bytes, stream>>> in clusters of `cluster_blocks`. With `early`, the
+// blocks may start before the previous kernel has finished, so the kernel must call
+// wait_for_previous_kernel() before it touches global memory.
+template <class Arguments>
+void launch(void (*kernel)(Arguments), int blocks, int threads, int cluster_blocks, bool early,
+            cudaStream_t stream, Arguments arguments, size_t shared_bytes = 0) {
+  if (shared_bytes) {
+    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+  }
+  cudaLaunchAttribute attributes[2];
+  const unsigned count = set_attributes(attributes, cluster_blocks, early);
   const cudaLaunchConfig_t config = {dim3(blocks), dim3(threads), shared_bytes,
                                      stream,       attributes,    count};
   cudaLaunchKernelEx(&config, kernel, arguments);

@@ -4,7 +4,6 @@
 
 #include <cooperative_groups.h>
 
-#include <course/counters.cuh>
 #include <course/detail/groupnorm/slab.cuh>
 #include <course/silu.cuh>
 
@@ -146,7 +145,7 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
         values[k] = Vector::template load<true>(x + slab.at(batch - 1, k));
       }
       if (!slab.holds(batch, k)) continue;
-      Vector out;
+      Vector out = {};
       out.store(now.floats().each(finish));
       // While x is still being read again, the output should not push it out of L2.
       if (is_kept) reinterpret_cast<Vector*>(p.out)[slab.at(batch, k)] = out;
@@ -163,11 +162,20 @@ void launch_for(const Layer<typename Vector::Number>& layer, typename Vector::Nu
                                            1.0 / plan.width.value / layer.HW};
   const int blocks = layer.N * plan.slabs * plan.team;
   const size_t bytes = plan.threads * (2 * sizeof(Sums) + plan.kept * BATCH * sizeof(Vector));
-  const int threads = plan.threads, most = most_shared_bytes();
+  // Always the same limit, so that one thread's launch cannot lower it under another's.
+  const auto kernel = in_slabs<Vector>;
+  cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_shared_bytes());
+  cudaLaunchAttribute attributes[2];
+  unsigned count = 0;
   if (plan.in_grid) {
-    return launch_together(in_slabs<Vector>, blocks, threads, bytes, stream, p, most);
+    attributes[count].id = cudaLaunchAttributeCooperative;
+    attributes[count++].val.cooperative = 1;
+  } else {
+    count = set_attributes(attributes, plan.team, true);
   }
-  launch(in_slabs<Vector>, blocks, threads, plan.team, true, stream, p, bytes, most);
+  const cudaLaunchConfig_t config = {dim3(blocks), dim3(plan.threads), bytes,
+                                     stream,       attributes,         count};
+  cudaLaunchKernelEx(&config, kernel, p);
 }
 
 // Calls use(vector) with the widest that the layer allows.

@@ -8,7 +8,7 @@ struct Activation {
   Number* y;
 };
 
-__global__ void __launch_bounds__(THREADS, 5) measure(Norm norm) {
+__global__ void __launch_bounds__(THREADS, MEASURING_BLOCKS) measure(Norm norm) {
   wait_for_previous_kernel();
   let_next_kernel_start();
   norm.measure(blockIdx.x);

@@ -9,7 +9,9 @@
 
 namespace course::passes {
 
-constexpr int SHARING = 3;  // samples for which a block reads the norm's parameters once
+constexpr int MEASURING_BLOCKS =
+    COURSE_CARD < 800 ? 4 : 5;  // on an SM, to keep enough loads in flight
+constexpr int SHARING = 3;      // samples for which a block reads the norm's parameters once
 
 struct Statistics {
   float mean, rstd;

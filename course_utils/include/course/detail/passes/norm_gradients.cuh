@@ -35,7 +35,7 @@ struct Fetched {
   __device__ static void store(T* array, int left, const Held& values) {
 #pragma unroll
     for (int k = 0; k < HELD / COUNT; k++) {
-      Each vector;
+      Each vector = {};
       vector.store(Floats<COUNT>{}.each([&](float, int j) { return values.at[k * COUNT + j]; }));
       if (k * COUNT * THREADS < left) reinterpret_cast<Each*>(array)[k * THREADS] = vector;
     }

@@ -28,7 +28,7 @@ struct Layer {
 };
 
 // Jobs that need nothing from each other share this launch. A block does one of them.
-__global__ void __launch_bounds__(passes::THREADS, 5) survey(Layer layer) {
+__global__ void __launch_bounds__(passes::THREADS, passes::MEASURING_BLOCKS) survey(Layer layer) {
   const passes::Norm& norm = layer.norm;
   const Product& p = layer.product;
   const int job = blockIdx.x;

@@ -37,7 +37,8 @@ struct Backward {
 };
 
 // Jobs that need nothing from each other share a launch. A block does one of them.
-__global__ void __launch_bounds__(passes::THREADS, 5) survey(const __grid_constant__ Backward b) {
+__global__ void __launch_bounds__(passes::THREADS, passes::MEASURING_BLOCKS)
+    survey(const __grid_constant__ Backward b) {
   wait_for_previous_kernel();
   let_next_kernel_start();
   const int job = int(blockIdx.x) - b.to_inputs.packed_outputs();

@@ -6,8 +6,8 @@
 #include <course/detail/scaling.cuh>
 #include <course/l2_hints.cuh>
 
-#ifndef AT_ONCE
-#define AT_ONCE 1  // positions that a lane loads or stores together, which must divide L
+#ifndef LANE_POSITIONS
+#define LANE_POSITIONS 1  // are loaded or stored together, and must divide L
 #endif
 
 namespace course::product {
@@ -53,10 +53,11 @@ struct ToChannelsLast : Share {
 // scales, and adds the bias and the residual.
 template <bool ADD>
 struct ToChannelsFirst : Share {
-  using Numbers = Vector<Number, AT_ONCE>;
-  static constexpr int PER_ROW = PIECE / 32 / AT_ONCE, PIECES = COLUMNS / PIECE;
+  using Numbers = Vector<Number, LANE_POSITIONS>;
+  static constexpr int PER_ROW = PIECE / 32 / LANE_POSITIONS, PIECES = COLUMNS / PIECE;
   // Pieces of the residual that are loaded ahead, into 64 registers.
-  static constexpr int AHEAD = std::min(PIECES, sizeof(Numbers) == 4 && AT_ONCE == 2 ? 4 : 2);
+  static constexpr int AHEAD =
+      std::min(PIECES, sizeof(Numbers) == 4 && LANE_POSITIONS == 2 ? 4 : 2);
 
   Numbers residual[AHEAD][16][PER_ROW];
   float sample_scale = 1.0f, output_scales[2] = {1.0f, 1.0f};
@@ -91,7 +92,7 @@ struct ToChannelsFirst : Share {
   // Calls visit(row, k, column in the piece, offset from the start, whether it exists).
   template <class Visit>
   __device__ void for_each(const Product& p, int piece, Visit visit) const {
-    const int own = threadIdx.x % 32 * AT_ONCE, pitch = opaque(p.L);
+    const int own = threadIdx.x % 32 * LANE_POSITIONS, pitch = opaque(p.L);
     const int rows = opaque(p.outputs - first_output);
 #pragma unroll
     for (int i = 0; i < 16 * PER_ROW; i++) {
@@ -127,10 +128,10 @@ struct ToChannelsFirst : Share {
       }
       __syncwarp();  // the piece is whole
       for_each(p, piece, [&](int row, int k, int column, ptrdiff_t at, bool exists) {
-        using Branch = Vector<float, AT_ONCE>;
+        using Branch = Vector<float, LANE_POSITIONS>;
         const auto branch =
             Branch::load(reinterpret_cast<const Branch*>(&turned[row][column])).floats();
-        Numbers sum;
+        Numbers sum = {};
         sum.store(branch.each([&](float v, int j) {
           return ADD ? v + residual[piece % AHEAD][row][k].floats().at[j] : v;
         }));
