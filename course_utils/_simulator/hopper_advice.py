@@ -137,9 +137,15 @@ HOPPER_ADVICE = {
     ),
     "unpublished global store": (
         "missing fence",
-        "The copy engine reads global memory by another path than stores take. Call "
+        "The copy engine reaches global memory by another path than stores take. Call "
         "publish_global_stores() after the stores, or after the wait for them, and before the "
         "copy or the arrival that allows it.",
+    ),
+    "overtaken access": (
+        "missing fence",
+        "An arrival does not wait for its thread's loads and stores of shared memory, and the copy "
+        "engine can overtake them. Call publish_stores() after the access and before the arrival, "
+        "or after the wait and before the copy.",
     ),
     "unwritten operand": (
         "unwritten read",

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.simulator
 RELAY = """
 #include <course/counters.cuh>
 #include <course/ring.cuh>
+#include <course/wgmma.cuh>
 #include <initializer_list>
 using namespace course;
 enum Slip { NONE, UNPUBLISHED, PUBLISHED_EARLY, WRITERS_PUBLISH, NO_WAIT, NO_SYNCWARP, NO_RELEASE,
@@ -41,6 +42,7 @@ __global__ void relay_kernel(Arguments a) {
       if (t % 32 == 0 && !(slip == SILENT_WARP && b == 4 && t == 0)) arrive(s.stored);
       wait(s.full, round);
       sum += s.row[t];
+      publish_stores();
       arrive_as_warp(s.used);
     } else if (t == WORKERS) {
       wait(s.stored, round);

@@ -102,8 +102,9 @@ def test_printf(library, capfd):
 
 
 BULK_STORE = r"""#include <course/wgmma.cuh>
-__global__ void kernel(float* out, bool publishes, bool waits) {
+__global__ void kernel(float* out, bool publishes, bool waits, bool clears) {
   __shared__ __align__(16) float tile[64];
+  if (clears) out[threadIdx.x] = 0;
   for (int round = 0; round < 2; round++) {
     tile[threadIdx.x] = 64 * round + threadIdx.x;
     if (publishes) course::publish_stores();
@@ -117,20 +118,24 @@ __global__ void kernel(float* out, bool publishes, bool waits) {
     __syncthreads();
   }
 }
-void run(float* out, bool publishes, bool waits) { kernel<<<1, 64>>>(out, publishes, waits); }"""
+void run(float* out, bool publishes, bool waits, bool clears) {
+  kernel<<<1, 64>>>(out, publishes, waits, clears);
+}"""
 
 
 @pytest.mark.hopper
 def test_a_bulk_copy_to_global_memory(cuda):
-    cuda(BULK_STORE).run(out := torch.zeros(128), True, True)
+    cuda(BULK_STORE).run(out := torch.zeros(128), True, True, False)
     assert out.equal(torch.arange(128.0))
 
 
 @pytest.mark.simulator
 def test_such_a_copy_needs_its_fence_and_its_wait(cuda):
     with pytest.raises(RuntimeError, match="with no publish_stores"):
-        cuda(BULK_STORE).run(torch.zeros(128), False, True)
-    cuda(BULK_STORE).run(out := torch.zeros(128), True, False)
+        cuda(BULK_STORE).run(torch.zeros(128), False, True, False)
+    with pytest.raises(RuntimeError, match="copies over it, with no publish_global_stores"):
+        cuda(BULK_STORE).run(torch.zeros(128), True, True, True)
+    cuda(BULK_STORE).run(out := torch.zeros(128), True, False, False)
     assert out[0] == 64
 
 

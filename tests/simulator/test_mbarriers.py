@@ -19,13 +19,18 @@ FILL = "arrive_expecting(full, 256); copy_bulk(tile, x + 512, 256, full);"
 
 
 def ring(
-    producer_phase="r - 1", consumer_phase="r", rounds=3, release="__syncwarp();", producer=64
+    producer_phase="r - 1",
+    consumer_phase="r",
+    rounds=3,
+    release="publish_stores(); __syncwarp();",
+    producer=64,
+    before_copy="",
 ):
     """Two warps add up three tiles, which come through one stage."""
     first = 32 if producer == 0 else 0
     return (
         f"if (t == {producer}) for (int r = 0; r < {rounds}; r++) {{"
-        f" wait(empty, {producer_phase}); arrive_expecting(full, 256);"
+        f" wait(empty, {producer_phase}); {before_copy} arrive_expecting(full, 256);"
         " copy_bulk(tile, x + 512 + 64 * r, 256, full); }"
         f" const int i = t - {first}; float sum = 0;"
         " if (i >= 0 && i < 64) { for (int r = 0; r < 3; r++) {"
@@ -41,7 +46,14 @@ RIGHT = {
     ring(producer=0): TOTALS,
     ring("r % 2 ^ 1", "r % 2"): TOTALS,
     ring("r + 1", "r % 2", producer=0): TOTALS,
+    # A load is over at a barrier or a fence, or once its value has been stored.
     ring(release="sync_team(3, 64);"): TOTALS,
+    ring(release="__syncwarp();", before_copy="publish_stores();"): TOTALS,
+    ring(release="x[64 + i] = sum; __syncwarp();"): TOTALS,
+    f"if (t == 0) {{ {FILL} }} wait(full, 0); const float first = tile[t % 64]; __syncthreads();"
+    f" if (t == 0) {{ {FILL} }} wait(full, 1); x[t] = first + tile[t % 64];": [1024, 1026],
+    f"if (t < 64) tile[t] = 0; __syncthreads(); if (t == 0) {{ {FILL} wait(full, 0);"
+    " x[0] = tile[3]; }": [515],
     # The copy may come before its announcement, and one thread may wait for all.
     "if (t == 9) { copy_bulk(tile, x + 512, 256, full); arrive_expecting(full, 256);"
     " wait(full, 0); } __syncthreads(); if (t < 2) x[t] = tile[t];": [512, 513],
@@ -109,6 +121,16 @@ FAULTS = {
         "barrier",
         "Thread 2 of block 0 arrives at empty, whose phase 0",
     ),
+    ring(release="__syncwarp();"): ("missing fence", "reads tile[0] and thread 64 copies over it"),
+    ring(release="if (r == 2) x[64 + i] = sum; __syncwarp();"): ("missing fence", "copies over"),
+    ring(release="x[64 + i] = r; __syncwarp();"): ("missing fence", "copies over it"),
+    f"if (t == 0) {{ {FILL} wait(full, 0); const float first = tile[0]; {FILL} wait(full, 1);"
+    " x[0] = first; }": ("missing fence", "reads tile[0] and thread 0 copies over it"),
+    "if (t == 32 || t == 33) { tile[t] = 0; arrive(empty); }"
+    f" if (t == 0) {{ wait(empty, 0); {FILL} wait(full, 0); }}": (
+        "missing fence",
+        "writes tile[32] and thread 0 copies over it",
+    ),
     "arrive_expecting(full, 16);": ("barrier", "has had the 1 arrival that it takes"),
     "arrive(spare[1]);": ("barrier", "Thread 0 of block 0 uses spare[1] before any thread has"),
     "if (t == 0) set_up(spare[0], 0);": ("barrier", "sets up spare[0] for 0 arrivals"),
@@ -135,7 +157,10 @@ FAULTS = {
         "missing wait",
         "Thread 1 of block 0 writes tile[0]",
     ),
-    ring(release=""): ("race", "a lane that arrives for its warp needs a __syncwarp()"),
+    ring(release="publish_stores();"): (
+        "race",
+        "a lane that arrives for its warp needs a __syncwarp()",
+    ),
     f"if (t == 0) tile[5] = 517; if (t == 32) {{ {FILL} }}": ("race", "writes tile[5]"),
     f"if (t == 0) x[515] = 1; if (t == 32) {{ {FILL} }}": ("race", "writes x[515]"),
     "if (t == 0) { arrive(full); tile[0] = x[1]; } if (t == 32) { wait(full, 0); x[0] = tile[0]; }": (

@@ -11,6 +11,9 @@ __device__ inline void arrive_as_warp(Barrier& barrier) {
   if (threadIdx.x % 32 == 0) arrive(barrier);
 }
 
+// A warp that has read a slot with plain loads calls publish_stores() before it gives the slot back
+// to a bulk copy. An arrival does not wait for those loads.
+//
 // Both sides number the items 0, 1, 2 and so on. Item n lies in slot n % SLOTS, on lap n / SLOTS.
 template <class Slot, int SLOTS>
 struct Ring {

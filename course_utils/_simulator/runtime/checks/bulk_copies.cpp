@@ -77,7 +77,7 @@ void copy_to_shared(const Instruction& in, Thread thread, uint64_t to, uint64_t 
   const size_t source_offset = from - source.array.begin, target_offset = to - target.array.begin;
   if (source.history) {
     check_access(source, thread, source_offset, bytes);
-    check_source_is_published(source, thread, source_offset, bytes);
+    check_stores_are_published(source, thread, source_offset, bytes);
   }
   count_bulk_access(source, *thread.warp, source_offset, bytes);
   bulk_copies->push_back({&barrier, barrier.phase(), {thread.number(), now, &in}});

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "checks/products.h"
+#include "checks/proxy_fences.h"
 #include "checks/races.h"
 #include "machine/numbering.h"
 #include "report/fault.h"
@@ -66,6 +67,7 @@ void write_in_bulk(const Site& site, Thread thread, size_t offset, size_t bytes,
     for (size_t at = chunk; at < chunk + kChunkBytes; at += size, piece++, is_new = false) {
       if (is_new || history.writes[piece] != checked_write || history.uses[piece].site) {
         checked_write = history.writes[piece];
+        check_accesses_are_over(site, thread, at, piece);
         check_access(site, thread, at, size);
       }
       history.writes[piece] = {site.number, kInFlight, thread.number()};

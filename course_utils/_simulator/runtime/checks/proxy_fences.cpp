@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "code/analysis.h"
 #include "machine/numbering.h"
 #include "report/fault.h"
 
@@ -45,6 +46,35 @@ bool is_published(ProxyFences& all, Stamp write, Thread reader) {
   return false;
 }
 
+LaunchState<std::map<const Instruction*, bool>> overtaken;
+
+bool may_be_overtaken(const Instruction& access) {
+  const auto [known, is_new] = overtaken->try_emplace(&access);
+  if (!is_new) return known->second;
+  for (const auto& [function, routine] : grid.kernel->routines) {
+    if (&access < routine.code.data() || &access > &routine.code.back()) continue;
+    known->second = may_be_overtaken(routine, access);
+  }
+  return known->second;
+}
+
+void check_access_is_over(Stamp access, const Site& target, Thread thread, size_t offset) {
+  const Site& site = site_numbered(access.site);
+  const Block& block = *thread.warp->block;
+  const bool is_before_barrier =
+      grid.block_of(access.thread) == block.number && access.time <= block.synchronised;
+  if (!comes_after(thread, access.thread, access.time)) return;  // a race, which says more
+  if (site.engine != Engine::kThread || is_before_barrier || !may_be_overtaken(*site.in) ||
+      is_published(*shared_fences, access, thread)) {
+    return;
+  }
+  fault("overtaken access",
+        text("%s %s %s and %s copies over it, with no publish_stores() between them",
+             who(access.thread).c_str(), verb(site.operation),
+             target.array.element_at(offset).c_str(), thread_name(thread.number()).c_str()),
+        {site.in, is_read(site.operation) ? "read" : "write"}, {target.in, "copy"});
+}
+
 }  // namespace
 
 void fence_proxy(Warp& warp, Lanes lanes, Space space) {
@@ -53,8 +83,8 @@ void fence_proxy(Warp& warp, Lanes lanes, Space space) {
   if (space != Space::kGlobal) shared_fences->in_order[{warp.number, lanes}].push_back(fence);
 }
 
-void check_source_is_published(const Site& source, Thread thread, size_t offset, size_t bytes) {
-  const History& history = *source.history;
+void check_stores_are_published(const Site& copy, Thread thread, size_t offset, size_t bytes) {
+  const History& history = *copy.history;
   ProxyFences& fences = history.is_shared ? *shared_fences : *global_fences;
   const Stamp* write = &history.writes[history.piece_at(*thread.warp->block, offset)];
   Stamp last_seen = {};
@@ -64,11 +94,25 @@ void check_source_is_published(const Site& source, Thread thread, size_t offset,
     const Site& writer = site_numbered(write->site);
     if (writer.engine == Engine::kBulkCopy || is_published(fences, *write, thread)) continue;
     fault(history.is_shared ? "unpublished source" : "unpublished global store",
-          text("%s writes %s and %s of %s copies it, with no %s between them",
-               who(write->thread).c_str(), source.array.element_at(at).c_str(),
+          text("%s writes %s and %s of %s copies %s, with no %s between them",
+               who(write->thread).c_str(), copy.array.element_at(at).c_str(),
                thread_name(thread.number()).c_str(), block_name(thread.number()).c_str(),
+               is_read(copy.operation) ? "it" : "over it",
                history.is_shared ? "publish_stores()" : "publish_global_stores()"),
-          {writer.in, "write"}, {source.in, "copy"});
+          {writer.in, "write"}, {copy.in, "copy"});
+  }
+}
+
+void check_accesses_are_over(const Site& target, Thread thread, size_t offset, size_t piece) {
+  const History& history = *target.history;
+  const Stamp write = history.writes[piece];
+  if (history.is_set(write)) check_access_is_over(write, target, thread, offset);
+  if (!history.is_set(history.uses[piece])) return;
+  for (const Use* use = &history.uses[piece]; use; use = history.older_than(*use, Operations(~0))) {
+    if (!may_be_overtaken(*site_numbered(use->site).in)) continue;
+    for (int lane : EachLane{use->lanes}) {
+      check_access_is_over({use->site, use->time, 32u * use->warp + lane}, target, thread, offset);
+    }
   }
 }
 

@@ -11,6 +11,10 @@ struct BasicBlock {
   std::vector<uint32_t> successors;
 };
 
+inline bool may_fall_through(const Instruction& in) {
+  return in.is_guarded || (in.role != Role::kBranch && in.role != Role::kReturn);
+}
+
 // control_flow.cpp
 std::vector<BasicBlock> basic_blocks(const std::vector<Instruction>& code);
 // Those from which `latch` can be reached without passing `header`, and those two.
@@ -42,6 +46,9 @@ void for_each_register(InstructionOrConst& in, Visit visit) {
     if (!operand.is_constant) visit(operand);
   }
 }
+
+// overtaking.cpp
+bool may_be_overtaken(const Routine& routine, const Instruction& access);
 
 // waits.cpp
 void find_waits(Routine& routine, const Liveness& liveness);

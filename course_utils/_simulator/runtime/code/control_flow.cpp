@@ -7,10 +7,6 @@
 namespace sim {
 namespace {
 
-bool may_fall_through(const Instruction& last) {
-  return last.is_guarded || (last.role != Role::kBranch && last.role != Role::kReturn);
-}
-
 // Depth first from block 0. Returns the blocks in the order that it finishes them.
 template <class OnBackEdge>
 std::vector<uint32_t> search(const std::vector<std::vector<uint32_t>>& edges,

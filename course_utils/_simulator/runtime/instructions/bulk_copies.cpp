@@ -63,8 +63,9 @@ void store_in_bulk(const Instruction& in, Step& step) {
                   size_t(bytes), stores.groups});
     if (source.history) {
       check_access(source, thread, store.from, bytes);
-      check_source_is_published(source, thread, store.from, bytes);
+      check_stores_are_published(source, thread, store.from, bytes);
     }
+    if (target.history) check_stores_are_published(target, thread, store.to, bytes);
     count_bulk_access(target, *step.warp, store.to, bytes);
   }
 }

@@ -129,18 +129,6 @@ Op any_op(const Instruction& in, Spelling spelling) {
 
 }  // namespace
 
-bool Spelling::is(std::initializer_list<std::string_view> opcodes) const {
-  return std::ranges::count(opcodes, opcode());
-}
-
-bool Spelling::has(std::initializer_list<std::string_view> modifiers) const {
-  for (size_t dot = name.find('.'), next; dot != name.npos; dot = next) {
-    next = name.find('.', dot + 1);
-    if (std::ranges::count(modifiers, name.substr(dot + 1, next - dot - 1))) return true;
-  }
-  return false;
-}
-
 Op op_of(const Instruction& in) {
   const Spelling spelling = {in.name};
   Op op = any_op(in, spelling);

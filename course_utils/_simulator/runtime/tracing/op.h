@@ -10,6 +10,7 @@
 
 #include "code/cubin.h"
 #include "code/routine.h"
+#include "code/spelling.h"
 
 namespace sim {
 
@@ -98,15 +99,6 @@ struct Ops {
   std::vector<MachineBlock> machine_blocks;
   std::vector<const Location*> lines;  // as the learner wrote them, and not in a library's headers
   size_t slots = 0;
-};
-
-// An instruction's name, "ld.global.f32", by its parts.
-struct Spelling {
-  std::string_view name;
-
-  std::string_view opcode() const { return name.substr(0, name.find('.')); }
-  bool is(std::initializer_list<std::string_view> opcodes) const;
-  bool has(std::initializer_list<std::string_view> modifiers) const;  // any of them
 };
 
 // kinds.cpp
