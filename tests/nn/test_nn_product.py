@@ -115,6 +115,51 @@ def test_each_channel_and_sample_of_a_gradient_keeps_its_digits(launches):
     assert (errors["conv.weight"].norm(dim=2) <= 1e-2 * exact["conv.weight"].norm(dim=2)).all()
 
 
+def _masking_bias(model, x, dy):
+    model.norm.bias.data[5, 300] = -1e12
+
+
+def _huge_weight_that_the_loss_ignores(model, x, dy):
+    model.norm.weight.data[5, 300] = 1e12
+    dy[:, :, 290:310] = 0
+
+
+def _tiny_input(model, x, dy):
+    model.norm.bias.data.zero_()
+    x *= 1e-12
+
+
+def _huge_gradient_at_the_start(model, x, dy):
+    dy[1, 5, 1] = 1e12  # the first tap reads padding there
+
+
+def _huge_gradient_at_the_end(model, x, dy):
+    dy[1, 5, -2] = 1e30
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        _masking_bias,
+        _huge_weight_that_the_loss_ignores,
+        _tiny_input,
+        _huge_gradient_at_the_start,
+        _huge_gradient_at_the_end,
+    ],
+    ids=lambda spoil: spoil.__name__,
+)
+@pytest.mark.parametrize("channels", [9, 70])
+def test_an_outlier_costs_no_digits_in_the_taps_that_do_not_read_it(launches, spoil, channels):
+    module, reference, x, dy = pair(nn.DilatedBlock, (3, channels, 601), (3, 2))
+    spoil(reference, x, dy)
+    module.load_state_dict(reference.state_dict())
+    found = output_and_gradients(module, x, dy)["conv.weight"]
+    exact = output_and_gradients(reference.double(), x.double(), dy)["conv.weight"]
+    assert "dilated_gradients" in launches
+    for others in (0, 1):
+        assert ((found - exact).norm(dim=others) <= 2e-3 * exact.norm(dim=others)).all()
+
+
 def test_frozen_parameters_change_no_bit_of_the_inputs_gradient(launches):
     module, _, x, dy = pair(nn.DilatedBlock, (2, 5, 41), (3, 2))
     expected = output_and_gradients(module, x, dy)["x"]

@@ -1,5 +1,8 @@
 // float16 scales for the operands of a float32 weight's gradient. That is a sum over the batch and
 // the positions, with which a scale for each channel commutes.
+//
+// Where a scale would flush values that matter to zero, both operands are split in two bfloat16
+// instead, which have float32's range.
 #pragma once
 
 #include <course/detail/passes/norm.cuh>
@@ -7,19 +10,48 @@
 
 namespace course::product {
 
+// The largest of some of dout, and of those that each of the two outermost taps reads.
+struct Largest {
+  float of_all = 0.0f, of_first_tap = 0.0f, of_last_tap = 0.0f;
+
+  __device__ void merge(Largest other) {
+    of_all = fmaxf(of_all, other.of_all);
+    of_first_tap = fmaxf(of_first_tap, other.of_first_tap);
+    of_last_tap = fmaxf(of_last_tap, other.of_last_tap);
+  }
+
+  __device__ Largest of_warp() const {
+    return {warp_max(of_all), warp_max(of_first_tap), warp_max(of_last_tap)};
+  }
+
+  __device__ bool suits_float16() const {
+    return of_all * 0x1p-20f <= fminf(of_first_tap, of_last_tap);
+  }
+};
+
 struct ChannelScales {
   static constexpr int SLICE = 32 * 16;  // of a row, for a warp
   static constexpr int WARPS = passes::THREADS / 32;
 
-  int N, C, slices;  // in 16 bits, no channel needs a scale
-  float* largest;    // [N + 1, C, slices]: of dout, and then a bound on the activations
+  int N, C, L, slices;  // in 16 bits, no channel needs a scale
+  int halo;             // the largest shift of a tap that reads more than padding
+  Largest* largest;     // [N, C, slices]
+  Range* ranges;        // [C, slices]
   float *of_dout, *of_activations;
+  int* is_split;
 
-  ChannelScales(const passes::Norm& norm, Scratch& scratch)
-      : N(norm.N), C(sizeof(passes::Number) == 4 ? norm.C : 0), slices(parts_of(norm.L, SLICE)) {
-    scratch.take(largest, parts());
+  ChannelScales(const passes::Norm& norm, int K, int dilation, Scratch& scratch)
+      : N(norm.N),
+        C(sizeof(passes::Number) == 4 ? norm.C : 0),
+        L(norm.L),
+        slices(parts_of(L, SLICE)),
+        halo((K - 1) * dilation / 2) {
+    while (halo >= L) halo = std::max(halo - dilation, 0);
+    scratch.take(largest, N * C * slices);
+    scratch.take(ranges, C * slices);
     scratch.take(of_dout, choosing_blocks() * WARPS);
     scratch.take(of_activations, choosing_blocks() * WARPS);
+    scratch.take(is_split, 1);
   }
 
   __host__ __device__ int parts() const { return (N + 1) * C * slices; }
@@ -30,49 +62,54 @@ struct ChannelScales {
 
   // A warp takes one part.
   __device__ void search(int block, const passes::Norm& norm, const passes::Number* dout) const {
-    const int part = block * WARPS + threadIdx.x / 32;
+    const int part = block * WARPS + threadIdx.x / 32, row = part / slices;
     if (part >= parts()) return;
-    const int start = part % slices * SLICE + threadIdx.x % 32, left = norm.L - start;
-    auto largest_in = [&](const auto* array, size_t row) {
-      array += row * norm.L + start;
-      float found = 0.0f;
+    if (part == 0 && threadIdx.x == 0) *is_split = false;
+    const int start = part % slices * SLICE + threadIdx.x % 32;
+    auto value_in = [&](const auto* array, size_t row, int i) {
+      return i < L - start ? widen((array + (row * L + start))[i]) : 0.0f;
+    };
+    if (row < N * C) {
+      Largest found;
 #pragma unroll
       for (int i = 0; i < SLICE; i += 32) {
-        found = fmaxf(found, i < left ? fabsf(widen(array[i])) : 0.0f);
+        const float size = fabsf(value_in(dout, row, i));
+        found.merge({size, i >= halo - start ? size : 0.0f, i < L - halo - start ? size : 0.0f});
       }
-      return warp_max(found);
-    };
-    auto bound_of = [&](int channel) {
-      const Range range = {largest_in(norm.weight, channel), largest_in(norm.bias, channel)};
-      return range.bound(sqrtf(C * norm.L));
-    };
-    const int row = part / slices;
-    const float found = row < N * C ? largest_in(dout, row) : bound_of(row - N * C);
-    if (threadIdx.x % 32 == 0) largest[part] = found;
+      found = found.of_warp();
+      if (threadIdx.x % 32 == 0) largest[part] = found;
+    } else {
+      Range found;
+#pragma unroll
+      for (int i = 0; i < SLICE; i += 32) {
+        found.add(value_in(norm.weight, row - N * C, i), value_in(norm.bias, row - N * C, i));
+      }
+      found = found.of_warp();
+      if (threadIdx.x % 32 == 0) ranges[part - N * C * slices] = found;
+    }
   }
 
   // A warp takes one channel, of the padding too.
   __device__ void choose(int block) const {
-    const int channel = block * WARPS + threadIdx.x / 32;
-    auto scale_for = [&](int first, int samples) {
-      float found = 0.0f;
+    const int channel = block * WARPS + threadIdx.x / 32, lane = threadIdx.x % 32;
+    const int own = channel < C ? slices : 0;
+    const Range range = Range::of_parts(ranges + channel * own, own, lane, 32).of_warp();
+    Largest found;
 #pragma unroll 4
-      for (int i = threadIdx.x % 32; i < samples * slices && channel < C; i += 32) {
-        found = fmaxf(found, largest[((first + i / slices) * C + channel) * slices + i % slices]);
-      }
-      return float16_scale(warp_max(found));
-    };
-    const float2 scales = {scale_for(0, N), scale_for(N, 1)};
-    if (threadIdx.x % 32 == 0) of_dout[channel] = scales.x, of_activations[channel] = scales.y;
+    for (int i = lane; i < N * own; i += 32) {
+      found.merge(largest[(i / slices * C + channel) * slices + i % slices]);
+    }
+    found = found.of_warp();
+    if (lane > 0) return;
+    of_dout[channel] = float16_scale(found.of_all);
+    of_activations[channel] = float16_scale(range.bound(sqrtf(C * L)));
+    if (!(found.suits_float16() && range.suits_float16(C * L))) atomicOr(is_split, true);
+  }
+
+  // The scales assume a variance of 1, which eps denies to a sample that hardly varies.
+  __device__ void allow_for(float reach) const {
+    if (reach > 0.0f && 16 * reach < sqrtf(C * L)) atomicOr(is_split, true);
   }
 };
-
-// `scales` is of_dout or of_activations.
-__device__ inline passes::Values scaled(passes::Values values, const float* scales, int channel) {
-  if (sizeof(passes::Number) == 2) return values;
-  using Four = Vector<float, 4>;
-  const auto own = Four::load(reinterpret_cast<const Four*>(scales + channel)).floats();
-  return values.each([&](float value, int j) { return value * own.at[j % 4]; });
-}
 
 }  // namespace course::product

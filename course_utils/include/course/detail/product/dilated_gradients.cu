@@ -1,6 +1,7 @@
 // The gradients of x + conv(gelu(layernorm(x))) on Hopper, for any sizes and types.
 //
-// In float32, the input's gradient is a product in TF32, and the weight's one in scaled float16.
+// In float32, the input's gradient is a product in TF32, and the weight's one in scaled float16
+// or split bfloat16.
 #include <course/detail/passes/norm_gradients.cuh>
 #include <course/detail/product/channel_scales.cuh>
 #include <course/detail/product/kernel.cuh>
@@ -22,12 +23,19 @@ struct Backward {
       : norm(norm),
         to_inputs{norm.N, norm.L, norm.C, norm.C, K, dilation},
         to_weights(norm.N, norm.C, norm.L, K, dilation, scratch),
-        scales(norm, scratch) {
+        scales(norm, K, dilation, scratch) {
     to_inputs.take_activations(scratch), to_inputs.take_weights(scratch);
-    scratch.take(to_inputs.out, size_t(norm.N) * norm.C * norm.L);
-    to_weights.inputs.take(scratch, norm.N);
-    to_weights.outputs.rows = to_inputs.rows;  // in 16 bits, one copy of dout serves both
-    if (IS_FLOAT32) to_weights.outputs.take(scratch, norm.N);
+    to_weights.inputs.values.take(scratch, norm.N);
+    to_weights.has_remainders = scales.is_split;
+    if (IS_FLOAT32) {
+      to_weights.outputs.values.take(scratch, norm.N);
+      to_weights.inputs.remainders.take(scratch, norm.N);
+      to_weights.outputs.remainders.take(scratch, norm.N);
+      to_inputs.out = (Number*)to_weights.inputs.remainders.rows;  // once both have been used
+    } else {
+      to_weights.outputs.values.rows = to_inputs.rows;  // one copy of dout serves both
+      scratch.take(to_inputs.out, size_t(norm.N) * norm.C * norm.L);
+    }
     scratch.take(of_tiles, size_t(bias_shares().rows) * norm.C);
   }
 
@@ -52,22 +60,23 @@ __global__ void __launch_bounds__(passes::THREADS) summarise(const __grid_consta
   wait_for_previous_kernel();
   const int job = int(blockIdx.x) - b.norm.N;
   if (job >= 0) return b.scales.choose(job);
-  b.norm.summarise(blockIdx.x);
+  const float reach = b.norm.summarise(blockIdx.x);
+  if (IS_FLOAT32 && threadIdx.x == 0) b.scales.allow_for(reach);
 }
 
 __global__ void __launch_bounds__(passes::THREADS) activate(const __grid_constant__ Backward b) {
   b.norm.activate([&](int sample, int position, int channel, passes::Values values) {
-    b.to_weights.inputs.store<Operand>(sample, position, channel,
-                                       scaled(values, b.scales.of_activations, channel));
+    b.to_weights.inputs.store(sample, position, channel, values, b.scales.of_activations,
+                              b.to_weights.uses_remainders());
   });
 }
 
 __global__ void __launch_bounds__(passes::THREADS) turn(const __grid_constant__ Backward b) {
   wait_for_previous_kernel();
   let_next_kernel_start();
+  const bool is_split = b.to_weights.uses_remainders();
   auto store = [&](int sample, int position, int channel, passes::Values values) {
-    const passes::Values narrowed = scaled(values, b.scales.of_dout, channel);
-    b.to_weights.outputs.store<Operand>(sample, position, channel, narrowed);
+    b.to_weights.outputs.store(sample, position, channel, values, b.scales.of_dout, is_split);
     if (IS_FLOAT32) b.to_inputs.activations().store<Number>(sample, position, channel, values);
   };
   passes::turn(b.dout, b.norm.N, b.norm.C, b.norm.L, blockIdx.x, b.of_tiles, store);
@@ -84,7 +93,7 @@ __global__ void __launch_bounds__(passes::THREADS)
   b.to_weights.shares().add_up(job, [&](unsigned i, float sum) {
     const unsigned input = i % passes::padded(C), row = i / passes::padded(C), output = row / K;
     if (input >= C) return;
-    if (IS_FLOAT32) {
+    if (IS_FLOAT32 && !b.to_weights.uses_remainders()) {
       sum = sum * undoing(b.scales.of_activations[input]) * undoing(b.scales.of_dout[output]);
     }
     narrow(b.dweight[(output * C + input) * K + row % K], sum);
