@@ -49,6 +49,7 @@ class Launch:
     skips_waits: bool
     takes_work_from_counter: bool
     doubt: Line | None  # where it goes by data that were not computed
+    flag: Line | None  # where it goes one of two ways, by one such word
     branch: Line | None  # where it branches by such data, if only by floats
     retries: Line | None  # where it updates global memory by a loop of atomicCAS
     busy: dict[Limit, float]  # each unit's share of the time, on the busiest SM
@@ -65,7 +66,7 @@ class Launch:
             Cause(c["name"], line_at(c["places"]), c["left"], c["amount"], c["count"], c["warps"])
             for c in given["causes"]
         ]
-        places = ("doubt", "branch", "retries")
+        places = ("doubt", "flag", "branch", "retries")
         lines = {key: line_at(given[key]) for key in places if given[key] is not None}
         busy = {Limit[unit]: share for unit, share in given["busy"].items()}
         fields: dict[str, Any] = {**given, **lines, "causes": causes, "busy": busy}

@@ -42,7 +42,7 @@ class _Pass:
         """How many come before the last use of data that sampling left uncomputed."""
         count = depended_on = 0
         for part in self.parts:
-            if part.doubt if isinstance(part, Launch) else part.hands_on_unfinished:
+            if (part.doubt or part.flag) if isinstance(part, Launch) else part.hands_on_unfinished:
                 depended_on = count
             count += isinstance(part, Launch)
         is_for_other_reasons = self.error and self.error.reason in (*INCONCLUSIVE, Reason.REFUSED)
@@ -157,6 +157,11 @@ def _doubts(taken: _Pass, in_operators: float) -> Iterator[str]:
             yield (
                 f"In {part.name}, {part.doubt.place or 'an address or a branch'} goes by {values} "
                 "that were too many to compute. This estimate cannot be trusted."
+            )
+        elif part.flag:
+            yield (
+                f"In {part.name}, {part.flag.place or 'a line'} goes by a flag that comes from too "
+                "many values to compute. Only the way that it took here is priced."
             )
         elif part.retries:
             yield (

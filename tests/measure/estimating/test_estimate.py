@@ -137,6 +137,24 @@ __global__ void queue_kernel(const float* x, float* out, int* next, int tiles) {
 void queue(const float* x, float* out, int* next, int n) {
   queue_kernel<<<528, 256>>>(x, out, next, n / 256);
 }
+
+template <bool AS_COUNT>
+__global__ void by_word_kernel(const int* word, float* out) {
+  const int i = blockIdx.x * 256 + threadIdx.x;
+  if (AS_COUNT ? i < *word : *word != 0) out[i] = work(i, 100);
+}
+void by_word(const int* word, float* out, int n, bool as_count) {
+  (as_count ? by_word_kernel<true> : by_word_kernel<false>)<<<n / 256, 256>>>(word, out);
+}
+
+// Sums in one long chain, and then as many that wait for memory too.
+__global__ void two_phases_kernel(const float* x, float* out) {
+  float v = work(threadIdx.x, 10000);
+#pragma unroll 1
+  for (int k = 0; k < 2000; k++) v += x[k * 2048 + blockIdx.x * 256 + threadIdx.x];
+  out[blockIdx.x * 256 + threadIdx.x] = v;
+}
+void two_phases(const float* x, float* out) { two_phases_kernel<<<8, 256>>>(x, out); }
 """
 
 
@@ -287,6 +305,77 @@ def test_an_earlier_launch_runs_whole_if_addresses_come_from_it(kernels, x):
 def test_it_says_so_if_that_launch_is_too_large(kernels, x):
     result = estimate(gathered(kernels, 1 << 20, 2000), x)
     assert any("gather_kernel" in doubt and "cannot be trusted" in doubt for doubt in result.doubts)
+
+
+@pytest.mark.parametrize(
+    ("as_count", "words"), [(False, "Only the way that it took"), (True, "cannot be trusted")]
+)
+def test_an_uncomputed_flag_leaves_less_doubt_than_an_uncomputed_count(kernels, x, as_count, words):
+    def step(x):
+        index = torch.zeros(1 << 20, dtype=torch.int32, device=x.device)
+        kernels.shuffle(index, len(index), len(x), 2000)
+        kernels.by_word(index, x, len(x), as_count)
+
+    (doubt,) = estimate(step, x).doubts
+    assert "by_word_kernel" in doubt and words in doubt
+
+
+def test_a_long_kernel_takes_as_long_after_many_short_ones(kernels, x):
+    def step(x, out):
+        for _ in range(9):
+            kernels.scale(out, out, 256)
+        kernels.two_phases(x, out)
+        kernels.two_phases(x.clone(), out)
+
+    alone, launches = (
+        time_of(kernels.two_phases, x, x.clone()),
+        estimate(step, x, x.clone()).launches,
+    )
+    late = [launch.microseconds for launch in launches if launch.name == "two_phases_kernel"]
+    assert late == pytest.approx([alone, alone], rel=0.05)
+
+
+GRID_SYNC = """#include <cooperative_groups.h>
+__global__ void kernel(float* x) {
+  x[blockIdx.x * 256 + threadIdx.x] = 1;
+  cooperative_groups::this_grid().sync();
+  for (int k = 0; k < 20000; k++) x[blockIdx.x * 256 + threadIdx.x] += k;
+}
+void twice(float* x) {
+  void* arguments[] = {&x};
+  for (int i = 0; i < 2; i++) cudaLaunchCooperativeKernel((void*)kernel, 132, 256, arguments);
+}"""
+
+
+def test_an_earlier_launchs_grid_barrier_casts_no_doubt(cuda, x):
+    (doubt,) = estimate(cuda(GRID_SYNC).twice, x).doubts
+    assert "keep pace" in doubt
+
+
+OFFSET_COPIES = """#include <course/mbarrier.cuh>
+using namespace course;
+template <bool IS_LOADED>
+__global__ void kernel(const float* x, const int* offset, float* out) {
+  __shared__ __align__(16) float tile[4096];
+  __shared__ Barrier full;
+  set_up(full, 1);
+  const int start = IS_LOADED ? *offset : 0;
+  for (int k = 0; k < 1024; k++) {
+    arrive_expecting(full, sizeof tile);
+    copy_bulk(tile, x + start + (k * 8 + blockIdx.x % 8) * 4096, sizeof tile, full);
+    wait(full, k);
+    out[blockIdx.x] += tile[0];
+  }
+}
+void copies(const float* x, const int* offset, float* out, bool is_loaded) {
+  (is_loaded ? kernel<true> : kernel<false>)<<<1056, 1>>>(x, offset, out);
+}"""
+
+
+def test_bulk_copies_at_a_loaded_offset_are_no_random_gather(cuda):
+    arguments = torch.zeros(1 << 25), torch.zeros(1, dtype=torch.int32), torch.zeros(1056)
+    loaded, known = (time_of(cuda(OFFSET_COPIES).copies, *arguments, it) for it in (True, False))
+    assert loaded == pytest.approx(known, rel=0.05)
 
 
 def test_the_first_block_is_not_taken_to_empty_a_queue_alone(kernels, x):

@@ -107,7 +107,7 @@ void run_for_estimate(const Kernel& kernel, const Configuration& launch, const R
       launch.is_cooperative && taken.is_whole ? blocks : launch.cluster.volume();
   cluster.blocks.resize(together);
   const bool is_one_wave = blocks <= kMultiprocessors * launch.resident;
-  run_sample(taken, blocks, together, is_one_wave,
+  run_sample(taken, kernel, blocks, together, is_one_wave,
              [&](uint64_t first) { run_sampled_cluster(first, entry); });
   running = {};
   estimate_launch(kernel, launch, taken);

@@ -19,7 +19,9 @@ enum Mark : uint8_t {
   kUnfinished = 2,
   kUnfinishedInteger = 4,
   kCounted = 8,
-  kLoadedInteger = 16
+  kLoadedInteger = 16,
+  kOneWord = 32,  // the same for all lanes, and mixed with nothing but constants since
+  kFlag = 64,     // it comes from a comparison of such a word, which was unfinished
 };
 
 std::set<std::pair<uintptr_t, uintptr_t>> unfinished;  // from, and up to
@@ -43,10 +45,15 @@ class Follower {
       const Op& op = sample_.ops.all[event.op];
       uint8_t mark = 0;
       for (const uint32_t source : op.sources) mark |= marks[source];
+      if (op.sources.size() != 1) mark &= ~kOneWord;
+      if (mark & kOneWord && mark & kUnfinishedInteger && Spelling{op.in->name}.is({"setp"})) {
+        mark = (mark & ~(kOneWord | kUnfinished | kUnfinishedInteger)) | kFlag;
+      }
+      if (op.kind == Kind::kBranch && mark & kFlag && !found.flag) found.flag = op.in;
       if (op.kind == Kind::kBranch && mark & kUnfinishedInteger) found.doubt = op.in;
       if (op.kind == Kind::kBranch && mark & kUnfinished) found.branch = op.in;
-      if (event.detail) mark = access(op, block_.requests[event.detail], mark, marks);
-      if (op.is_floating) mark &= ~(kUnfinishedInteger | kCounted | kLoadedInteger);
+      if (event.detail) mark = access(op, event, mark & ~kOneWord, marks);
+      if (op.is_floating) mark &= ~(kUnfinishedInteger | kCounted | kLoadedInteger | kFlag);
       const bool is_by_float = (mark & (kLoaded | kUnfinished)) == kLoaded && !op.skips_slow_path;
       found.loops_by_data |=
           op.bounds_loop && (mark & kLoadedInteger || is_by_float) && !op.in->wait;
@@ -60,10 +67,12 @@ class Follower {
   Dependence found;
 
  private:
-  uint8_t access(const Op& op, const Request& request, uint8_t of_sources,
+  uint8_t access(const Op& op, TraceEvent event, uint8_t of_sources,
                  const std::vector<uint8_t>& marks) {
+    const Request& request = block_.requests[event.detail];
     const uint8_t of_address = op.address < 0 ? 0 : marks[op.address];
     if (of_address & kUnfinished) found.doubt = op.in;
+    if (of_address & kFlag && !found.flag) found.flag = op.in;
     if (request.space != Space::kGlobal) {
       const bool is_plain = op.kind == Kind::kStore && request.only_word >= 0;
       if (is_plain) of_words_[request.only_word] = of_sources;
@@ -72,11 +81,13 @@ class Follower {
     }
     const uint32_t array = block_.lines[request.first_line].array;
     if (op.swaps || (op.is_in_loop && Spelling{op.in->name}.has({"cas"}))) found.retries = op.in;
-    if (of_address & kLoaded) found.gathered.insert(array);
+    // A bulk copy moves a whole run of lines, wherever that starts.
+    if (of_address & kLoaded && op.kind != Kind::kBulkLoad) found.gathered.insert(array);
     found.takes_ticket |= op.kind == Kind::kLoad && of_address & kCounted;
     if (op.kind == Kind::kAsyncCopy || op.kind == Kind::kBulkLoad) on_chip_ |= of_arrays_[array];
-    const bool counts = op.kind == Kind::kAtomic && op.in->is_result_used && !op.in->wait;
-    return counts ? kCounted : of_arrays_[array];
+    if (op.in->wait) return 0;  // whatever it finds, the other blocks are taken to keep pace
+    if (op.kind == Kind::kAtomic && op.in->is_result_used) return kCounted;
+    return of_arrays_[array] | (event.lanes > 1 && request.bytes <= 4 ? kOneWord : 0);
   }
 
   const Sample& sample_;

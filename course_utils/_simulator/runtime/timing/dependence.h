@@ -10,6 +10,7 @@ namespace sim {
 struct Dependence {
   std::set<uint32_t> gathered;           // the arrays whose addresses come from data
   const Instruction* doubt = nullptr;    // an address or a branch that comes from unfinished data
+  const Instruction* flag = nullptr;     // one that comes only from a test of one unfinished word
   const Instruction* branch = nullptr;   // any that comes from unfinished data, if only by floats
   const Instruction* retries = nullptr;  // an atomic that other blocks can make try again
   bool loops_by_data = false;            // as over the rows of a sparse matrix

@@ -24,8 +24,19 @@ bool is_on;
 unsigned launches_so_far, launches_to_run_whole;
 std::string estimated_launches;
 
-// A step may launch one kernel many times, and each would be found to have the same faults.
-std::map<std::pair<const Kernel*, uint64_t>, std::string> known_causes;
+// A step may launch one kernel many times. Each would be found to have the same faults, and only the
+// first is sure to be traced in depth.
+struct FirstLaunch {
+  Duration duration;
+  double length;
+  std::string causes;
+};
+std::map<std::pair<const Kernel*, uint64_t>, FirstLaunch> first_launches;  // by their blocks too
+
+bool is_cut_short(const BlockTrace& block) {
+  return std::ranges::any_of(
+      block.warps, [](const WarpTrace& warp) { return warp.length > warp.events.size(); });
+}
 
 bool writes(const Sample& sample) {
   bool found = false;
@@ -33,8 +44,7 @@ bool writes(const Sample& sample) {
     sample.for_each_line(block, [&](const Op& op, const Request&, Line) {
       found |= op.stores() || op.kind == Kind::kAtomic;
     });
-    // A trace that was cut short may lack its stores.
-    for (const WarpTrace& warp : block.warps) found |= warp.length > warp.events.size();
+    found |= is_cut_short(block);  // and may lack its stores
     if (found) break;
   }
   return found;
@@ -53,6 +63,9 @@ std::string json_busy(const Outcome& outcome) {
 }  // namespace
 
 double share_of_effort() { return launches_so_far < 4 ? 1 : 0.15; }
+bool has_been_estimated(const Kernel& kernel, uint64_t blocks) {
+  return first_launches.contains({&kernel, blocks});
+}
 bool is_estimating() { return is_on; }
 bool must_run_whole() { return launches_so_far < launches_to_run_whole; }
 
@@ -65,9 +78,14 @@ void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sa
   const bool is_counted_out = dependence.takes_work_from_counter && !sample.is_whole;
   const ArrayTraffic traffic = traffic_of(sample, dependence, occupancy.blocks, at_once);
   const Workload workload = {sample, traffic, occupancy, is_counted_out};
-  const Duration duration = duration_of(workload, kEffort * share_of_effort());
-  std::string& causes = known_causes[{&kernel, occupancy.blocks}];
-  if (causes.empty()) causes = json_causes(workload, duration);
+  Duration duration = duration_of(workload, kEffort * share_of_effort());
+  FirstLaunch& first = first_launches[{&kernel, occupancy.blocks}];
+  if (first.causes.empty()) {
+    first = {duration, sample.mean.length, json_causes(workload, duration)};
+  } else if (is_cut_short(longest) && first.length > sample.most_events) {
+    duration = first.duration;
+    duration.microseconds *= sample.mean.length / first.length;
+  }
 
   remember_arrays(sample, traffic);
   for (size_t array = 0; !sample.is_whole && array < sample.arrays.size(); array++) {
@@ -99,10 +117,11 @@ void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sa
   std::string items = R"("name": )" + json_string(kernel.name);
   for (const auto& [name, value] : figures) append_item(items, text(R"("%s": %.12g)", name, value));
   append_item(items, R"("doubt": )" + json_line_of(dependence.doubt));
+  append_item(items, R"("flag": )" + json_line_of(dependence.flag));
   append_item(items, R"("branch": )" + json_line_of(dependence.branch));
   append_item(items, R"("retries": )" + json_line_of(dependence.retries));
   append_item(items, R"("busy": )" + json_busy(duration.outcome));
-  add_estimate("{" + items + R"(, "causes": )" + causes + "}");
+  add_estimate("{" + items + R"(, "causes": )" + first.causes + "}");
   launches_so_far++;
 }
 
@@ -130,7 +149,7 @@ SIM_EXPORT void sim_set_estimating(bool estimates, unsigned whole) {
   launches_to_run_whole = whole;
   forget_unfinished();
   forget_arrays();
-  known_causes.clear();
+  first_launches.clear();
 }
 
 SIM_EXPORT const char* sim_take_estimates() {

@@ -110,9 +110,11 @@ void take_blocks(Sample& sample, uint64_t blocks, uint64_t together, bool is_one
 
 }  // namespace
 
-void run_sample(Sample& sample, uint64_t blocks, uint64_t together, bool is_one_wave,
-                const std::function<void(uint64_t)>& run) {
-  sample.most_events = share_of_effort() < 1 ? kMostEventsLater : kMostEvents;
+void run_sample(Sample& sample, const Kernel& kernel, uint64_t blocks, uint64_t together,
+                bool is_one_wave, const std::function<void(uint64_t)>& run) {
+  // A step's one long kernel may come after many short ones.
+  sample.most_events =
+      share_of_effort() < 1 && has_been_estimated(kernel, blocks) ? kMostEventsLater : kMostEvents;
   take_blocks(sample, blocks, together, is_one_wave, run);
   sample.mean = mean_size(sample);
   std::vector<double> runs(sample.ops.all.size());
