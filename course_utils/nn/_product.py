@@ -8,8 +8,11 @@ from torch import Tensor
 from course_utils.nn._channels_last import is_true_float32, passes
 from course_utils.nn._kernels import MULTIPROCESSORS, has_hopper
 
-# Outputs by positions, and an H100's cycles for one tap of 64 channels in such a tile
-_TILES = {(128, 256): 1100, (128, 128): 600, (64, 256): 620, (64, 128): 380}
+# Outputs by positions, and an H100's cycles for one tap of 64 channels in such a tile. The lines go
+# through the times at 128 and 256 positions.
+_TILES = {(128, length): 100 + 3.9 * length for length in range(256, 96, -32)} | {
+    (64, length): 140 + 1.875 * length for length in range(256, 0, -64)
+}
 
 
 def suits_product(x: Tensor, weight: Tensor, dilation: int = 1) -> bool:
@@ -43,6 +46,7 @@ def gradient_span(outputs: int) -> str:
 def _best_tile(N: int, L: int, outputs: int, inputs: int, taps: int) -> tuple[int, int]:
     def cycles(tile: tuple[int, int]) -> float:
         waves = -(-N * -(-outputs // tile[0]) * -(-L // tile[1]) // MULTIPROCESSORS)
-        return waves * (inputs / 64 * taps * _TILES[tile] + tile[0] * tile[1] / 8 + 1000)
+        pieces = -(-tile[0] * tile[1] // (128 * 64))  # of the epilogue
+        return waves * (inputs / 64 * taps * _TILES[tile] + 1000 * (pieces + 1))
 
     return min(_TILES, key=cycles)

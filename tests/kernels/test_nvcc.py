@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from course_utils import nn
 from course_utils._build.sources import Recipe, gather
 from course_utils._host import toolchain
 from course_utils._host.settings import HEADERS
@@ -52,4 +53,15 @@ def test_it_compiles(assert_nvcc_compiles, architectures, text):
         architectures = architectures[:1]  # what the oldest card takes, the others do
     targets = [f"-gencode=arch=compute_{name},code=sm_{name}" for name in architectures]
     flags = [f"-I{HEADERS}", "-Werror=all-warnings", *targets]
+    assert_nvcc_compiles(text, flags, texts, output="-fatbin")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tile", nn._product._TILES, ids=str)
+def test_no_tile_of_the_product_spills(assert_nvcc_compiles, tile):
+    text = f"#define TILE_OUTPUTS {tile[0]}\n#define TILE_LENGTH {tile[1]}\n"
+    text += "#include <course/detail/product/dilated.cu>"
+    texts = [source.text for source in gather(Recipe("cell", cuda=text))]
+    strict = "-Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error"
+    flags = [f"-I{HEADERS}", "-gencode=arch=compute_90a,code=sm_90a", strict]
     assert_nvcc_compiles(text, flags, texts, output="-fatbin")

@@ -63,7 +63,7 @@ def test_any_shape(launches, kind, shape, others, dtype):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("tile", [(128, 256), (128, 128), (64, 256)], ids=str)
+@pytest.mark.parametrize("tile", nn._product._TILES, ids=str)
 @pytest.mark.parametrize(
     ("kind", "shape", "others", "dtype"),
     [
@@ -73,7 +73,7 @@ def test_any_shape(launches, kind, shape, others, dtype):
     ],
     ids=["dilated in float16", "dilated", "separable"],
 )
-def test_the_larger_tiles(launches, monkeypatch, tile, kind, shape, others, dtype):
+def test_every_tile(launches, monkeypatch, tile, kind, shape, others, dtype):
     monkeypatch.setattr(nn._product, "_best_tile", lambda *_: tile)
     assert_right(launches, *pair(kind, shape, others, dtype))
 

@@ -54,7 +54,8 @@ struct ToChannelsLast : Share {
 template <bool ADD>
 struct ToChannelsFirst : Share {
   using Numbers = Vector<Number, LANE_POSITIONS>;
-  static constexpr int PER_ROW = PIECE / 32 / LANE_POSITIONS, PIECES = COLUMNS / PIECE;
+  static constexpr int PER_ROW = PIECE / 32 / LANE_POSITIONS,
+                       PIECES = (COLUMNS + PIECE - 1) / PIECE;
   // Pieces of the residual that are loaded ahead, into 64 registers.
   static constexpr int AHEAD =
       std::min(PIECES, sizeof(Numbers) == 4 && LANE_POSITIONS == 2 ? 4 : 2);
@@ -117,6 +118,7 @@ struct ToChannelsFirst : Share {
     for (int piece = 0; piece < PIECES; piece++) {
 #pragma unroll
       for (int i = 0; i < PIECE / 4; i++) {
+        if (piece * PIECE + 4 * i >= COLUMNS) continue;
         const float* pair = &sums[piece * PIECE / 2 + 2 * i];
         auto branch = [&](float sum) {
           return ADD ? sum * undoing(output_scales[i % 2]) * undoing(sample_scale) +

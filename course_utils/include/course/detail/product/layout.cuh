@@ -85,8 +85,13 @@ struct Tile {
   }
 };
 
-using Windows = Ring<Row[8 + LENGTH + HALO], LENGTH == 256 ? 3 : 4>;
-using Taps = Ring<Weights[OUTPUTS / 64], (LENGTH == 256 ? 4 : 5) * 128 / OUTPUTS>;
+using Window = Row[8 + LENGTH + HALO];
+using Tap = Weights[OUTPUTS / 64];
+
+// The rings have the shared memory that `pieces` leaves, and the windows up to two thirds of it.
+constexpr int RING_BYTES = 187 << 10, WINDOW_SLOTS = RING_BYTES * 2 / 3 / sizeof(Window);
+using Windows = Ring<Window, WINDOW_SLOTS>;
+using Taps = Ring<Tap, (RING_BYTES - WINDOW_SLOTS * sizeof(Window)) / sizeof(Tap)>;
 
 struct Shared {
   alignas(1024) Taps taps;
