@@ -12,10 +12,10 @@ from course_utils.nn._kernels import C_TYPES, kernels, new_scratch
 from course_utils.nn._recompute import gradients
 from course_utils.nn._routing import needs_op, suits_backward_kernels
 
-_NUMBER = {dtype: f"-DNUMBER={name}" for dtype, name in C_TYPES.items()}
 # Flushing values under 1e-38 saves three instructions on each, which shows with 16-bit numbers.
-_FORWARD_FLAGS = {
-    dtype: (flag, f"-ftz={str(dtype.itemsize == 2).lower()}") for dtype, flag in _NUMBER.items()
+_FLAGS = {
+    dtype: (f"-DNUMBER={name}", f"-ftz={str(dtype.itemsize == 2).lower()}")
+    for dtype, name in C_TYPES.items()
 }
 # torch.compile moves convolutions to channels-last, and would otherwise turn x back for these ops.
 _ANY_LAYOUT = (torch.Tag.flexible_layout,)
@@ -89,7 +89,7 @@ def _forward_launch(
     is_aligned: bool,
 ) -> tuple[Any, int, tuple[int, ...]]:
     """The launcher, its bytes of scratch and its sizes, which take longer than a small kernel."""
-    flags: tuple[str, ...] = _FORWARD_FLAGS[dtype]
+    flags: tuple[str, ...] = _FLAGS[dtype]
     if is_plain and dtype == torch.float32 and not is_channels_last:
         flags += ("-DPLAIN_LAYER=true",)  # which is lesson 04's build
     library, sizes = (
@@ -153,7 +153,7 @@ def backward(
     of_parameters: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The gradients of x, the weight and the bias. The last two are empty unless asked for."""
-    library = kernels(x.device, "detail/groupnorm/module_backward.cu", _NUMBER[x.dtype])
+    library = kernels(x.device, "detail/groupnorm/module_backward.cu", *_FLAGS[x.dtype])
     layout, sizes = layout_of(x), _sizes(x.shape, statistics.shape[1])
     dx, dweight, dbias = _new_gradients(dy, x, weight, bias, statistics, of_parameters)
     library.groupnorm_backward.run_here(

@@ -93,6 +93,19 @@ def test_any_shape_type_and_layout(launches, shape, groups, channels_last, dtype
     assert results["out"].stride() == results["x"].stride() == x.stride()
 
 
+@pytest.mark.slow
+def test_a_group_so_long_that_a_warp_takes_several_pieces(launches):
+    assert_right(launches, *pair(3, 1), *(drawn((1, 3, 360_001)) for _ in range(2)))
+
+
+def test_a_nan_with_every_bit_set_spoils_only_its_own_group(launches):
+    (module, _), x, dy = pair(6, 2), *(drawn((1, 6, 33_000)) for _ in range(2))
+    expected = output_and_gradients(module, x, dy)["x"]
+    dy.view(torch.int32)[0, 1] = -1
+    found = output_and_gradients(module, x, dy)["x"]
+    assert found[0, :3].isnan().all() and found[0, 3:].equal(expected[0, 3:])
+
+
 @pytest.mark.parametrize("channels_last", [False, True])
 @pytest.mark.parametrize(
     ("scale", "offset", "options"),

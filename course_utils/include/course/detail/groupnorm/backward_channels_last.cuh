@@ -1,4 +1,4 @@
-// The backward pass on [N, HW, C], tile by tile.
+// The backward pass on [N, HW, C], tile by tile. Its second pass runs backwards, to find in L2 what was read last.
 #pragma once
 
 #include <course/detail/groupnorm/channels_last_tile.cuh>
@@ -55,7 +55,10 @@ template <class Tile>
 void launch_tiles(Pass<typename Tile::Number> p, cudaStream_t stream) {
   p.channel_parts = Tile::stretches(p.layer);
   const int blocks = Tile::blocks(p.layer);
-  in_two_passes(tile_by_tile<Tile, false>, tile_by_tile<Tile, true>, blocks, p, stream);
+  launch(tile_by_tile<Tile, false>, blocks, THREADS, 1, true, stream, p);
+  launch(summarise<typename Tile::Number>, p.layer.C + p.layer.N * p.layer.G, THREADS, 1, true,
+         stream, p);
+  launch(tile_by_tile<Tile, true>, blocks, THREADS, 1, true, stream, p);
 }
 
 template <class Number>

@@ -83,13 +83,4 @@ __global__ void __launch_bounds__(THREADS) summarise(Pass<Number> p) {
   if (p.dbiases) narrow(p.dbiases[channel], sums.dz);
 }
 
-// `finish` reads x and dy again. It should run backwards, to find in L2 what was read last.
-template <class Number>
-void in_two_passes(void (*measure)(Pass<Number>), void (*finish)(Pass<Number>), int blocks,
-                   const Pass<Number>& p, cudaStream_t stream) {
-  launch(measure, blocks, THREADS, 1, true, stream, p);
-  launch(summarise<Number>, p.layer.C + p.layer.N * p.layer.G, THREADS, 1, true, stream, p);
-  launch(finish, blocks, THREADS, 1, true, stream, p);
-}
-
 }  // namespace course::groupnorm::backward

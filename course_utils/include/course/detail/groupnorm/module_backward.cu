@@ -6,8 +6,14 @@
 // No kernel leaves more than one part for every 128 positions of a channel.
 static size_t most_parts(int N, int C, int HW) { return size_t(N) * C * course::parts_of(HW, 128); }
 
+// The contiguous pass keeps its partials where the other keeps each group's means.
+static size_t most_slices(int N, int C, int HW, int G) {
+  return most_parts(N, C, HW) / course::groupnorm::WARPS + size_t(N) * G;
+}
+
 size_t backward_scratch_bytes(int N, int C, int HW, int G) {
-  return (most_parts(N, C, HW) + size_t(N) * G) * sizeof(course::groupnorm::backward::Sums);
+  return (most_parts(N, C, HW) + most_slices(N, C, HW, G) + 1) *
+         sizeof(course::groupnorm::backward::Sums);
 }
 
 // `statistics` is what groupnorm_forward left. x, dy and dx have one layout, and are not empty.
@@ -23,5 +29,5 @@ void groupnorm_backward(const void* x, const void* weight, const void* bias, voi
       layer, (const NUMBER*)dy,           (NUMBER*)dx, (NUMBER*)dweight, (NUMBER*)dbias,
       parts, parts + most_parts(N, C, HW)};
   if (is_channels_last) return backward::channels_last(p, stream);
-  backward::contiguous(p, stream);
+  backward::contiguous(p, (backward::Partial*)p.means, stream);
 }
