@@ -18,26 +18,26 @@ __device__ inline unsigned long long swizzled(const void* row, int skip, int row
 
 // The names of that many sums in the instruction, and their constraints.
 #define COURSE_NAMES_16 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
-#define COURSE_NAMES_32                                                               \
-  COURSE_NAMES_16                                                                     \
-      ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, " \
-      "%31"
-#define COURSE_NAMES_48                                                               \
-  COURSE_NAMES_32                                                                     \
-      ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, " \
-      "%47"
-#define COURSE_NAMES_64                                                               \
-  COURSE_NAMES_48                                                                     \
-      ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, " \
-      "%63"
-#define COURSE_NAMES_80                                                               \
-  COURSE_NAMES_64                                                                     \
-      ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, " \
-      "%79"
-#define COURSE_NAMES_96                                                               \
-  COURSE_NAMES_80                                                                     \
-      ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, " \
-      "%95"
+#define COURSE_NAMES_32                                                           \
+  COURSE_NAMES_16                                                                 \
+  ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, " \
+  "%31"
+#define COURSE_NAMES_48                                                           \
+  COURSE_NAMES_32                                                                 \
+  ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, " \
+  "%47"
+#define COURSE_NAMES_64                                                           \
+  COURSE_NAMES_48                                                                 \
+  ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, " \
+  "%63"
+#define COURSE_NAMES_80                                                           \
+  COURSE_NAMES_64                                                                 \
+  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, " \
+  "%79"
+#define COURSE_NAMES_96                                                           \
+  COURSE_NAMES_80                                                                 \
+  ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, " \
+  "%95"
 #define COURSE_NAMES_112                                                                     \
   COURSE_NAMES_96                                                                            \
   ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, " \
