@@ -112,8 +112,8 @@ def outside_dispatch_modes() -> Any:
     return _disable_current_modes()
 
 
-def has_dispatch_modes() -> bool:
-    return torch._C._len_torch_dispatch_stack() > 0
+def has_modes() -> bool:
+    return torch._C._len_torch_function_stack() > 0 or torch._C._len_torch_dispatch_stack() > 0
 
 
 def has_storage(tensor: torch.Tensor) -> bool:
@@ -124,8 +124,9 @@ def has_saved_tensor_hooks() -> bool:
     return bool(torch._C._autograd._top_saved_tensors_default_hooks(True))
 
 
-def is_tracing() -> bool:
-    return bool(torch._C._get_tracing_state())
+def is_tracing_or_dispatching() -> bool:
+    """Under torch.jit.trace, or a dispatch mode."""
+    return bool(torch._C._get_tracing_state()) or torch._C._len_torch_dispatch_stack() > 0
 
 
 def is_exporting() -> bool:
@@ -255,6 +256,15 @@ def as_written(kernel: Callable[..., Any]) -> Callable[..., Any]:
 def submodules(module: nn.Module) -> dict[str, nn.Module | None]:
     """Unlike named_children, it has a module that is there twice under both names."""
     return module._modules
+
+
+def weight_and_bias(layer: nn.Module) -> tuple[Any, Any]:
+    """Finding a parameter by its name takes as long as launching a kernel."""
+    parameters, attributes = layer._parameters, layer.__dict__
+    is_registered = "weight" in parameters and "bias" in parameters
+    if is_registered and "weight" not in attributes and "bias" not in attributes:
+        return parameters["weight"], parameters["bias"]
+    return layer.weight, layer.bias
 
 
 def is_called_its_own_way(layer: nn.Module) -> bool:

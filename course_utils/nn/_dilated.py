@@ -13,7 +13,7 @@ from course_utils.nn._convolutions import FusedLayer, is_as_built
 from course_utils.nn._dilated_passes import Layer, each_layer
 from course_utils.nn._kernels import MULTIPROCESSORS, has_hopper, kernels, scratch_bytes
 from course_utils.nn._routing import needs_gradients, require_one_device, wrong_shape
-from course_utils.nn._watching import is_plain, is_plain_tensor
+from course_utils.nn._watching import are_plain_tensors, is_plain
 
 
 class DilatedBlock(nn.Module):
@@ -57,7 +57,7 @@ def _convolution(channels: int, taps: int, dilation: int) -> nn.Conv1d:
 
 def _run(module: str, x: Tensor, norms: Iterable[Any], convs: Iterable[Any]) -> Tensor:
     layers = list(zip(norms, convs, strict=True))
-    if not (is_plain_tensor(x) and _are_as_built(layers)):
+    if not (are_plain_tensors(x) and _are_as_built(layers)):
         for norm, conv in layers:
             x = x + conv(F.gelu(norm(x)))
         return x

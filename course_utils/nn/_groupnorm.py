@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from course_utils._host.torch_internals import is_exporting
+from course_utils._host.torch_internals import is_exporting, weight_and_bias
 from course_utils.nn import _groupnorm_ops as ops
 from course_utils.nn._routing import (
     needs_gradients,
@@ -15,7 +15,7 @@ from course_utils.nn._routing import (
     suits_kernels,
     wrong_shape,
 )
-from course_utils.nn._watching import is_plain, is_plain_tensor
+from course_utils.nn._watching import are_plain_tensors, is_plain
 
 
 class GroupNormSiLU(nn.Module):
@@ -29,7 +29,7 @@ class GroupNormSiLU(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         norm = self.norm
-        if is_plain(norm, nn.GroupNorm) and is_plain_tensor(x):
+        if is_plain(norm, nn.GroupNorm) and are_plain_tensors(x):
             if x.dim() < 2 or x.shape[1] != norm.num_channels:
                 raise wrong_shape(x, "GroupNormSiLU", "N", norm.num_channels, "...")
             require_one_device("GroupNormSiLU", x, norm.weight, norm.bias)
@@ -41,8 +41,7 @@ class GroupNormSiLU(nn.Module):
 
 def norm_silu(norm: nn.GroupNorm, x: Tensor) -> Tensor | None:
     """None if no kernel takes these tensors."""
-    weight: Tensor | None = norm.weight
-    bias: Tensor | None = norm.bias
+    weight, bias = weight_and_bias(norm)
     groups, shape, device = norm.num_groups, x.shape, x.device
     if len(shape) < 2 or shape[1] % groups or not suits_kernels(x):
         return None

@@ -62,12 +62,14 @@ def forward(
     eps: float,
     statistics: Tensor | None = None,
 ) -> Tensor:
-    layout, shape = layout_of(x), x.shape
-    is_channels_last = layout != torch.contiguous_format
-    if is_channels_last and shape[1] > _WIDEST_SLAB * groups:
-        out = forward(x.contiguous(), weight, bias, groups, eps, statistics)
-        return out.contiguous(memory_format=layout)
-    x = x.contiguous(memory_format=layout)
+    shape, is_channels_last = x.shape, False
+    if not x.is_contiguous():
+        layout = layout_of(x)
+        is_channels_last = layout != torch.contiguous_format
+        if is_channels_last and shape[1] > _WIDEST_SLAB * groups:
+            out = forward(x.contiguous(), weight, bias, groups, eps, statistics)
+            return out.contiguous(memory_format=layout)
+        x = x.contiguous(memory_format=layout)
     is_plain = weight is not None and bias is not None and statistics is None
     kind = x.device, x.dtype, is_channels_last, is_plain, x.data_ptr() % 16 == 0
     launcher, nbytes, sizes = _forward_launch(shape, groups, *kind)

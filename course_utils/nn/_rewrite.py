@@ -23,9 +23,9 @@ from course_utils.nn._pairs import Pair, pairs_in
 from course_utils.nn._source import Source, with_code
 from course_utils.nn._watching import (
     are_operators_watched,
+    are_plain_tensors,
     is_plain,
     is_plain_silu,
-    is_plain_tensor,
 )
 
 COMPILED_FROM = 2**23  # values
@@ -40,7 +40,7 @@ def _is_left_to_the_compiler(x: Tensor) -> bool:
 def _can_fuse(norm: Any, x: Any, activation: Any) -> bool:
     return (
         isinstance(x, Tensor)
-        and is_plain_tensor(x)
+        and are_plain_tensors(x)
         and not _is_left_to_the_compiler(x)
         and is_plain(norm, nn.GroupNorm)
         and is_plain_silu(activation)

@@ -6,9 +6,8 @@ from torch import Tensor, nn
 from course_utils._host.backend import backend
 from course_utils._host.errors import CourseError
 from course_utils._host.torch_internals import (
-    has_dispatch_modes,
     has_storage,
-    is_tracing,
+    is_tracing_or_dispatching,
     is_transformed,
 )
 from course_utils._run import worker
@@ -29,12 +28,9 @@ def suits_kernels(x: Tensor) -> bool:
 
 def needs_op(*tensors: Tensor | None) -> bool:
     """Whether anything is watching. If not, the op would only cost more time than the kernel."""
-    if torch.compiler.is_compiling() or is_tracing():
+    if torch.compiler.is_compiling() or is_tracing_or_dispatching():
         return True
-    for tensor in tensors:
-        if type(tensor) not in PLAIN_TYPES:
-            return True
-    return has_dispatch_modes()
+    return not set(map(type, tensors)).issubset(PLAIN_TYPES)
 
 
 def suits_backward_kernels(dy: Tensor) -> bool:

@@ -11,7 +11,7 @@ from course_utils.nn import _separable_passes
 from course_utils.nn._convolutions import FusedLayer, is_as_built
 from course_utils.nn._kernels import has_hopper, kernels, new_scratch, scratch_bytes
 from course_utils.nn._routing import require_one_device, wrong_shape
-from course_utils.nn._watching import is_plain, is_plain_tensor
+from course_utils.nn._watching import are_plain_tensors, is_plain
 
 
 class SeparableBlock(nn.Module):
@@ -28,7 +28,7 @@ class SeparableBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         convs = self.pointwise, self.depthwise, self.project_back
-        if not (is_plain_tensor(x) and _are_as_built(*convs)):
+        if not (are_plain_tensors(x) and _are_as_built(*convs)):
             branch: Tensor = self.project_back(F.gelu(self.depthwise(self.pointwise(x))))
             return x + branch
         C = self.pointwise.weight.shape[1]

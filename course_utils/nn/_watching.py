@@ -6,17 +6,20 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import nn
 
 from course_utils._host.torch_internals import (
     DEFAULT_DEVICE_MODULE,
     dispatch_modes,
     function_modes,
     has_hooks,
+    has_modes,
     has_saved_tensor_hooks,
     is_called_its_own_way,
     is_exporting,
+    weight_and_bias,
 )
+from course_utils.nn._routing import PLAIN_TYPES
 
 _OPERATORS: dict[type[nn.Module], str] = {
     nn.GroupNorm: "group_norm",
@@ -52,16 +55,19 @@ def is_plain(layer: Any, kind: type[nn.Module]) -> bool:
     """Whether calling it would run PyTorch's own operator on its parameters, and nothing else."""
     if is_altered(layer, kind) or has_hooks(layer):
         return False
-    return kind is nn.SiLU or (is_plain_tensor(layer.weight) and is_plain_tensor(layer.bias))
+    return kind is nn.SiLU or are_plain_tensors(*weight_and_bias(layer))
 
 
 def is_plain_silu(activation: Any) -> bool:
     return activation is _FUNCTIONS["silu"] or is_plain(activation, nn.SiLU)
 
 
-def is_plain_tensor(tensor: Any) -> bool:
+def are_plain_tensors(*tensors: Any) -> bool:
     """A subclass may redefine any operator. Those that torch.export traces with do not."""
-    return tensor is None or type(tensor) in (Tensor, nn.Parameter) or is_exporting()
+    for tensor in tensors:
+        if type(tensor) not in PLAIN_TYPES:
+            return is_exporting()
+    return True
 
 
 def are_operators_watched() -> bool:
@@ -70,11 +76,12 @@ def are_operators_watched() -> bool:
     A checkpoint fails unless both of its runs save the same tensors. Since a hook can come or go
     between the two, neither may be fused.
     """
-    if is_exporting():
+    if torch.compiler.is_compiling():
+        modes = [] if is_exporting() else function_modes()
+    elif torch.is_grad_enabled() and has_saved_tensor_hooks():
+        return True
+    elif has_modes():
+        modes = function_modes() + dispatch_modes()
+    else:
         return False
-    modes = function_modes()
-    if not torch.compiler.is_compiling():
-        if torch.is_grad_enabled() and has_saved_tensor_hooks():
-            return True
-        modes += dispatch_modes()
     return not all(type(mode).__module__.startswith(_HARMLESS_MODES) for mode in modes)
