@@ -88,6 +88,11 @@ ADVICE = {
         "Copies go from global to shared memory. load_matrices and wgmma read shared memory, and "
         "a Barrier lives there. A counter lives in global memory.",
     ),
+    "generic pointer": (
+        "out of bounds",
+        "An instruction with .shared takes an offset into shared memory, and a cast does not give "
+        "that. Convert the pointer with __cvta_generic_to_shared.",
+    ),
     "unwritten read": (
         "unwritten read",
         "Shared memory starts as rubbish. Write every element that will be read, with a zero "

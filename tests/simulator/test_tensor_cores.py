@@ -11,6 +11,8 @@ READY = f"{COPY} wait_for_copies<0>(); __syncthreads();"
 # Of the last tile, row 5 is never written.
 WRITE = "if (t != 29) tile[t] = {{7, 7, 7, 7}}; __syncthreads();"
 PARTLY = f"{WRITE} load_matrices(a, &tile[t]);"
+LOAD = 'asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(a[0]) : '
+START = 'asm volatile("cp.async.ca.shared.global [%0], [%1], 16;" :: '
 # statement: (reason, what the report says)
 FAULTS = {
     f"{COPY} x[t] = tile[t].words[3];": ("missing wait", "where it has started a copy"),
@@ -35,6 +37,9 @@ FAULTS = {
     "copy_async(from + t, from);": ("out of bounds", "not in its block's shared memory"),
     "Packet mine = {}; copy_async(&tile[t], &mine);": ("out of bounds", "not in global memory"),
     "load_matrices(a, from + t);": ("out of bounds", "not in its block's shared memory"),
+    f'{READY} {LOAD} "l"(tile + t));': ("out of bounds", "gives ldmatrix a generic pointer"),
+    f'{READY} {LOAD} "r"((unsigned)(size_t)tile));': ("out of bounds", "__cvta_generic_to_shared"),
+    f'{START} "l"(tile + t), "l"(from + t));': ("out of bounds", "cp.async a generic pointer"),
     "load_matrices(a, &tile[t]); x[t] = a[0];": ("unwritten read", "reads tile[0]"),
     f"{PARTLY} mma_f16(c, a, 0, 0); x[t] = c[0];": ("unwritten read", "reads tile[29]"),
     f"{PARTLY} if (a[3] == 5) x[t] = 1;": ("unwritten read", "reads tile[29]"),

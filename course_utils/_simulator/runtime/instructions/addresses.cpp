@@ -14,7 +14,7 @@ namespace {
 uint64_t same_address(uint64_t address) { return address; }
 uint64_t shared_to_generic(uint64_t address) { return kSharedWindow + int32_t(address); }
 uint64_t generic_to_shared(uint64_t generic) {
-  return is_near_shared(generic) ? uint32_t(generic) : kNotShared;
+  return is_near_shared(generic) ? shared_address(generic) : kNotShared;
 }
 
 void local_to_generic(const Instruction& in, Step& step) {
@@ -33,26 +33,37 @@ bool is_in_space(Mode mode, uint64_t generic) {
 
 // For the cluster's other blocks, isspacep.shared is false.
 bool is_in_own_shared(uint64_t generic) {
-  return is_near_shared(generic) && (uint32_t(generic) >> kSharedBlockShift) - 1 >= cluster_size();
+  return is_near_shared(generic) &&
+         (shared_address(generic) >> kSharedBlockShift) - 1 >= cluster_size();
+}
+
+// Without a space, mapa and getctarank take a generic address.
+uint64_t window_of(const Instruction& in) {
+  return Space(in.mode) == Space::kGeneric ? kSharedWindow : 0;
+}
+
+uint32_t address_in_cluster(const Instruction& in, const Step& step, int lane) {
+  const uint32_t address = read_lane(step, in.operands[1], lane) - window_of(in);
+  require_converted({step.warp, lane}, in, address);
+  return address;
 }
 
 void map_to_rank(const Instruction& in, Step& step) {
   for (int lane : EachLane{step.lanes}) {
-    const uint64_t address = read_lane(step, in.operands[1], lane);
+    const uint32_t within = address_in_cluster(in, step, lane) & kWithinBlock;
     const uint32_t rank = read_lane(step, in.operands[2], lane);
     if (rank >= cluster_size()) {
       fault("overrun", text("%s asks for block %u of a cluster of %u", who(step, lane).c_str(),
                             rank, cluster_size()));
     }
     const uint32_t block = rank == rank_in_cluster(*step.warp->block) ? 0 : rank + 1;
-    const uint64_t within = address & ~uint64_t(~kWithinBlock);
-    write_lane(step, in.operands[0], lane, within | block << kSharedBlockShift);
+    write_lane(step, in.operands[0], lane, window_of(in) + (within | block << kSharedBlockShift));
   }
 }
 
 void find_rank(const Instruction& in, Step& step) {
   for (int lane : EachLane{step.lanes}) {
-    const uint32_t block = uint32_t(read_lane(step, in.operands[1], lane)) >> kSharedBlockShift;
+    const uint32_t block = address_in_cluster(in, step, lane) >> kSharedBlockShift;
     write_lane(step, in.operands[0], lane, block ? block - 1 : rank_in_cluster(*step.warp->block));
   }
 }
@@ -76,7 +87,7 @@ Execute decode_space_test(Decoder& decoder) {
 }
 
 Execute decode_mapping(Decoder& decoder) {
-  decoder.take_space();
+  decoder.instruction.mode = uint32_t(decoder.take_space());
   const Type type = take_type_among(decoder, {Type::kU32, Type::kU64});
   if (decoder.opcode() == "getctarank") {
     take_operands(decoder, Type::kU32, {type});

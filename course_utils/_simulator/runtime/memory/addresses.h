@@ -6,8 +6,13 @@
 
 namespace sim {
 
-// No host has memory in either window.
-constexpr uint64_t kSharedWindow = uint64_t(1) << 56, kLocalWindow = uint64_t(2) << 56;
+// No host has memory in either window. As on a GPU, the low half of a pointer to shared memory is
+// not its shared address.
+constexpr uint32_t kUnconverted = 0xa0000000;
+constexpr uint64_t kSharedWindow = uint64_t(1) << 56 | kUnconverted;
+constexpr uint64_t kLocalWindow = uint64_t(2) << 56;
+
+inline uint32_t shared_address(uint64_t generic) { return generic - kSharedWindow; }
 
 // A pointer may stray below the window, and come back.
 inline bool is_near_shared(uint64_t generic) {

@@ -26,7 +26,7 @@ const SharedArray kReservedShared = {
 
 // The one that the address came from, even if it is far outside.
 Array shared_array_at(uint64_t generic, int& remote_rank) {
-  const uint32_t address = generic, block = address >> kSharedBlockShift;
+  const uint32_t address = shared_address(generic), block = address >> kSharedBlockShift;
   const bool names_block = block - 1 < cluster_size();
   remote_rank = names_block && !grid.is_cooperative ? block - 1 : -1;
   const int32_t within = names_block ? address & kWithinBlock : address;
@@ -76,10 +76,11 @@ Site describe_site(const Access& access, Thread thread, uint64_t generic, size_t
   const bool is_in_shared = is_near_shared(generic);
   const bool may_be_shared = access.space == Space::kShared || access.space == Space::kGeneric;
   const bool was_converted =
-      is_in_shared && uint32_t(generic - kNotShared + kSharedOffset) < 2 * kSharedOffset;
+      is_in_shared && shared_address(generic) - kNotShared + kSharedOffset < 2 * kSharedOffset;
   if (is_local(generic) || was_converted || (is_in_shared && !may_be_shared)) {
     report_wrong_memory(thread, access);
   }
+  if (is_in_shared) require_converted(thread, *access.in, shared_address(generic));
   Site site = {access, {}, -1};
   site.array = is_in_shared ? shared_array_at(generic, site.remote_rank)
                             : global_array_at(access, thread, generic, bytes);
@@ -168,6 +169,12 @@ void report_misaligned(Thread thread, const Site& site, uint64_t generic, size_t
       text("%s %s %zu bytes at once from %s on, at an address that %s multiple of %zu",
            who(thread).c_str(), verb(site.operation), bytes, site.array.element_at(offset).c_str(),
            is_array_to_blame ? "need not be a" : "is no", bytes));
+}
+
+void require_converted(Thread thread, const Instruction& in, uint32_t address) {
+  if ((address & ~kWithinBlock) != kUnconverted) return;
+  fault("generic pointer", text("%s gives %s a generic pointer, where it takes a shared address",
+                                who(thread).c_str(), opcode_of(in).c_str()));
 }
 
 void report_wrong_memory(Thread thread, const Access& access) {

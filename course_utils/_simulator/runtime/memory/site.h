@@ -80,6 +80,7 @@ char* bytes_of_array(const Site& site, Thread thread);  // a fault if its block 
                                  uint64_t generic);
 [[noreturn]] void report_misaligned(Thread thread, const Site& site, uint64_t generic,
                                     size_t bytes);
+void require_converted(Thread thread, const Instruction& in, uint32_t address);
 [[noreturn]] void report_wrong_memory(Thread thread, const Access& access);
 std::string opcode_of(const Instruction& in);  // "cp.async"
 
