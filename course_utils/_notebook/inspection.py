@@ -42,9 +42,9 @@ def count(
         print(f"{taken.name} was not counted. {reason}")
         return None
     opening = accesses.opening_line(counts, focus)
-    if opening is None and focus is not None:
-        arrays = dict.fromkeys(line.array for line in counts.lines if line.array)
-        raise CourseError(f"{counts.step} touches {', '.join(arrays) or 'nothing'}, not {focus}.")
+    arrays = dict.fromkeys(line.array for line in counts.lines if line.array)
+    if opening is None and focus is not None and arrays:
+        raise CourseError(f"{counts.step} touches {', '.join(arrays)}, not {focus}.")
     if opening is None:
         print(f"{counts.step} launches no kernel that touches memory.")
     elif in_notebook():

@@ -29,6 +29,7 @@ def steps(cuda):
           wasteful_kernel<<<(n + 63) / 64 * 2, 32>>>(x, out, n);
         }
         void both(const float* x, float* out, int n) { plain(x, out, n); wasteful(x, out, n); }
+        void unsolved(const float* x, float* out, int n) {}
         void narrow(const float* x, float* out, int n) {
           course::require(n <= 10, "few values");
           plain(x, out, n);
@@ -87,6 +88,11 @@ def test_misuse_is_explained(steps):
         count(SILU, steps.plain, focus="y")
     with pytest.raises(CourseError, match=r"no case of shape \(3,\)"):
         count(SILU, steps.plain, shape=(3,))
+
+
+def test_an_unsolved_step_is_no_error_whatever_the_focus(steps, capsys):
+    assert not count(SILU, steps.unsolved, focus="x").lines
+    assert "launches no kernel that touches memory" in capsys.readouterr().out
 
 
 def test_the_picture_has_the_lanes_own_addresses_and_follows_its_controls(steps):
