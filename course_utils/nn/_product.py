@@ -39,7 +39,9 @@ def new_chunked(x: Tensor, channels: int) -> Tensor:
 
 def gradient_span(outputs: int) -> str:
     """The flag for how many outputs a tile of the weight's gradient has."""
-    return f"-DGRADIENT_SPAN={64 if outputs <= 64 else 128 if -outputs % 256 >= 128 else 256}"
+    # Each tile must start with a chunk of 64.
+    spans = [max(outputs + -outputs % 32, 64)] if outputs <= 192 else [192, 128]
+    return f"-DGRADIENT_SPAN={min(spans, key=lambda span: -outputs % span)}"
 
 
 @functools.lru_cache(4096)

@@ -57,10 +57,15 @@ def test_it_compiles(assert_nvcc_compiles, architectures, text):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("tile", nn._product._TILES, ids=str)
-def test_no_tile_of_the_product_spills(assert_nvcc_compiles, tile):
-    text = f"#define TILE_OUTPUTS {tile[0]}\n#define TILE_LENGTH {tile[1]}\n"
-    text += "#include <course/detail/product/dilated.cu>"
+@pytest.mark.parametrize(
+    ("sizes", "file"),
+    [({"TILE_OUTPUTS": a, "TILE_LENGTH": b}, "dilated") for a, b in nn._product._TILES]
+    + [({"GRADIENT_SPAN": span}, "dilated_gradients") for span in (128, 192)],
+    ids=str,
+)
+def test_no_tile_of_the_product_spills(assert_nvcc_compiles, sizes, file):
+    text = "".join(f"#define {name} {size}\n" for name, size in sizes.items())
+    text += f"#include <course/detail/product/{file}.cu>"
     texts = [source.text for source in gather(Recipe("cell", cuda=text))]
     strict = "-Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error"
     flags = [f"-I{HEADERS}", "-gencode=arch=compute_90a,code=sm_90a", strict]

@@ -78,6 +78,13 @@ def test_every_tile(launches, monkeypatch, tile, kind, shape, others, dtype):
     assert_right(launches, *pair(kind, shape, others, dtype))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("channels", [64, 90, 128, 150, 190, 250, 330])
+@pytest.mark.parametrize("others", [(2, 6), (5, 1), (7, 64), (3, 65)], ids=str)
+def test_every_span_of_the_weights_gradient(launches, channels, others):
+    assert_right(launches, *pair(nn.DilatedBlock, (2, channels, 203), others, torch.float16))
+
+
 @pytest.mark.parametrize("skew", [1, 3, 7])
 @pytest.mark.parametrize("shape", [(1, 1, 3), (3, 5, 67), (2, 8, 64)], ids=str)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)

@@ -10,9 +10,11 @@ struct Shares {
   const float* values;  // [rows, columns]
   int rows, columns;
 
-  // A block takes fewer columns where the rows are many.
+  // A block takes fewer columns where the rows are many, until there are enough blocks.
   __host__ __device__ int width() const {
-    return rows <= 8 || columns >= 1 << 17 ? 1024 : rows <= 128 ? 32 : rows <= 512 ? 8 : 2;
+    if (rows <= 16 || columns >= 1 << 17) return 1024;
+    if (rows <= 32 || columns >= 1 << 15) return 128;
+    return rows <= 128 || columns >= 1 << 13 ? 32 : rows <= 512 ? 8 : 2;
   }
   __host__ __device__ int blocks() const { return rows ? parts_of(columns, width()) : 0; }
 

@@ -91,12 +91,13 @@ __global__ void __launch_bounds__(passes::THREADS)
     return b.bias_shares().add_up(blockIdx.x, [&](int c, float sum) { narrow(b.dbias[c], sum); });
   }
   b.to_weights.shares().add_up(job, [&](unsigned i, float sum) {
-    const unsigned input = i % passes::padded(C), row = i / passes::padded(C), output = row / K;
+    const unsigned groups = passes::padded(C) / 8, group = i / 8 / K, output = group / groups;
+    const unsigned input = group % groups * 8 + i % 8;
     if (input >= C) return;
     if (IS_FLOAT32 && !b.to_weights.uses_remainders()) {
       sum = sum * undoing(b.scales.of_activations[input]) * undoing(b.scales.of_dout[output]);
     }
-    narrow(b.dweight[(output * C + input) * K + row % K], sum);
+    narrow(b.dweight[(output * C + input) * K + i / 8 % K], sum);
   });
 }
 

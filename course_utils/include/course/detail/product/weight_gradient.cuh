@@ -9,19 +9,20 @@
 #include <course/detail/product/rows.cuh>
 
 #ifndef GRADIENT_SPAN
-#define GRADIENT_SPAN 256
+#define GRADIENT_SPAN 128
 #endif
 
 namespace course::product::weights {
 
-constexpr int SPAN = GRADIENT_SPAN, OWN_UNITS = SPAN == 256 ? 1 : 2, UNITS = 2 * OWN_UNITS;
-constexpr int STEP = 64, COPIES = UNITS + SPAN / 64;  // the positions and the copies of a stage
+constexpr int SPAN = GRADIENT_SPAN, CHUNKS = (SPAN + 63) / 64;
+constexpr int OWN_UNITS = SPAN <= 128 ? 3 : 2, UNITS = 2 * OWN_UNITS;  // up to 192 sums a thread
+constexpr int STEP = 64, SLOT_ROWS = 8 + STEP;                         // a stage has STEP positions
 
 struct Stage {
-  Row outputs[SPAN / 64][STEP], inputs[UNITS][8 + STEP];
+  Row outputs[CHUNKS][STEP], inputs[UNITS * SLOT_ROWS];
 };
 
-using Stages = Ring<Stage, 4>;
+using Stages = Ring<Stage, 3>;
 
 // One of the two operands. See channel_scales.cuh.
 struct Factor {
@@ -49,7 +50,7 @@ struct Gradient {
   Factor inputs, outputs;  // the activations, and the gradient of the convolution's output
   const int* has_remainders;
   int splits = 1;
-  float* of_splits;  // [splits, C, K, padded(C)]
+  float* of_splits;  // [splits, C, padded(C) / 8, K, 8], which is near the weight's own order
 
   __host__ __device__ int units() const { return inputs.values.chunks() * K; }
   __host__ __device__ int tiles() const { return parts_of(units(), UNITS) * parts_of(C, SPAN); }
@@ -60,7 +61,7 @@ struct Gradient {
 
   __device__ bool uses_remainders() const { return IS_FLOAT32 && *has_remainders; }
 
-  // Splits fill the card, and each costs about as much as ten steps.
+  // Splits fill the card. A block costs four steps, and a cardful of shares twelve more.
   Gradient(int N, int C, int L, int K, int dilation, Scratch& scratch)
       : N(N),
         C(C),
@@ -70,7 +71,8 @@ struct Gradient {
         outputs(inputs) {
     const int card = multiprocessors();
     auto time = [&](int count) {
-      return 1ll * parts_of(tiles() * count, card) * (parts_of(steps(), count) + 10);
+      const long long waves = parts_of(tiles() * count, card);
+      return waves * (parts_of(steps(), count) + 4) * card + 12 * tiles() * count;
     };
     for (int count = 2; count <= steps() && tiles() * count <= 4 * card; count++) {
       if (time(count) < time(splits)) splits = count;
@@ -89,29 +91,48 @@ struct Tile {
     first_step = 1ll * split * g.steps() / g.splits,
     end_step = (split + 1ll) * g.steps() / g.splits;
   }
+};
 
-  // Units and chunks beyond the last repeat it, and are not stored.
-  __device__ int unit(const Gradient& g, int i) const { return min(first_unit + i, g.units() - 1); }
-  __device__ int shift(const Gradient& g, int i) const {
-    return unit(g, i) % g.K * g.dilation - (g.K - 1) * g.dilation / 2;
+// Where a unit's inputs lie in a stage. Taps of one chunk whose positions overlap share the first
+// one's window.
+struct Unit {
+  int chunk, slot, shift, rows;  // the last three are its window's
+  int first_row;                 // its own, in that slot
+
+  // Units beyond the last repeat it, and are not stored.
+  __device__ Unit(const Gradient& g, const Tile& tile, int i) {
+    const int number = min(tile.first_unit + i, g.units() - 1);
+    const int tap = number % g.K;
+    chunk = number / g.K, slot = number - tile.first_unit;
+    const bool shares = g.dilation <= STEP;
+    const int before = shares ? min(tap, slot) : 0;
+    const int after = shares ? min(g.K - 1 - tap, UNITS - 1 - slot) : 0;
+    slot -= before;
+    shift = (tap - before) * g.dilation - (g.K - 1) * g.dilation / 2;
+    rows = STEP + (before + after) * g.dilation;
+    first_row = lead(shift) + before * g.dilation;
   }
 };
 
-// Each of the four warps makes up to two of a stage's copies.
+// Each of the four warps makes every fourth copy of a stage.
 __device__ inline void produce(Stages& stages, Stages::Item& n, const Gradient& g,
                                const Chunked& inputs, const Chunked& outputs, const Tile& tile,
                                int warp) {
-  const int L = inputs.L, along = parts_of(L, STEP);
-  const int chunk = tile.unit(g, warp) / g.K, shift = tile.shift(g, warp), own = 3 - warp;
+  const int L = inputs.L, along = parts_of(L, STEP), own = 3 - warp;
+  const Unit units[] = {{g, tile, warp}, {g, tile, warp + 4}};
   const int output_chunk = min(tile.first_output / 64 + own, outputs.chunks() - 1);
   int sample = tile.first_step / along, position = tile.first_step % along * STEP;
   for (int step = tile.first_step; step < tile.end_step; step++, n.advance()) {
     Stage& stage = stages.wait_until_empty(n);
-    if (warp < UNITS) {
-      fetch_rows(stage.inputs[warp], inputs.plane(sample, chunk), L, position + shift, STEP,
-                 stages.full_of(n));
+#pragma unroll
+    for (int i = 0; 4 * i < UNITS; i++) {
+      const Unit& unit = units[i];
+      const int slot = warp + 4 * i;
+      if (slot >= UNITS) break;
+      fetch_rows(stage.inputs + slot * SLOT_ROWS, inputs.plane(sample, unit.chunk), L,
+                 position + unit.shift, unit.slot == slot ? unit.rows : 0, stages.full_of(n));
     }
-    if (own < SPAN / 64) {
+    if (own < CHUNKS) {
       fetch_rows(stage.outputs[own], outputs.plane(sample, output_chunk), L, position, STEP,
                  stages.full_of(n));
     }
@@ -126,25 +147,29 @@ template <class Type>
 __device__ void multiply(Sums& sums, Stages& stages, const Gradient& g, const Tile& tile,
                          int steps) {
   const int first = warp_number() / 4 * OWN_UNITS;
-  int leads[OWN_UNITS];
+  int rows[OWN_UNITS];
 #pragma unroll
-  for (int i = 0; i < OWN_UNITS; i++) leads[i] = lead(tile.shift(g, first + i)), pin(sums[i]);
+  for (int i = 0; i < OWN_UNITS; i++) {
+    const Unit unit(g, tile, first + i);
+    rows[i] = unit.slot * SLOT_ROWS + unit.first_row;
+    pin(sums[i]);
+  }
   Stages::Item n = 0, before = n;
 #pragma unroll 1
   for (int step = 0; step < steps; step++, before = n, n.advance()) {
     const Stage& stage = stages.wait_until_full(n);
-    begin_products(sums[0], sums[OWN_UNITS - 1]);
+    begin_products(sums[0], sums[1], sums[OWN_UNITS - 1]);
 #pragma unroll
     for (int k = 0; k < STEP / 16 * OWN_UNITS; k++) {
       const int i = k % OWN_UNITS, skip = k / OWN_UNITS * 16 * 8;
-      wgmma_on<Type, true>(sums[i], swizzled(stage.inputs[first + i] + leads[i], skip),
+      wgmma_on<Type, true>(sums[i], swizzled(stage.inputs + rows[i], skip),
                            swizzled(stage.outputs[0], skip, STEP));
     }
     commit_products();
     wait_for_products<1>();
     if (step > 0) arrive_as_warp(stages.empty_of(before));
   }
-  wait_for_products<0>(sums[0], sums[OWN_UNITS - 1]);
+  wait_for_products<0>(sums[0], sums[1], sums[OWN_UNITS - 1]);
 }
 
 __device__ inline void consume(Stages& stages, const Gradient& g, const Tile& tile, int terms) {
@@ -161,25 +186,30 @@ __device__ inline void consume(Stages& stages, const Gradient& g, const Tile& ti
 #pragma unroll
   for (int i = 0; i < OWN_UNITS; i++) {
     const int unit = tile.first_unit + first + i, input = unit / g.K * 64 + row_of_sums(0);
-    float* to = g.of_splits + ((size_t(tile.split) * g.C + own) * g.K + unit % g.K) * pitch + input;
+    float* to = g.of_splits + (size_t(tile.split) * g.C + own) * g.K * pitch +
+                (input / 8 * g.K + unit % g.K) * 8 + input % 8;
 #pragma unroll
     for (int k = 0; k < SPAN / 2; k++) {
       const int output = k / 4 * 8 + k % 2, row = k / 2 % 2 * 8;
-      if (input + row < pitch && output < g.C - own) to[output * g.K * pitch + row] = sums[i][k];
+      if (input + row < pitch && output < g.C - own) to[(output * pitch + row) * g.K] = sums[i][k];
     }
   }
 }
 
 __global__ void __launch_bounds__(THREADS, 1) correlate(const __grid_constant__ Gradient g) {
   extern __shared__ __align__(1024) Stages stages[];
-  if (threadIdx.x == 0) stages[0].set_up(COPIES, CONSUMERS / 32);
+  if (threadIdx.x == 0) stages[0].set_up(UNITS + CHUNKS, CONSUMERS / 32);
   __syncthreads();  // the barriers are set up
   const Tile tile(g);
   wait_for_previous_kernel();
   const int producer = warp_number() - CONSUMERS / 32;
   // The product of the two remainders is too small to matter.
   const int terms = IS_FLOAT32 && __any_sync(ALL_LANES, g.uses_remainders()) ? 3 : 1;
-  if (producer < 0) return consume(stages[0], g, tile, terms);
+  if (producer < 0) {
+    grow_registers<232>();
+    return consume(stages[0], g, tile, terms);
+  }
+  shrink_registers<40>();
   Stages::Item n = 0;
 #pragma unroll 1
   for (int term = 0; term < terms; term++) {
