@@ -10,7 +10,7 @@ from judging import tolerance_for
 from outliers import SPOILERS, is_right_at
 from routes import pair
 
-from course_utils import nn
+from course_utils import estimate, nn
 
 pytestmark = pytest.mark.hopper
 
@@ -165,6 +165,88 @@ def test_an_outlier_costs_no_digits_in_the_taps_that_do_not_read_it(launches, sp
     assert "dilated_gradients" in launches
     for others in (0, 1):
         assert ((found - exact).norm(dim=others) <= 2e-3 * exact.norm(dim=others)).all()
+
+
+def _one_huge_value(model, dy):
+    dy[1, 5, 300] = 1e12
+
+
+def _huge_values_close_together(model, dy):
+    dy[:, :, 5::16] *= 1e12
+
+
+def _a_short_run_of_tiny_values(model, dy):
+    dy[:, :, 100:108] *= 1e-12
+
+
+def _every_32nd_value_tiny(model, dy):
+    dy[:, :, 5::32] *= 1e-12
+
+
+def _one_tiny_position(model, dy):
+    dy[:, :, 300] *= 1e-12
+
+
+def _two_values_and_zeros(model, dy):
+    dy.zero_()
+    dy[0, 5, 100], dy[0, 5, 201] = 1e12, 1
+
+
+def _a_tap_that_the_last_positions_do_not_feed(model, dy):
+    model.conv.weight.data[1, :, 0] = 1e12
+    dy[:, 1].clamp_(min=1)  # so that the other positions do not rest on one value near zero
+
+
+def _all_tiny(model, dy):
+    dy *= 1e-30
+
+
+def _all_huge(model, dy):
+    dy *= 1e30
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        _one_huge_value,
+        _huge_values_close_together,
+        _a_short_run_of_tiny_values,
+        _every_32nd_value_tiny,
+        _one_tiny_position,
+        _two_values_and_zeros,
+        _a_tap_that_the_last_positions_do_not_feed,
+        _all_tiny,
+        _all_huge,
+    ],
+    ids=lambda spoil: spoil.__name__,
+)
+@pytest.mark.parametrize("others", [(3, 2), (3, 32), (3, 400)], ids=str)
+def test_each_position_of_the_norms_gradient_keeps_its_digits(launches, spoil, others):
+    module, reference, x, dy = pair(nn.DilatedBlock, (3, 41, 601), others)
+    spoil(reference, dy)
+    module.load_state_dict(reference.state_dict())
+    found = output_and_gradients(module, x, dy)["norm.bias"]
+    exact = output_and_gradients(reference.double(), x.double(), dy)["norm.bias"]
+    assert "dilated_gradients" in launches
+    assert ((found - exact).norm(dim=0) <= 2e-3 * exact.norm(dim=0)).all()
+
+
+@pytest.mark.slow
+@pytest.mark.simulator
+def test_a_value_that_is_tiny_by_chance_does_not_cost_the_inputs_gradient_its_float16():
+    def products(value):
+        module, _, x, dy = pair(nn.DilatedBlock, (1, 256, 256), (31, 1))
+        dy[0, 5, 100] = value
+
+        @torch.enable_grad()
+        def train(x, dy):
+            return torch.autograd.grad(module(x.requires_grad_()), x, dy)[0]
+
+        launched = estimate(train, x, dy).launches
+        return [launch.microseconds for launch in launched if launch.name == "convolve"]
+
+    forward, backward = products(1e-20)
+    assert backward < 1.2 * forward and products(1e20)[1] > 1.5 * forward
 
 
 def test_frozen_parameters_change_no_bit_of_the_inputs_gradient(launches):
