@@ -65,7 +65,7 @@ def _fully_fused(x: Tensor, parameters: list[Tensor]) -> Tensor | None:
     if C > 256 or x.dtype != torch.float32 or not convolutions_use_tf32():
         return None
     sizes = N, C, E, L, K
-    if has_hopper() and C > 64 and K == 9:
+    if has_hopper() and _suits_relay(*sizes):
         library = kernels(x.device, "separable_hopper.cu")
         if size := scratch_bytes(library.relay_scratch_bytes, *sizes):
             out, scratch = torch.empty_like(x), x.new_empty(size, dtype=torch.uint8)
@@ -77,6 +77,11 @@ def _fully_fused(x: Tensor, parameters: list[Tensor]) -> Tensor | None:
     scratch = new_scratch(x, library.separable_scratch_bytes, C, E, K)
     library.separable_block.run_here(x, *parameters, out, scratch, len(scratch), *sizes, False)
     return out
+
+
+def _suits_relay(N: int, C: int, E: int, L: int, K: int) -> bool:
+    """A block takes a tile through all the hidden channels, so one takes as long as a cardful."""
+    return C > 64 and K == 9 and N * L >= 3000
 
 
 def _suits_portable(N: int, C: int, E: int, L: int, K: int) -> bool:

@@ -28,7 +28,8 @@ def suits(x: Tensor, parameters: list[Tensor]) -> bool:
 def forward(x: Tensor, parameters: list[Tensor]) -> Tensor:
     pointwise, *of_filter, project, bias = parameters
     (N, C, L), E, library = x.shape, pointwise.shape[0], _filter(x, of_filter[1])
-    if not suits_product(x, project):
+    is_mostly_weights = N * L <= 256 and C * E >= 2**21  # which the library need not repack
+    if is_mostly_weights or not suits_product(x, project):
         wide = Convolution(pointwise, x)(to_channels_last(x, bias))
         hidden = torch.empty_like(wide)
         library.filter_gelu.run_here(wide, *of_filter, hidden, N, L, E, False)

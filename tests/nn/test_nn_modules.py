@@ -61,6 +61,7 @@ WIDE = [
 )
 def trial(request, launches, monkeypatch):
     monkeypatch.setattr(nn._dilated, "_suits_resident", lambda N, C, L, K: C > 64)
+    monkeypatch.setattr(nn._separable, "_suits_relay", lambda N, C, E, L, K: C > 64)
     return Trial(*request.param)
 
 
@@ -98,8 +99,10 @@ BY_LIBRARY = "to_channels_last filter_gelu add_channels_last"
     [
         (nn.DilatedBlock, (65, 9, 3, 2), 1, "dilated_product", "dilated_block"),
         (nn.DilatedBlock, (65, 9, 3, 2), 9, "norm_gelu add_channels_last", "dilated_block"),
-        (nn.SeparableBlock, (65, 5, 9), 1, "relay_block", "separable_block"),
-        (nn.SeparableBlock, (64, 5, 9), 1, BY_PRODUCTS, "separable_block"),
+        (nn.SeparableBlock, (65, 5, 9), 334, "relay_block", "separable_block"),
+        (nn.SeparableBlock, (65, 5, 9), 1, BY_PRODUCTS, "separable_block"),
+        (nn.SeparableBlock, (1024, 2048, 3), 1, BY_LIBRARY, BY_LIBRARY),
+        (nn.SeparableBlock, (64, 5, 9), 334, BY_LIBRARY, "separable_block"),
         (nn.SeparableBlock, (65, 5, 5), 1, BY_PRODUCTS, "separable_block"),
         (nn.SeparableBlock, (257, 5, 9), 1, BY_PRODUCTS, BY_LIBRARY),
         (nn.SeparableBlock, (65, 5, 5), 9, BY_LIBRARY, "separable_block"),

@@ -37,7 +37,7 @@ struct Norm {
         eps(eps) {
     const int per_multiprocessor =
         N * Tile::count(C, L) / card_attribute(cudaDevAttrMultiProcessorCount);
-    sharing = std::clamp(per_multiprocessor / 4, 1, SHARING);
+    sharing = std::clamp(per_multiprocessor / 2, 1, SHARING);
     scratch.take(statistics, N);
     scratch.take(parts, size_t(N) * slices());
   }
