@@ -13,6 +13,8 @@ from course_utils.nn._kernels import has_hopper, kernels, new_scratch, scratch_b
 from course_utils.nn._routing import require_one_device, wrong_shape
 from course_utils.nn._watching import are_plain_tensors, is_plain
 
+_SHORTEST = 24  # positions. A tile ends with its sample, and shorter ones would leave it empty.
+
 
 class SeparableBlock(nn.Module):
     """x + project_back(gelu(depthwise(pointwise(x)))), for x of shape [N, channels, L]."""
@@ -81,11 +83,11 @@ def _fully_fused(x: Tensor, parameters: list[Tensor]) -> Tensor | None:
 
 def _suits_relay(N: int, C: int, E: int, L: int, K: int) -> bool:
     """A block takes a tile through all the hidden channels, so one takes as long as a cardful."""
-    return C > 64 and K == 9 and N * L >= 3000
+    return C > 64 and K == 9 and L >= _SHORTEST and N * L >= 3000
 
 
 def _suits_portable(N: int, C: int, E: int, L: int, K: int) -> bool:
-    return K <= 9 and N * C * L >= 2**23
+    return K <= 9 and L >= _SHORTEST and N * C * L >= 2**23
 
 
 _BLOCK = FusedLayer("separable_block", "", _fully_fused, _separable_passes, _in_pytorch)

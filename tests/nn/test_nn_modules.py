@@ -95,23 +95,24 @@ BY_LIBRARY = "to_channels_last filter_gelu add_channels_last"
 
 @pytest.mark.hopper
 @pytest.mark.parametrize(
-    ("kind", "init", "N", "on_hopper", "elsewhere"),
+    ("kind", "init", "batch", "on_hopper", "elsewhere"),
     [
-        (nn.DilatedBlock, (65, 9, 3, 2), 1, "dilated_product", "dilated_block"),
-        (nn.DilatedBlock, (65, 9, 3, 2), 9, "norm_gelu add_channels_last", "dilated_block"),
-        (nn.SeparableBlock, (65, 5, 9), 334, "relay_block", "separable_block"),
-        (nn.SeparableBlock, (65, 5, 9), 1, BY_PRODUCTS, "separable_block"),
-        (nn.SeparableBlock, (1024, 2048, 3), 1, BY_LIBRARY, BY_LIBRARY),
-        (nn.SeparableBlock, (64, 5, 9), 334, BY_LIBRARY, "separable_block"),
-        (nn.SeparableBlock, (65, 5, 5), 1, BY_PRODUCTS, "separable_block"),
-        (nn.SeparableBlock, (257, 5, 9), 1, BY_PRODUCTS, BY_LIBRARY),
-        (nn.SeparableBlock, (65, 5, 5), 9, BY_LIBRARY, "separable_block"),
+        (nn.DilatedBlock, (65, 9, 3, 2), (1, 9), "dilated_product", "dilated_block"),
+        (nn.DilatedBlock, (65, 9, 3, 2), (9, 9), "norm_gelu add_channels_last", "dilated_block"),
+        (nn.SeparableBlock, (65, 5, 9), (125, 24), "relay_block", "separable_block"),
+        (nn.SeparableBlock, (65, 5, 9), (1, 9), BY_PRODUCTS, "separable_block"),
+        (nn.SeparableBlock, (1024, 2048, 3), (1, 9), BY_LIBRARY, BY_LIBRARY),
+        (nn.SeparableBlock, (64, 5, 9), (125, 24), BY_LIBRARY, "separable_block"),
+        (nn.SeparableBlock, (65, 5, 9), (131, 23), BY_LIBRARY, "separable_block"),
+        (nn.SeparableBlock, (65, 5, 5), (1, 9), BY_PRODUCTS, "separable_block"),
+        (nn.SeparableBlock, (257, 5, 9), (1, 9), BY_PRODUCTS, BY_LIBRARY),
+        (nn.SeparableBlock, (65, 5, 5), (9, 9), BY_LIBRARY, "separable_block"),
     ],
 )
 def test_each_kernel_gets_the_sizes_that_suit_it(
-    launches, monkeypatch, kind, init, N, on_hopper, elsewhere
+    launches, monkeypatch, kind, init, batch, on_hopper, elsewhere
 ):
-    trial = Trial(kind, init, (N, init[0], 9))
+    trial = Trial(kind, init, (batch[0], init[0], batch[1]))
     assert trial.admits(trial.module(trial.x)) and launches == on_hopper.split()
     launches.clear()
     without_hopper(monkeypatch)
