@@ -10,7 +10,7 @@ from judging import tolerance_for
 from outliers import SPOILERS, is_right_at
 from routes import pair
 
-from course_utils import estimate, nn
+from course_utils import nn
 
 pytestmark = pytest.mark.hopper
 
@@ -187,6 +187,16 @@ def _one_tiny_position(model, dy):
     dy[:, :, 300] *= 1e-12
 
 
+def _a_tiny_position_between_masked_ones(model, dy):
+    dy[:, :, 300] *= 1e-12
+    dy[:, :, 260:300] = dy[:, :, 301:340] = 0
+
+
+def _a_tiny_position_and_only_one_tap(model, dy):
+    dy[:, :, 300] *= 1e-12
+    model.conv.weight.data[:, :, ::2] = 0
+
+
 def _two_values_and_zeros(model, dy):
     dy.zero_()
     dy[0, 5, 100], dy[0, 5, 201] = 1e12, 1
@@ -213,6 +223,8 @@ def _all_huge(model, dy):
         _a_short_run_of_tiny_values,
         _every_32nd_value_tiny,
         _one_tiny_position,
+        _a_tiny_position_between_masked_ones,
+        _a_tiny_position_and_only_one_tap,
         _two_values_and_zeros,
         _a_tap_that_the_last_positions_do_not_feed,
         _all_tiny,
@@ -229,24 +241,6 @@ def test_each_position_of_the_norms_gradient_keeps_its_digits(launches, spoil, o
     exact = output_and_gradients(reference.double(), x.double(), dy)["norm.bias"]
     assert "dilated_gradients" in launches
     assert ((found - exact).norm(dim=0) <= 2e-3 * exact.norm(dim=0)).all()
-
-
-@pytest.mark.slow
-@pytest.mark.simulator
-def test_a_value_that_is_tiny_by_chance_does_not_cost_the_inputs_gradient_its_float16():
-    def products(value):
-        module, _, x, dy = pair(nn.DilatedBlock, (1, 256, 256), (31, 1))
-        dy[0, 5, 100] = value
-
-        @torch.enable_grad()
-        def train(x, dy):
-            return torch.autograd.grad(module(x.requires_grad_()), x, dy)[0]
-
-        launched = estimate(train, x, dy).launches
-        return [launch.microseconds for launch in launched if launch.name == "convolve"]
-
-    forward, backward = products(1e-20)
-    assert backward < 1.2 * forward and products(1e20)[1] > 1.5 * forward
 
 
 def test_frozen_parameters_change_no_bit_of_the_inputs_gradient(launches):

@@ -9,14 +9,17 @@ struct Layer {
   passes::Norm norm;
   const Parameter* weight;
   Product product;
-  Range* ranges;  // in float32: each output's, then each slice's of the norm's parameters
+  Range*
+      ranges;  // in float32, one for each output and then for each slice of the norm's parameters
 
   Layer(const passes::Norm& norm, int K, int dilation, Scratch& scratch)
       : norm(norm), product{norm.N, norm.L, norm.C, norm.C, K, dilation} {
     product.residual = norm.x;
-    product.take_activations(scratch), product.take_weights(scratch), product.take_scales(scratch);
-    product.scaled_rows = product.rows;
+    product.take_activations(scratch), product.take_weights(scratch);
     scratch.take(ranges, range_count());
+    scratch.take(product.output_scales, product.packed_outputs());
+    scratch.take(product.sample_scales, norm.N);
+    scratch.take(product.is_scaled, 1);
   }
 
   __host__ __device__ int range_count() const {
@@ -34,14 +37,19 @@ __global__ void __launch_bounds__(passes::THREADS, passes::MEASURING_BLOCKS) sur
   if (job >= layer.range_count()) return norm.measure(job - layer.range_count());
   if (!IS_FLOAT32) return p.pack<Operand>(layer.weight, job);
 
+  auto range_in = [](const void* weights, const void* biases, int count) {
+    return range_of<passes::THREADS>((const float*)weights, (const float*)biases, count);
+  };
   Range range;
   if (job < p.packed_outputs()) {
-    range = p.pack_scaled(layer.weight, job);
+    const int count = job < norm.C ? norm.C * p.K : 0;
+    range = range_in(layer.weight + size_t(job) * count, nullptr, count);
+    p.pack<Operand>(layer.weight, job, float16_scale(range.weight));
+    if (threadIdx.x == 0) p.output_scales[job] = float16_scale(range.weight);
+    range = range.as_weights();
   } else {
     const int start = (job - p.packed_outputs()) * SLICE;
-    range = range_of<passes::THREADS>((const float*)norm.weight + start,
-                                      (const float*)norm.bias + start,
-                                      min(SLICE, norm.C * norm.L - start));
+    range = range_in(norm.weight + start, norm.bias + start, min(SLICE, norm.C * norm.L - start));
   }
   if (threadIdx.x == 0) layer.ranges[job] = range;
 }
@@ -70,7 +78,11 @@ __global__ void __launch_bounds__(passes::THREADS) activate(Layer layer) {
     p.activations(false).store<Operand>(
         sample, position, channel, values.each([&](float value, int) { return value * scale; }));
   });
-  if (p.uses_tf32()) p.repack_in_tf32(layer.weight);
+  if (!p.uses_tf32()) return;
+  for (int output = blockIdx.x; output < p.packed_outputs(); output += gridDim.x) {
+    p.pack<float>(layer.weight, output);
+    if (threadIdx.x == 0) p.output_scales[output] = 1.0f;
+  }
 }
 
 }  // namespace course::product

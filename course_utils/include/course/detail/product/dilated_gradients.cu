@@ -1,5 +1,7 @@
 // The gradients of x + conv(gelu(layernorm(x))) on Hopper, for any sizes and types.
-// channel_scales.cuh says how float32 is multiplied.
+//
+// In float32, the input's gradient is a product in TF32, and the weight's one in scaled float16
+// or split bfloat16.
 #include <course/detail/passes/norm_gradients.cuh>
 #include <course/detail/product/channel_scales.cuh>
 #include <course/detail/product/kernel.cuh>
@@ -24,10 +26,9 @@ struct Backward {
         scales(norm, K, dilation, scratch) {
     to_inputs.take_activations(scratch), to_inputs.take_weights(scratch);
     to_weights.inputs.values.take(scratch, norm.N);
-    to_weights.has_remainders = &scales.overall->is_split;
+    to_weights.has_remainders = scales.is_split;
     if (IS_FLOAT32) {
       to_weights.outputs.values.take(scratch, norm.N);
-      to_inputs.take_scales(scratch), to_inputs.scaled_rows = to_weights.outputs.values.rows;
       to_weights.inputs.remainders.take(scratch, norm.N);
       to_weights.outputs.remainders.take(scratch, norm.N);
       to_inputs.out = (Number*)to_weights.inputs.remainders.rows;  // once both have been used
@@ -49,13 +50,9 @@ __global__ void __launch_bounds__(passes::THREADS, passes::MEASURING_BLOCKS)
   wait_for_previous_kernel();
   let_next_kernel_start();
   const int job = int(blockIdx.x) - b.to_inputs.packed_outputs();
-  if (job >= b.scales.searching_blocks()) return b.norm.measure(job - b.scales.searching_blocks());
-  if (job >= 0) return b.scales.search(job, b.norm, b.dout);
-  if (!IS_FLOAT32) return b.to_inputs.pack<Number, true>(b.weight, blockIdx.x);
-  const Range range = b.to_inputs.pack_scaled<true>(b.weight, blockIdx.x);
-  if (threadIdx.x > 0 || blockIdx.x >= b.norm.C) return;
-  b.scales.of_weights[blockIdx.x] = range;
-  if (blockIdx.x == 0) *b.scales.overall = {};
+  if (job < 0) return b.to_inputs.pack<Number, true>(b.weight, blockIdx.x);
+  if (job < b.scales.searching_blocks()) return b.scales.search(job, b.norm, b.dout);
+  b.norm.measure(job - b.scales.searching_blocks());
 }
 
 __global__ void __launch_bounds__(passes::THREADS) summarise(const __grid_constant__ Backward b) {
@@ -78,21 +75,11 @@ __global__ void __launch_bounds__(passes::THREADS) turn(const __grid_constant__ 
   wait_for_previous_kernel();
   let_next_kernel_start();
   const bool is_split = b.to_weights.uses_remainders();
-  const float scale = b.scales.common();
   auto store = [&](int sample, int position, int channel, passes::Values values) {
-    if (scale != 0.0f) {
-      values = values.each([&](float value, int) { return value * scale; });
-      return b.to_weights.outputs.values.store<__half>(sample, position, channel, values);
-    }
     b.to_weights.outputs.store(sample, position, channel, values, b.scales.of_dout, is_split);
     if (IS_FLOAT32) b.to_inputs.activations().store<Number>(sample, position, channel, values);
   };
   passes::turn(b.dout, b.norm.N, b.norm.C, b.norm.L, blockIdx.x, b.of_tiles, store);
-  if (!IS_FLOAT32) return;
-  if (scale == 0.0f) b.to_inputs.repack_in_tf32<true>(b.weight);
-  if (threadIdx.x > 0 || blockIdx.x >= b.norm.N) return;
-  b.to_inputs.sample_scales[blockIdx.x] = scale == 0.0f ? 1.0f : scale;
-  if (blockIdx.x == 0) *b.to_inputs.is_scaled = scale != 0.0f;
 }
 
 __global__ void __launch_bounds__(passes::THREADS)
@@ -103,14 +90,12 @@ __global__ void __launch_bounds__(passes::THREADS)
   if (job < 0) {
     return b.bias_shares().add_up(blockIdx.x, [&](int c, float sum) { narrow(b.dbias[c], sum); });
   }
-  const float common = b.scales.common();
   b.to_weights.shares().add_up(job, [&](unsigned i, float sum) {
     const unsigned groups = passes::padded(C) / 8, group = i / 8 / K, output = group / groups;
     const unsigned input = group % groups * 8 + i % 8;
     if (input >= C) return;
     if (IS_FLOAT32 && !b.to_weights.uses_remainders()) {
-      const float of_dout = common == 0.0f ? b.scales.of_dout[output] : common;
-      sum = sum * undoing(b.scales.of_activations[input]) * undoing(of_dout);
+      sum = sum * undoing(b.scales.of_activations[input]) * undoing(b.scales.of_dout[output]);
     }
     narrow(b.dweight[(output * C + input) * K + i / 8 % K], sum);
   });

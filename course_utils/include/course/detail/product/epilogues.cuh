@@ -49,8 +49,8 @@ struct ToChannelsLast : Share {
   }
 };
 
-// Turns the sums in pieces, so that its lanes lie along the positions, and undoes any scales.
-// With ADD, it adds the bias and the residual.
+// Turns the sums in pieces, so that its lanes lie along the positions. With ADD, it undoes any
+// scales, and adds the bias and the residual.
 template <bool ADD>
 struct ToChannelsFirst : Share {
   using Numbers = Vector<Number, LANE_POSITIONS>;
@@ -72,10 +72,11 @@ struct ToChannelsFirst : Share {
 
   // Starts a part of the loads, and uses none of them, so that the products need not wait.
   __device__ void fetch(const Product& p, int part) {
-    if (ADD) load(p, part);
+    if (!ADD) return;
+    load(p, part);
     if (part > 0) return;
     const int row = threadIdx.x % 32;
-    if (ADD && row < min(p.outputs - first_output, 16) && AHEAD < PIECES) {
+    if (row < min(p.outputs - first_output, 16) && AHEAD < PIECES) {
       prefetch(p.residual + start(p) + row * p.L + AHEAD * PIECE,
                (columns - AHEAD * PIECE) * int(sizeof(Number)));
     }
@@ -84,7 +85,7 @@ struct ToChannelsFirst : Share {
 #pragma unroll
     for (int i = 0; i < 2; i++) {
       const int output = min(first_output + 8 * i + int(threadIdx.x % 32 / 4), p.outputs - 1);
-      if (ADD) biases[i] = p.bias[output];
+      biases[i] = p.bias[output];
       if (is_scaled) output_scales[i] = p.output_scales[output];
     }
   }
@@ -120,8 +121,9 @@ struct ToChannelsFirst : Share {
         if (piece * PIECE + 4 * i >= COLUMNS) continue;
         const float* pair = &sums[piece * PIECE / 2 + 2 * i];
         auto branch = [&](float sum) {
-          sum = sum * undoing(output_scales[i % 2]) * undoing(sample_scale);
-          return ADD ? sum + widen(biases[i % 2]) : sum;
+          return ADD ? sum * undoing(output_scales[i % 2]) * undoing(sample_scale) +
+                           widen(biases[i % 2])
+                     : sum;
         };
         float* to = &turned[i % 2 * 8 + threadIdx.x % 32 / 4][i / 2 * 8 + threadIdx.x % 4 * 2];
         *reinterpret_cast<float2*>(to) = {branch(pair[0]), branch(pair[1])};

@@ -4,9 +4,7 @@
 // after another. A window, the tile's positions and a halo, serves as many taps as the halo allows.
 #pragma once
 
-#include <course/detail/passes/tile.cuh>
 #include <course/detail/product/rows.cuh>
-#include <course/detail/range.cuh>
 
 #ifndef TILE_OUTPUTS
 #define TILE_OUTPUTS 128
@@ -31,10 +29,9 @@ struct Product {
   // Null, unless float32 may have been scaled.
   bool* is_scaled;
   float *output_scales, *sample_scales;
-  Row* scaled_rows;  // which may be `rows`
 
   __host__ __device__ Chunked activations(bool in_tf32 = IS_FLOAT32) const {
-    return {IS_FLOAT32 && !in_tf32 ? scaled_rows : rows, inputs, L, in_tf32 ? 4 : 2};
+    return {rows, inputs, L, in_tf32 ? 4 : 2};
   }
   __host__ __device__ int packed_outputs() const { return parts_of(outputs, 128) * 128; }
   __host__ __device__ int tiles() const {
@@ -48,11 +45,6 @@ struct Product {
   }
   void take_weights(Scratch& scratch) {
     scratch.take(weights, size_t(packed_outputs() / 64) * activations().chunks() * K);
-  }
-  void take_scales(Scratch& scratch) {
-    scratch.take(output_scales, packed_outputs());
-    scratch.take(sample_scales, N);
-    scratch.take(is_scaled, 1);
   }
 
   // A block packs one output's weights as T, of which `float` is TF32. `weight` is a Conv1d's, and
@@ -74,31 +66,6 @@ struct Product {
       };
       Packet& to = weights[size_t(output / 64) * count + i][output % 64].at(output, vector);
       reinterpret_cast<Packed&>(to).store(Floats<Packed::WIDTH>{}.each(each));
-    }
-  }
-
-  // The same in float16, with the output's own scale. The range says whether that lost any weight.
-  template <bool BACKWARDS = false>
-  __device__ Range pack_scaled(const Parameter* weight, int output) const {
-    const int count = output < outputs ? inputs * K : 0;
-    const Parameter* own = weight + output * (BACKWARDS ? K : count);
-    Range range;
-#pragma unroll 16
-    for (int i = threadIdx.x; i < count; i += passes::THREADS) {
-      range.add(widen(own[BACKWARDS ? i + unsigned(i) / K * (outputs - 1) * K : i]), 0.0f);
-    }
-    range = range.of_block();
-    pack<__half, BACKWARDS>(weight, output, float16_scale(range.weight));
-    if (threadIdx.x == 0) output_scales[output] = float16_scale(range.weight);
-    return range.as_weights();
-  }
-
-  // All the blocks of a launch call it, where scales have turned out not to serve.
-  template <bool BACKWARDS = false>
-  __device__ void repack_in_tf32(const Parameter* weight) const {
-    for (int output = blockIdx.x; output < packed_outputs(); output += gridDim.x) {
-      pack<float, BACKWARDS>(weight, output);
-      if (threadIdx.x == 0) output_scales[output] = 1.0f;
     }
   }
 };
