@@ -96,7 +96,7 @@ def empty_and_with_huge_weights(model, size):
     model.project_back.weight[:, 3] *= size
 
 
-@pytest.mark.parametrize("size", [1e4, 1e8, 1e12])
+@pytest.mark.parametrize("size", [1e4, 1e8, 1e12, 1e24, 1e30, 1e35])
 @pytest.mark.parametrize(
     "spoil",
     [

@@ -9,9 +9,9 @@ namespace course {
 // How much a bias before GELU can add to the size of the result, which is never under -0.17.
 __device__ inline float reach_of(float bias) { return fabsf(fmaxf(bias, -0.17f)); }
 
-// `size` bounds the channel where x is at most 1. The limits keep the weights within float32.
+// `size` bounds the channel where x is at most 1. The limits leave room for the other scales.
 __device__ inline float balance_for(float size) {
-  return fminf(fmaxf(float16_scale(fmaxf(size, FLT_MIN)) * 0x1p-15f, 0x1p-48f), 0x1p48f);
+  return fminf(fmaxf(float16_scale(fmaxf(size, FLT_MIN)) * 0x1p-15f, 0x1p-100f), 0x1p100f);
 }
 
 // The filters have no register for one more constant. So the balance's exponent rides in the empty
