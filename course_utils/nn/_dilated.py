@@ -11,7 +11,13 @@ from course_utils._host.tf32 import convolutions_use_tf32
 from course_utils.nn import _dilated_passes
 from course_utils.nn._convolutions import FusedLayer, is_as_built
 from course_utils.nn._dilated_passes import Layer, each_layer
-from course_utils.nn._kernels import MULTIPROCESSORS, has_hopper, kernels, scratch_bytes
+from course_utils.nn._kernels import (
+    MULTIPROCESSORS,
+    has_hopper,
+    kernels,
+    new_scratch,
+    scratch_bytes,
+)
 from course_utils.nn._routing import needs_gradients, require_one_device, wrong_shape
 from course_utils.nn._watching import are_plain_tensors, is_plain
 
@@ -132,7 +138,7 @@ def _resident(library: Any, scratch: Tensor, x: Tensor, layers: list[Layer], K: 
 
 def _layer_by_layer(x: Tensor, layers: list[Layer], K: int) -> Tensor:
     library, (N, C, L) = kernels(x.device, "dilated_block.cu"), x.shape
-    scratch = x.new_empty(library.dilated_scratch_bytes.run_here(N, C, L, K), dtype=torch.uint8)
+    scratch = new_scratch(x, library.dilated_scratch_bytes, N, C, L, K)
     out, measured = x.new_empty(x.shape), 0
     for number, (own, dilation, eps) in enumerate(layers, 1):
         sizes, has_next = (len(scratch), N, C, L, K, min(dilation, L)), number < len(layers)

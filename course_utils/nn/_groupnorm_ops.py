@@ -94,10 +94,8 @@ def _forward_launch(
     flags: tuple[str, ...] = _FLAGS[dtype]
     if is_plain and dtype == torch.float32 and not is_channels_last:
         flags += ("-DPLAIN_LAYER=true",)  # which is lesson 04's build
-    library, sizes = (
-        kernels(device, "detail/groupnorm/module_forward.cu", *flags),
-        _sizes(shape, groups),
-    )
+    library = kernels(device, "detail/groupnorm/module_forward.cu", *flags)
+    sizes = _sizes(shape, groups)
     nbytes = library.forward_scratch_bytes.run_here(*sizes, is_channels_last, is_aligned)
     return library.groupnorm_forward, nbytes, sizes
 
