@@ -3,50 +3,18 @@
 import copy
 import io
 import pickle
-from functools import partial
 
 import pytest
 import torch
-from against_float64 import DEVICE, assert_as_accurate, output_and_gradients, randomised
-from judging import tolerance_for
+from against_float64 import DEVICE, assert_as_accurate, output_and_gradients
 from routes import without_hopper
 from torch.utils._python_dispatch import TorchDispatchMode
+from trials import KINDS, Trial
 
-from course_utils import CourseError, nn, problem
+from course_utils import CourseError, nn
 from course_utils._host.backend import Backend
 from course_utils._host.tf32 import true_float32
 from course_utils._host.torch_internals import tree_map_only
-from course_utils._problem.precision import precision_of
-from course_utils.nn._kernels import has_hopper
-
-# module: its problem, the constructor's arguments, the input's shape
-KINDS = {
-    nn.GroupNormSiLU: ("groupnorm_silu", (12, 3), (3, 12, 40)),
-    nn.DilatedBlock: ("dilated_block", (12, 40, 3, 2), (3, 12, 40)),
-    nn.DilatedTower: ("dilated_tower", (12, 40, 5, 2), (3, 12, 40)),
-    nn.SeparableBlock: ("separable_block", (12, 20, 5), (3, 12, 40)),
-}
-
-
-class Trial:
-    def __init__(self, kind, init=None, shape=None):
-        name, usual_init, usual_shape = KINDS[kind]
-        self.problem = problem(name)
-        self.reference = randomised(self.problem.Model(*init or usual_init))
-        self.module = kind(*init or usual_init).to(DEVICE)
-        self.module.load_state_dict(self.reference.state_dict())
-        self.x = torch.randn(shape or usual_shape, device=DEVICE)
-        self.layers = len(getattr(self.module, "convs", [None]))
-
-    def admits(self, out, x=None, precision=None):
-        x = self.x if x is None else x
-        with torch.no_grad():
-            residual, precision = (
-                self.problem.file.residual(x),
-                precision_of(self.problem, precision),
-            )
-            return tolerance_for(self.reference, [x], residual, precision).admits(out)
-
 
 # With enough channels for the resident kernel and the relay
 WIDE = [
@@ -87,58 +55,6 @@ def test_it_runs_a_kernel_and_meets_the_problems_class(trial, launches, mode):
 def test_without_tf32_it_meets_fp32(trial, launches):
     with true_float32():
         assert trial.admits(trial.module(trial.x), precision="fp32") and launches
-
-
-BY_PRODUCTS = "separable_expand filter_gelu separable_project"
-BY_LIBRARY = "to_channels_last filter_gelu add_channels_last"
-
-
-@pytest.mark.hopper
-@pytest.mark.parametrize(
-    ("kind", "init", "batch", "on_hopper", "elsewhere"),
-    [
-        (nn.DilatedBlock, (65, 9, 3, 2), (1, 9), "dilated_product", "dilated_block"),
-        (nn.DilatedBlock, (65, 9, 3, 2), (9, 9), "norm_gelu add_channels_last", "dilated_block"),
-        (nn.SeparableBlock, (65, 5, 9), (125, 24), "relay_block", "separable_block"),
-        (nn.SeparableBlock, (65, 5, 9), (1, 9), BY_PRODUCTS, "separable_block"),
-        (nn.SeparableBlock, (1024, 2048, 3), (1, 9), BY_LIBRARY, BY_LIBRARY),
-        (nn.SeparableBlock, (64, 5, 9), (125, 24), BY_LIBRARY, "separable_block"),
-        (nn.SeparableBlock, (65, 5, 9), (131, 23), BY_LIBRARY, "separable_block"),
-        (nn.SeparableBlock, (65, 5, 5), (1, 9), BY_PRODUCTS, "separable_block"),
-        (nn.SeparableBlock, (257, 5, 9), (1, 9), BY_PRODUCTS, BY_LIBRARY),
-        (nn.SeparableBlock, (65, 5, 5), (9, 9), BY_LIBRARY, "separable_block"),
-    ],
-)
-def test_each_kernel_gets_the_sizes_that_suit_it(
-    launches, monkeypatch, kind, init, batch, on_hopper, elsewhere
-):
-    trial = Trial(kind, init, (batch[0], init[0], batch[1]))
-    assert trial.admits(trial.module(trial.x)) and launches == on_hopper.split()
-    launches.clear()
-    without_hopper(monkeypatch)
-    assert trial.admits(trial.module(trial.x)) and launches == elsewhere.split()
-
-
-@pytest.mark.parametrize(
-    ("sizes", "suits"),
-    [
-        ((32, 256, 4096, 3), True),
-        ((32, 128, 1000, 3), True),
-        ((1, 256, 4096, 3), False),  # three quarters of the card would be idle
-        ((500, 256, 20, 3), False),
-        ((1, 256, 20_000, 3), False),
-        ((32, 128, 4096, 5), False),
-        ((32, 257, 4096, 3), False),
-    ],
-)
-def test_the_resident_kernel_gets_only_what_keeps_it_busy(sizes, suits):
-    assert nn._dilated._suits_resident(*sizes) == suits
-
-
-def test_other_cards_never_get_hoppers_kernels(monkeypatch):
-    for architecture in ("75", "80", "90a", "120"):
-        monkeypatch.setattr("course_utils.nn._kernels.backend", partial(Backend, architecture))
-        assert has_hopper() == (architecture == "90a")
 
 
 def test_gradients(trial):

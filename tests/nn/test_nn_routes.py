@@ -1,0 +1,62 @@
+"""Which kernel a convolution module gives each size to."""
+
+from functools import partial
+
+import pytest
+from routes import without_hopper
+from trials import Trial
+
+from course_utils import nn
+from course_utils._host.backend import Backend
+from course_utils.nn._kernels import has_hopper
+
+BY_PRODUCTS = "separable_expand filter_gelu separable_project"
+BY_LIBRARY = "to_channels_last filter_gelu add_channels_last"
+
+
+@pytest.mark.hopper
+@pytest.mark.parametrize(
+    ("kind", "init", "batch", "on_hopper", "elsewhere"),
+    [
+        (nn.DilatedBlock, (65, 9, 3, 2), (1, 9), "dilated_product", "dilated_block"),
+        (nn.DilatedBlock, (65, 9, 3, 2), (9, 9), "norm_gelu add_channels_last", "dilated_block"),
+        (nn.SeparableBlock, (65, 5, 9), (125, 24), "relay_block", "separable_block"),
+        (nn.SeparableBlock, (65, 5, 9), (1, 9), BY_PRODUCTS, "separable_block"),
+        (nn.SeparableBlock, (1024, 2048, 3), (1, 9), BY_LIBRARY, BY_LIBRARY),
+        (nn.SeparableBlock, (64, 5, 9), (125, 24), BY_LIBRARY, "separable_block"),
+        (nn.SeparableBlock, (65, 5, 9), (131, 23), BY_LIBRARY, "separable_block"),
+        (nn.SeparableBlock, (65, 5, 5), (1, 9), BY_PRODUCTS, "separable_block"),
+        (nn.SeparableBlock, (257, 5, 9), (1, 9), BY_PRODUCTS, BY_LIBRARY),
+        (nn.SeparableBlock, (65, 5, 5), (9, 9), BY_LIBRARY, "separable_block"),
+    ],
+)
+def test_each_kernel_gets_the_sizes_that_suit_it(
+    launches, monkeypatch, kind, init, batch, on_hopper, elsewhere
+):
+    trial = Trial(kind, init, (batch[0], init[0], batch[1]))
+    assert trial.admits(trial.module(trial.x)) and launches == on_hopper.split()
+    launches.clear()
+    without_hopper(monkeypatch)
+    assert trial.admits(trial.module(trial.x)) and launches == elsewhere.split()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "suits"),
+    [
+        ((32, 256, 4096, 3), True),
+        ((32, 128, 1000, 3), True),
+        ((1, 256, 4096, 3), False),  # three quarters of the card would be idle
+        ((500, 256, 20, 3), False),
+        ((1, 256, 20_000, 3), False),
+        ((32, 128, 4096, 5), False),
+        ((32, 257, 4096, 3), False),
+    ],
+)
+def test_the_resident_kernel_gets_only_what_keeps_it_busy(sizes, suits):
+    assert nn._dilated._suits_resident(*sizes) == suits
+
+
+def test_other_cards_never_get_hoppers_kernels(monkeypatch):
+    for architecture in ("75", "80", "90a", "120"):
+        monkeypatch.setattr("course_utils.nn._kernels.backend", partial(Backend, architecture))
+        assert has_hopper() == (architecture == "90a")
