@@ -97,7 +97,7 @@ void run_for_probe(const Kernel& kernel, const Configuration& launch, const Rout
 }
 
 void run_for_estimate(const Kernel& kernel, const Configuration& launch, const Routine& entry) {
-  Sample taken = {{{{Kind::kArrive}, {Kind::kAwait}}}, {{"local memory"}}};
+  Sample taken = {{{{Kind::kArrive}, {Kind::kAwait}}}, {CarvedArray{}}};
   taken.ops.machine_code = machine_code_of(launch.cubin, kernel.code->entry.name);
   taken.is_whole = must_run_whole();
   sample = &taken;

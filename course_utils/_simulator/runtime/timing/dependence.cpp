@@ -29,8 +29,8 @@ std::set<std::pair<uintptr_t, uintptr_t>> unfinished;  // from, and up to
 class Follower {
  public:
   Follower(const Sample& sample, const BlockTrace& block) : sample_(sample), block_(block) {
-    for (const Array& array : sample.arrays) {
-      const bool is_stale = is_unfinished(array.begin, array.bytes);
+    for (const CarvedArray& array : sample.arrays) {
+      const bool is_stale = is_unfinished(array.allocation.begin, array.allocation.bytes);
       of_arrays_.push_back(kLoaded | kLoadedInteger |
                            (is_stale ? kUnfinished | kUnfinishedInteger : 0));
     }

@@ -89,7 +89,7 @@ void estimate_launch(const Kernel& kernel, const Configuration& launch, const Sa
 
   remember_arrays(sample, traffic);
   for (size_t array = 0; !sample.is_whole && array < sample.arrays.size(); array++) {
-    if (traffic.stores[array].footprint) mark_unfinished(sample.arrays[array]);
+    if (traffic.stores[array].footprint) mark_unfinished(sample.arrays[array].allocation);
   }
   double updated = 0;
   for (size_t array = 0; array < sample.arrays.size(); array++) {

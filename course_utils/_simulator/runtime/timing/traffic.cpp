@@ -14,11 +14,12 @@ namespace sim {
 namespace {
 
 struct Visit {
+  uintptr_t end;
   double bytes;
   double at;  // how many bytes all launches had touched before this one
 };
 
-std::map<uintptr_t, Visit> visits;
+std::map<uintptr_t, std::map<uintptr_t, Visit>> visits;  // by allocation, and then by beginning
 double bytes_so_far;
 
 // What the sampled blocks touch of one array, by loads or by stores.
@@ -88,11 +89,18 @@ void find_popular_lines(const Touches& touches, Stream& stream) {
   }
 }
 
-double share_left_in_l2(const Array& array, double footprint) {
-  const auto found = visits.find(array.begin);
-  if (found == visits.end()) return 0;
-  const double since = (bytes_so_far - found->second.at) / measured("l2_effective_bytes");
-  return std::clamp(1.5 - since, 0.0, 1.0) * std::min(found->second.bytes / footprint, 1.0);
+// An earlier launch may have carved the allocation otherwise.
+double share_left_in_l2(const CarvedArray& array, double footprint) {
+  double share = 0;
+  for (const auto& [begin, visit] : visits[array.allocation.begin]) {
+    const int64_t common =
+        std::min(visit.end, array.begin + array.bytes) - std::max(begin, array.begin);
+    if (common <= 0) continue;
+    const double bytes = visit.bytes * common / (visit.end - begin);
+    const double since = (bytes_so_far - visit.at) / measured("l2_effective_bytes");
+    share += std::clamp(1.5 - since, 0.0, 1.0) * std::min(bytes / footprint, 1.0);
+  }
+  return std::min(share, 1.0);
 }
 
 }  // namespace
@@ -107,7 +115,7 @@ ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint
   ArrayTraffic traffic;
   for (size_t place = 0; place < all.size(); place++) {
     const Touches& touches = all[place];
-    const Array& array = sample.arrays[place / 2];
+    const CarvedArray& array = sample.arrays[place / 2];
     const bool is_store = place % 2;
     Stream& stream = (is_store ? traffic.stores : traffic.loads).emplace_back();
     if (touches.bytes == 0) continue;
@@ -117,6 +125,7 @@ ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint
     if (has_ends) extent = std::min(extent, (touches.highest - touches.lowest + 1.0) * kLineBytes);
     stream.is_gathered = dependence.gathered.contains(place / 2);
     stream.footprint = std::min(asked, extent);
+    stream.reach = (touches.highest % kLinesOfArray + 1.0) * kLineBytes;
     const bool is_random = stream.is_gathered && is_scattered(touches);
     const bool is_read_too = all[place & ~1].bytes > 0;
     stream.leaves_gaps = is_store && !is_read_too && touches.used * blocks < 0.6 * stream.footprint;
@@ -145,9 +154,13 @@ ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint
 }
 
 void remember_arrays(const Sample& sample, const ArrayTraffic& traffic) {
-  for (size_t array = 0; array < sample.arrays.size(); array++) {
-    const double bytes = std::max(traffic.loads[array].footprint, traffic.stores[array].footprint);
-    visits[sample.arrays[array].begin] = {bytes, bytes_so_far};
+  for (size_t place = 0; place < sample.arrays.size(); place++) {
+    const CarvedArray& array = sample.arrays[place];
+    const Stream &loads = traffic.loads[place], &stores = traffic.stores[place];
+    const double bytes = std::max(loads.footprint, stores.footprint);
+    const size_t reach =
+        std::min<size_t>(array.bytes, std::max({bytes, loads.reach, stores.reach}));
+    visits[array.allocation.begin][array.begin] = {array.begin + reach, bytes, bytes_so_far};
   }
   bytes_so_far += traffic.footprint;
 }

@@ -15,6 +15,7 @@ inline unsigned in_pairs(unsigned sectors) {
 // The loads, or the stores, of one array.
 struct Stream {
   double footprint = 0;      // bytes, each once
+  double reach = 0;          // bytes, from the array's start to the last that was seen touched
   double dram_share = 0;     // of what a block touches, the part that it must itself fetch or write
   double wait_chance = 0;    // that it finds a line still in main memory, or on its way from there
   bool is_common = false;    // every block touches much the same lines

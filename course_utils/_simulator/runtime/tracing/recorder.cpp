@@ -1,5 +1,7 @@
 #include "tracing/recorder.h"
 
+#include <string.h>
+
 #include <algorithm>
 #include <map>
 #include <unordered_map>
@@ -53,20 +55,32 @@ Request* request_of(const Warp& warp) {
 
 const Op& last_op_of(const Warp& warp) { return sample->ops.all[trace_of(warp)->events.back().op]; }
 
-uint32_t array_of(const Site& site) {
+CarvedArray carved_at(const Array& allocation, uintptr_t address) {
+  uintptr_t begin = allocation.begin, end = begin + allocation.bytes, pointer;
+  const std::vector<char>& parameters = grid.kernel->parameters;
+  for (size_t at = 0; at + sizeof pointer <= parameters.size(); at += sizeof pointer) {
+    memcpy(&pointer, &parameters[at], sizeof pointer);
+    pointer -= pointer % kLineBytes;  // so that no line is in two arrays
+    if (begin < pointer && pointer < end) (pointer <= address ? begin : end) = pointer;
+  }
+  return {begin, end - begin, allocation};
+}
+
+uint32_t array_of(const Site& site, uintptr_t address) {
   if (site.number >= arrays_of_sites.size()) arrays_of_sites.resize(site.number + 1);
   uint32_t& number = arrays_of_sites[site.number];
-  if (number) return number;
-  std::vector<Array>& arrays = sample->arrays;
-  number = std::ranges::find(arrays, site.array.begin, &Array::begin) - arrays.begin();
+  std::vector<CarvedArray>& arrays = sample->arrays;
+  if (address - arrays[number].begin < arrays[number].bytes) return number;
+  const CarvedArray array = carved_at(site.array, address);
+  number = std::ranges::find(arrays, array.begin, &CarvedArray::begin) - arrays.begin();
   if (number == kMostArrays) number--;
-  if (number == arrays.size()) arrays.push_back(site.array);
+  if (number == arrays.size()) arrays.push_back(array);
   return number;
 }
 
 Line line_at(uint32_t array, uint64_t address) {
   const uint64_t place = address / kLineBytes - sample->arrays[array].begin / kLineBytes;
-  return {uint64_t(array) << 33 | place % (1ull << 33), array};
+  return {array * kLinesOfArray + place % kLinesOfArray, array};
 }
 
 void add_lines(Request& request, uint32_t array, uint64_t* addresses, size_t count, size_t width) {
@@ -185,7 +199,8 @@ void trace_request(const Site& site, const Warp& warp, Lanes lanes, const Offset
       request->ideal_passes = 1;
       return;
     }
-    add_lines(*request, array_of(site), addresses, count, width);
+    const uint64_t lowest = *std::min_element(addresses, addresses + count);
+    add_lines(*request, array_of(site, lowest), addresses, count, width);
     if (op.kind == Kind::kAsyncCopy) return;  // its passes are those of its shared store
   }
   const size_t first = offsets[first_lane(lanes)];
@@ -229,7 +244,7 @@ void trace_bulk_request(const Site& site, const Warp& warp, size_t offset, size_
   request->bytes += bytes;
   request->ideal_passes = request->passes += (bytes + kLineBytes - 1) / kLineBytes;
   for (uint64_t at = site.array.begin + offset, end = at + bytes; at < end; request->lines++) {
-    Line line = line_at(array_of(site), at);
+    Line line = line_at(array_of(site, at), at);
     for (const uint64_t last = at | (kLineBytes - 1); at < end && at <= last; at += 16) {
       line.sectors |= 1 << at % kLineBytes / kSectorBytes;
     }

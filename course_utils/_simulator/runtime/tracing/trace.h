@@ -9,7 +9,16 @@
 namespace sim {
 
 constexpr size_t kLineBytes = 128;
+constexpr uint64_t kLinesOfArray = 1ull << 33;  // at most
 constexpr uint32_t kArriveOp = 0, kAwaitOp = 1, kLocalArray = 0;
+
+// Launchers carve several arrays from one allocation. Each runs up to the next pointer among the
+// launch's parameters.
+struct CarvedArray {
+  uintptr_t begin = 0;
+  size_t bytes = 0;
+  Array allocation;
+};
 
 // 128 bytes of global or local memory, as one request touches them.
 struct Line {
@@ -68,7 +77,7 @@ struct BlockSize {
 
 struct Sample {
   Ops ops;
-  std::vector<Array> arrays;
+  std::vector<CarvedArray> arrays;
   std::vector<BlockTrace> blocks;
   std::vector<BlockSize> sizes;  // of all that were traced, kept or not
   BlockSize mean = {};           // over the grid, as far as those tell
