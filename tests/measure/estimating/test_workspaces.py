@@ -50,6 +50,17 @@ __global__ void neighbours_kernel(const float* x, int distance, float* out) {
 void neighbours(const float* x, int distance, float* out, int n) {
   neighbours_kernel<<<n / 256, 256>>>(x, distance, out);
 }
+
+// A block has a long row, so few are sampled. One row counts twice.
+__global__ void rows_kernel(const float* x, const float* special, float* out, int columns) {
+  const float* row = x + blockIdx.x * columns;
+  float sum = 0;
+  for (int k = threadIdx.x; k < columns; k += 256) sum += row[k];
+  out[blockIdx.x * 256 + threadIdx.x] = row == special ? 2 * sum : sum;
+}
+void rows(const float* x, int special, float* out, int count, int columns) {
+  rows_kernel<<<count, 256>>>(x, x + special * columns, out, columns);
+}
 """
 
 
@@ -90,3 +101,9 @@ def test_a_second_pointer_into_the_same_array_costs_nothing(kernels, distance):
     by_index = time_of(kernels.neighbours, x, distance, out, 4 * N)
     by_pointer = time_of(kernels.add, x, 0, x, distance, out, 0, 4 * N)
     assert by_pointer == pytest.approx(by_index, rel=0.03)
+
+
+def test_an_array_is_read_whole_although_a_pointer_cuts_it(kernels):
+    x, out = torch.zeros(256, 1 << 18), torch.zeros(256, 256)
+    whole, *cut = (time_of(kernels.rows, x, row, out, *x.shape) for row in (0, 64, 128, 192))
+    assert cut == pytest.approx([whole] * 3, rel=0.03)

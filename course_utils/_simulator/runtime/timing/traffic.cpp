@@ -121,8 +121,14 @@ ArrayTraffic traffic_of(const Sample& sample, const Dependence& dependence, uint
     if (touches.bytes == 0) continue;
 
     const double asked = touches.bytes * blocks;
-    double extent = std::max<double>(array.bytes, touches.bytes);
-    if (has_ends) extent = std::min(extent, (touches.highest - touches.lowest + 1.0) * kLineBytes);
+    // If only some blocks touch a carved array, their share of the sample is too rough to go by.
+    const bool is_bounded =
+        array.bytes == array.allocation.bytes || touches.starts.size() == sample.blocks.size();
+    double extent =
+        std::max<double>(is_bounded ? array.bytes : array.allocation.bytes, touches.bytes);
+    if (has_ends && is_bounded) {
+      extent = std::min(extent, (touches.highest - touches.lowest + 1.0) * kLineBytes);
+    }
     stream.is_gathered = dependence.gathered.contains(place / 2);
     stream.footprint = std::min(asked, extent);
     stream.reach = (touches.highest % kLinesOfArray + 1.0) * kLineBytes;
