@@ -7,6 +7,8 @@ import sys
 
 import pytest
 import torch
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
 from course_utils import load_inline, problem
 from course_utils._host import toolchain
@@ -86,6 +88,16 @@ def python(tmp_path):
         )
 
     return start
+
+
+@pytest.fixture
+def shell(monkeypatch, tmp_path_factory):
+    """An IPython of its own, in this process."""
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path_factory.mktemp("ipython")))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # IPython replaces it
+    shell = InteractiveShell(config=Config(HistoryManager={"enabled": False}))
+    yield shell
+    shell.cleanup()
 
 
 @pytest.fixture

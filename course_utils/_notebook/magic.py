@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
 
+from course_utils._course.cells import tidy
+from course_utils._course.grading.setting import exercises_checked_by
 from course_utils._course.workspace import workspace_of
 from course_utils._host import toolchain
 from course_utils._notebook.history import history
 from course_utils._notebook.tracking import Tracker
-from course_utils._run import worker
+from course_utils._run import direct_call, worker
 from course_utils._run.cuda_cell import run_cuda_cell
 
 
@@ -24,6 +26,7 @@ def register(shell: InteractiveShell) -> None:
     if getattr(known, "__module__", None) == __name__:  # %load_ext imports, and then calls this
         return
     shell.register_magic_function(cuda, "cell")
+    shell.events.register("pre_run_cell", _note_whether_it_checks)
     if folder := workspace_of(Path.cwd()):
         tracker = Tracker(folder, shell.user_ns)
         shell.events.register("pre_run_cell", tracker.before_cell)
@@ -33,3 +36,7 @@ def register(shell: InteractiveShell) -> None:
     worker.start(simulated=True)
     with toolchain.cpp_extension():
         pass
+
+
+def _note_whether_it_checks(cell: ExecutionInfo) -> None:
+    direct_call.is_checking_an_exercise = bool(exercises_checked_by(tidy(cell.raw_cell or "")))

@@ -14,7 +14,13 @@ from IPython.core.interactiveshell import ExecutionResult
 from course_utils._course.catalogue import Exercise, Lesson, all_lessons, find_lesson
 from course_utils._course.cells import tidy
 from course_utils._course.checks import makes_check
-from course_utils._course.grading.setting import Setting, defined_by, names_of, setting_of
+from course_utils._course.grading.setting import (
+    Setting,
+    defined_by,
+    exercises_checked_by,
+    names_of,
+    setting_of,
+)
 from course_utils._course.ledger import Ledger, State
 from course_utils._course.progress import keep_what_is_earned, saved_cells
 from course_utils._course.start_page import write_start_page
@@ -48,17 +54,12 @@ class Tracker:
         error = result.error_before_exec or result.error_in_exec
         self._runs.append(_Run(source, defined_by(source), error is None))
         if not isinstance(error, KeyboardInterrupt | NameError):  # which judge no answer
-            editions = (edition for lesson in all_lessons() for edition in lesson.editions)
-            for lesson in filter(lambda one: _has_check(one, source), editions):
-                for exercise in lesson.exercises:
-                    self._judge(lesson, exercise, source, has_passed=error is None)
+            for lesson, exercise in exercises_checked_by(source):
+                self._judge(lesson, exercise, source, has_passed=error is None)
 
     def _judge(self, lesson: Lesson, exercise: Exercise, source: str, has_passed: bool) -> None:
-        settings = [setting_of(exercise, as_released) for as_released in (False, True)]
-        if not any(makes_check(source, check) for one in settings for check in one.checks):
-            return
         saved = saved_cells(self._folder / lesson.file)
-        setting = settings[saved is not None and lesson.is_as_released(saved)]
+        setting = setting_of(exercise, saved is not None and lesson.is_as_released(saved))
         answer = self._answer(exercise, setting)
         if saved is None or answer is None or find_lesson(lesson.name).edition_in(saved) != lesson:
             return
@@ -119,11 +120,6 @@ class Tracker:
             self._namespace.pop(name, None)
         self._runs = [run for run in self._runs if not run.names & names]
         return bool(names)
-
-
-def _has_check(lesson: Lesson, source: str) -> bool:
-    texts = (text for cell in lesson.cells if cell.is_code for text in (cell.source, cell.earlier))
-    return any(makes_check(source, text) for text in texts)
 
 
 def _body(cuda_cell: str) -> str:

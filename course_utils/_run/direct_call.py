@@ -7,10 +7,17 @@ from typing import Any
 import cloudpickle
 import torch
 
+from course_utils._host.backend import backend
+from course_utils._host.errors import INCONCLUSIVE, Reason
 from course_utils._host.torch_internals import tree_leaves, tree_map_only
 from course_utils._run import worker
 from course_utils._run.guarded_memory import GuardedMemory
+from course_utils._simulator.faults import Fault
 from course_utils._simulator.observation import holds_undefined, observing
+
+_NOT_THE_KERNELS_FAULT = (*INCONCLUSIVE, Reason.TIME_OUT)
+
+is_checking_an_exercise = False  # in the running cell
 
 
 def needs_worker(arguments: Iterable[Any]) -> bool:
@@ -22,11 +29,22 @@ def call_in_worker(function: Callable[..., Any], arguments: dict[str, Any]) -> A
     """`function(*arguments.values())`. Tensors that it changes there are changed here too."""
     packed = io.BytesIO()  # unlike pickle, torch.save knows which tensors share memory
     torch.save(arguments, packed, pickle_module=cloudpickle)
+    if is_checking_an_exercise and backend().is_gpu:
+        _raise_simulators_fault(function, packed.getvalue())
     result, changed = worker.call(_call_on_device, function, packed.getvalue())
     originals = tree_leaves(list(arguments.values()))
     for position, values in changed.items():
         originals[position].detach().copy_(values)
     return result
+
+
+def _raise_simulators_fault(function: Callable[..., Any], packed: bytes) -> None:
+    """A GPU lets most races pass."""
+    try:
+        worker.call(_call_on_device, function, packed, simulated=True)
+    except Exception as error:  # anything but a fault is left to the GPU
+        if isinstance(error, Fault) and error.reason not in _NOT_THE_KERNELS_FAULT:
+            raise
 
 
 def _call_on_device(

@@ -2,13 +2,15 @@
 
 import pytest
 
-from course_utils import problem
+from course_utils import KernelError, problem
 from course_utils._check import examiner
 from course_utils._check.judge import judge
 from course_utils._check.verdict import Outcome
+from course_utils._course.catalogue import find_lesson
+from course_utils._course.grading.setting import setting_of
 from course_utils._host.backend import Backend
 from course_utils._problem.cases import checked_cases
-from course_utils._run import worker
+from course_utils._run import direct_call, worker
 from course_utils._run.step import as_step
 
 SILU = """__device__ void fill(float* to, float value) {{ for (int k = 0; k < 3; k++) to[k] = value; }}
@@ -46,3 +48,27 @@ def test_a_fault_that_only_the_largest_case_reaches(cuda, monkeypatch, statement
     verdict = judge(silu, as_step(cuda(SILU.format(statement)).run))
     assert len(verdict.outcomes) == len(checked_cases(silu)) and not verdict.notes
     assert (verdict.failure and verdict.failure.reason) == reason
+
+
+@pytest.mark.slow
+@pytest.mark.simulator
+def test_a_race_in_an_exercise_that_is_checked_by_a_direct_call(monkeypatch, shell):
+    call, simulated_calls = worker.call, []
+
+    def with_a_gpu_that_does_nothing(*arguments, simulated=False):
+        simulated_calls.append(simulated)
+        return call(*arguments) if simulated else (None, {})
+
+    monkeypatch.setattr(direct_call, "backend", lambda: Backend("90a"))
+    monkeypatch.setattr(direct_call, "is_checking_an_exercise", False)
+    monkeypatch.setattr(worker, "call", with_a_gpu_that_does_nothing)
+    shell.run_line_magic("load_ext", "course_utils")
+    setting = setting_of(find_lesson("16").exercises[0])
+    for source in ("import torch", setting.solution.replace("__syncthreads();", "")):
+        shell.run_cell(source).raise_error()
+
+    with pytest.raises(KernelError, match="comes first"):
+        shell.run_cell(setting.checks[0]).raise_error()
+    simulated_calls.clear()
+    shell.run_cell("centre(x, torch.zeros(8), torch.zeros(1).int(), 8)").raise_error()
+    assert simulated_calls == [False]  # any other call has the GPU's speed

@@ -7,8 +7,6 @@ from types import SimpleNamespace
 
 import nbformat
 import pytest
-from IPython.core.interactiveshell import InteractiveShell
-from traitlets.config import Config
 
 from course_utils import _cli, course_map
 from course_utils._course import workspace
@@ -67,16 +65,12 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def learner(folder, monkeypatch):
+def learner(folder, monkeypatch, shell):
     monkeypatch.chdir(folder)
-    monkeypatch.setenv("IPYTHONDIR", str(folder / ".ipython"))
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # IPython replaces it
-    shell = InteractiveShell(config=Config(HistoryManager={"enabled": False}))
     register(shell)
     register(shell)  # as %load_ext does
     assert len(shell.events.callbacks["post_run_cell"]) == 1
-    yield lambda number, exercise: Learner(folder, shell, number, exercise)
-    shell.cleanup()
+    return lambda number, exercise: Learner(folder, shell, number, exercise)
 
 
 def command(monkeypatch, *arguments):

@@ -8,9 +8,9 @@ from itertools import takewhile
 from pathlib import Path, PurePath
 
 from course_utils._build.signatures import host_functions
-from course_utils._course.catalogue import Exercise
+from course_utils._course.catalogue import Exercise, Lesson, all_lessons
 from course_utils._course.cells import Cell, read_cells
-from course_utils._course.checks import CHECK_CALL
+from course_utils._course.checks import CHECK_CALL, makes_check
 
 _TOP_LEVEL = re.compile(r"^(?:(?:def|class) +(\w+)|(\w[\w, ]*)=(?!=))", re.MULTILINE)
 
@@ -38,6 +38,21 @@ def setting_of(exercise: Exercise, as_released: bool = False) -> Setting:
         solution=code[place].source,
         after=_up_to_last_check(code[place], following),
     )
+
+
+def exercises_checked_by(cell: str) -> list[tuple[Lesson, Exercise]]:
+    """Those of which it makes a check, in any edition."""
+    return [
+        (edition, exercise)
+        for lesson in all_lessons()
+        for edition in lesson.editions
+        for exercise in edition.exercises
+        if any(
+            makes_check(cell, check)
+            for as_released in (False, True)
+            for check in setting_of(exercise, as_released).checks
+        )
+    ]
 
 
 @functools.cache
