@@ -85,12 +85,14 @@ def test_stored_panels_were_measured_and_their_alt_text_has_their_words(path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("words", "passes"), [(WAITING, True), ("Something else.", False)])
-def test_nbval_ignores_a_wait_for_the_gpu_and_no_other_warning(tmp_path, words, passes):
+def test_nbval_ignores_a_wait_for_the_gpu_and_no_other_warning(
+    tmp_path, monkeypatch, words, passes
+):
     cell = new_code_cell(f"import sys; print({words!r}, file=sys.stderr)")
     cell.execution_count = 1
     nbformat.write(new_notebook(cells=[cell]), tmp_path / "lesson.ipynb")
     shutil.copy(ROOT / "conftest.py", tmp_path)
     command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "lesson.ipynb"]
-    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
-    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert ("1 passed" if passes else "1 failed") in result.stdout
