@@ -29,22 +29,26 @@ def call_in_worker(function: Callable[..., Any], arguments: dict[str, Any]) -> A
     """`function(*arguments.values())`. Tensors that it changes there are changed here too."""
     packed = io.BytesIO()  # unlike pickle, torch.save knows which tensors share memory
     torch.save(arguments, packed, pickle_module=cloudpickle)
-    if is_checking_an_exercise and backend().is_gpu:
-        _raise_simulators_fault(function, packed.getvalue())
+    simulates = is_checking_an_exercise and backend().is_gpu
+    doubt = _simulate(function, packed.getvalue()) if simulates else None
     result, changed = worker.call(_call_on_device, function, packed.getvalue())
+    if doubt:  # only now, since the GPU may have the same complaint
+        print(f"Races were not checked: the simulator could not run this. {doubt}")
     originals = tree_leaves(list(arguments.values()))
     for position, values in changed.items():
         originals[position].detach().copy_(values)
     return result
 
 
-def _raise_simulators_fault(function: Callable[..., Any], packed: bytes) -> None:
-    """A GPU lets most races pass."""
+def _simulate(function: Callable[..., Any], packed: bytes) -> Exception | None:
+    """A GPU lets most races pass. Raises any fault, or returns why it could not look."""
     try:
         worker.call(_call_on_device, function, packed, simulated=True)
-    except Exception as error:  # anything but a fault is left to the GPU
+    except Exception as error:
         if isinstance(error, Fault) and error.reason not in _NOT_THE_KERNELS_FAULT:
             raise
+        return error
+    return None
 
 
 def _call_on_device(

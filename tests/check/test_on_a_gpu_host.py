@@ -9,9 +9,11 @@ from course_utils._check.verdict import Outcome
 from course_utils._course.catalogue import find_lesson
 from course_utils._course.grading.setting import setting_of
 from course_utils._host.backend import Backend
+from course_utils._host.errors import Reason
 from course_utils._problem.cases import checked_cases
 from course_utils._run import direct_call, worker
 from course_utils._run.step import as_step
+from course_utils._simulator.faults import Fault
 
 SILU = """__device__ void fill(float* to, float value) {{ for (int k = 0; k < 3; k++) to[k] = value; }}
 __global__ void kernel(const float* x, float* out, int n) {{
@@ -72,3 +74,18 @@ def test_a_race_in_an_exercise_that_is_checked_by_a_direct_call(monkeypatch, she
     simulated_calls.clear()
     shell.run_cell("centre(x, torch.zeros(8), torch.zeros(1).int(), 8)").raise_error()
     assert simulated_calls == [False]  # any other call has the GPU's speed
+
+
+@pytest.mark.parametrize("error", [None, Fault("It lacks textures.", Reason.UNSUPPORTED)])
+def test_an_exercises_check_says_if_the_simulator_could_not_look(monkeypatch, capsys, error):
+    def call(*_, simulated=False):
+        if simulated and error:
+            raise error
+        return 7, {}
+
+    monkeypatch.setattr(direct_call, "backend", lambda: Backend("90a"))
+    monkeypatch.setattr(direct_call, "is_checking_an_exercise", True)
+    monkeypatch.setattr(worker, "call", call)
+    assert direct_call.call_in_worker(abs, {"x": 1}) == 7
+    note = "Races were not checked: the simulator could not run this. It lacks textures.\n"
+    assert capsys.readouterr().out == (note if error else "")
