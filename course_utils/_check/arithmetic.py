@@ -25,8 +25,7 @@ def in_float64(model: nn.Module, inputs: list[Any]) -> tuple[nn.Module, list[Any
 class StayingInFloat64(DispatchMode):
     """For a model that names types, as in `x.float()`. A cast to 16 bits still rounds."""
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+    def dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if func is _aten.view.dtype and args[0].dtype == torch.float64:  # it wants float32's bits
             return func(args[0].float(), args[1])
         if kwargs.get("dtype") == torch.float32:
@@ -65,13 +64,13 @@ class Rounded(DispatchMode):
         self._is_everywhere = name in SIXTEEN_BIT
         self._round = functools.partial(_rounded, bits=7 if name == "bf16" else 10)
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if self._is_everywhere and not (func.is_view or schema_of(func).is_mutable):
-            result = func(*tree_map_only(Tensor, self._round, args), **(kwargs or {}))
+            result = func(*tree_map_only(Tensor, self._round, args), **kwargs)
             return tree_map_only(Tensor, self._round, result)
         operands = PRODUCT_OPERANDS.get(func.overloadpacket, ())
         args = [self._round(arg) if i in operands else arg for i, arg in enumerate(args)]
-        return func(*args, **(kwargs or {}))
+        return func(*args, **kwargs)
 
 
 class Nudged(DispatchMode):
@@ -84,8 +83,7 @@ class Nudged(DispatchMode):
         super().__init__()  # type: ignore[no-untyped-call]
         self._factor = factor
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+    def dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         dtype = kwargs.get("dtype") if func is _aten._to_copy.default else None
         is_cast = dtype is not None and not dtype.is_floating_point
         rounds = func.overloadpacket.__name__.removesuffix("_") in _TO_WHOLE_NUMBERS

@@ -86,8 +86,8 @@ class _InexactSums(DispatchMode):
         super().__init__()  # type: ignore[no-untyped-call]
         self._choose, self._eps = choose, eps
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, operator = kwargs or {}, func.overloadpacket
+    def dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        operator = func.overloadpacket
         x = args[0] if args else None
         if not (isinstance(x, Tensor) and x.is_floating_point() and x.numel() > 1):
             return func(*args, **kwargs)

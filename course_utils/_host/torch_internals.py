@@ -1,5 +1,6 @@
 """Every private name of PyTorch's that the course uses, so that a new release breaks one file."""
 
+import functools
 import importlib
 import inspect
 from collections.abc import Callable
@@ -49,20 +50,43 @@ def spin_on_gpu(cycles: int) -> None:
 
 
 class DispatchMode(TorchDispatchMode):
-    """One that does not import torch._dynamo, which takes seconds."""
+    """Gets the same operators wherever it is: `mm`, say, and never `linear`.
+
+    Autograd takes such composites apart, but is absent under `inference_mode` and in a custom op.
+    """
+
+    def dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not _is_composite(func):
+            return self.dispatch(func, args, kwargs or {})
+        with self:
+            return func._op_dk(torch.DispatchKey.CompositeImplicitAutograd, *args, **(kwargs or {}))
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
+        return False  # or it would import torch._dynamo, which takes seconds
+
+
+@functools.cache
+def _is_composite(operator: Any) -> bool:
+    if operator.namespace != "aten" or not torch._C._dispatch_has_kernel(operator.name()):
         return False
+    has = functools.partial(has_kernel, operator.name())
+    return has("CompositeImplicitAutograd") and not (has("CPU") or has("CUDA"))
 
 
 def schema_of(operator: Any) -> Any:
     return operator._schema
 
 
-def writes_to(tensor: torch.Tensor) -> int:
-    """How many operators have changed it in place."""
-    return tensor._version
+def changed_by(operator: Any, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
+    """The tensors that this call writes to."""
+    arguments = operator._schema.arguments
+    given = dict(zip((each.name for each in arguments), args, strict=False)) | kwargs
+    written = tree_leaves([given.get(each.name) for each in arguments if each.is_write])
+    return [leaf for leaf in written if isinstance(leaf, torch.Tensor)]
 
 
 def redispatch(operator: Any, device: str, *args: Any, **kwargs: Any) -> Any:

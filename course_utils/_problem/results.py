@@ -10,7 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from course_utils._host.errors import CourseError
-from course_utils._host.torch_internals import tree_leaves, tree_map_only, writes_to
+from course_utils._host.torch_internals import (
+    DispatchMode,
+    changed_by,
+    has_storage,
+    tree_leaves,
+    tree_map_only,
+)
 from course_utils._problem.arguments import named_tensors
 from course_utils._problem.host_tensors import tensors_in
 
@@ -47,11 +53,25 @@ class Results:
         return dict(zip(self.outputs, self.listed(returned), strict=True))
 
 
+class _Updates(DispatchMode):
+    """Goes by storage, since a tensor's version does not count a write through its `.data`."""
+
+    def __init__(self, given: Named) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._storages = {n: t.untyped_storage() for n, t in given.items() if has_storage(t)}
+        self.names: set[str] = set()
+
+    def dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        for tensor in filter(has_storage, changed_by(func, args, kwargs)):
+            self.names |= {n for n, s in self._storages.items() if s is tensor.untyped_storage()}
+        return func(*args, **kwargs)
+
+
 def results_of(model: nn.Module, inputs: list[Any]) -> Results:
     """Calls the model on these very tensors."""
     given = named_tensors(model, inputs)
-    before = {name: writes_to(tensor) for name, tensor in given.items()}
-    returned = model(*inputs)
+    with _Updates(given) as updates:
+        returned = model(*inputs)
     if any(isinstance(leaf, numbers.Number) for leaf in tree_leaves(returned)):
         raise CourseError("The problem's Model must return tensors, and not Python's numbers.")
     if isinstance(returned, Tensor):
@@ -60,7 +80,7 @@ def results_of(model: nn.Module, inputs: list[Any]) -> Results:
         outputs = {f"out{number}": tensor for number, tensor in enumerate(tensors_in(returned))}
     return Results(
         outputs,
-        {n: t for n, t in given.items() if writes_to(t) > before[n] and not is_unjudged(n)},
+        {n: t for n, t in given.items() if n in updates.names and not is_unjudged(n)},
         {out: name for out in outputs for name in given if outputs[out] is given[name]},
         tuple(returned) if isinstance(returned, Mapping) else (),
     )

@@ -74,7 +74,7 @@ class _Trace(DispatchMode):
         self.dim = self.masked = 0  # of the first softmax, from the end; and how many −inf it got
         self.multiplies_infinity = False
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name = func.overloadpacket.__name__.removesuffix("_")
         self.operators.add(name)
         if func.overloadpacket in PRODUCT_OPERANDS:
@@ -85,7 +85,7 @@ class _Trace(DispatchMode):
         if (name in _SOFTMAXES.split() or is_by_hand) and len(args) > 1 and not self.dim:
             dim = args[1] if isinstance(args[1], int) else (args[1] or [-1])[-1]
             self.dim = dim - args[0].ndim if dim >= 0 else dim
-        return func(*args, **(kwargs or {}))
+        return func(*args, **kwargs)
 
 
 @functools.cache

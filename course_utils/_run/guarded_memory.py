@@ -137,11 +137,11 @@ class _Relocating(DispatchMode):
         super().__init__()  # type: ignore[no-untyped-call]
         self._memory = memory
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if func.namespace == "fused_course":  # course_utils.nn allocates inside its custom ops
             with self:
-                return redispatch(func, backend().device, *args, **(kwargs or {}))
-        result = func(*args, **(kwargs or {}))
+                return redispatch(func, backend().device, *args, **kwargs)
+        result = func(*args, **kwargs)
         returns_a_view = any(returned.alias_info for returned in schema_of(func).returns)
         if is_making_host_tensors.get():
             return result

@@ -19,6 +19,7 @@ from course_utils._host.errors import KernelError, Reason, first_line
 from course_utils._host.torch_internals import (
     DisableTorchFunction,
     DispatchMode,
+    changed_by,
     dispatch_modes,
     import_dynamo,
     redispatch,
@@ -49,8 +50,7 @@ class Unfilled(DispatchMode):
         self.obstacle: KernelError | None = None  # kept, since a step may catch it
         self.operators: set[Any] = set()  # all that have been called
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+    def dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if (
             func is not _aten.lift_fresh.default or args[0].dim()
         ):  # torch.tensor(0) is only a number
@@ -63,9 +63,7 @@ class Unfilled(DispatchMode):
                 _mark_as_read(tensors_in((args, kwargs)))
                 return func(*args, **kwargs)
             if _only_makes_a_view(func):
-                with self:  # `reshape` and `contiguous` call themselves views, and may copy
-                    result = func.decompose(*args, **kwargs)
-                return func(*args, **kwargs) if result is NotImplemented else result
+                return func(*args, **kwargs)
             return self._operate(func, args, kwargs)
 
     def hand_to_host(self, name: str, tensors: list[Tensor]) -> None:
@@ -84,7 +82,7 @@ class Unfilled(DispatchMode):
 
         unfinished = list(filter(runtime.is_unfinished, read))
         can_compute = not unfinished and not any(map(self._is_large, read))
-        changed = _changed_by(schema, args, kwargs)
+        changed = changed_by(func, args, kwargs)
         if can_compute and (changed or not self._makes_large(func, args, kwargs)):
             result = func(*args, **kwargs)
             self._filled_bytes += sum(tensor.nbytes for tensor in tensors_in(result))
@@ -209,8 +207,3 @@ def _only_makes_a_view(func: Any) -> bool:
         or torch.Tag.inplace_view in func.tags
         or func.overloadpacket in (_aten._unsafe_view, _aten.set_, _aten.unsafe_split)
     )
-
-
-def _changed_by(schema: Any, args: Any, kwargs: dict[str, Any]) -> list[Tensor]:
-    given = dict(zip((each.name for each in schema.arguments), args, strict=False)) | kwargs
-    return tensors_in([given.get(each.name) for each in schema.arguments if each.is_write])

@@ -82,8 +82,11 @@ def test_a_dict_goes_by_its_keys(problem_of):
         (lambda total, x: 2 * total.add_(x.clone()) + 0 * x.zero_(), "It overwrites x"),
     ],
 )
-def test_an_input_must_be_updated_as_the_model_does(problem_of, step, words):
-    failure = judge(problem_of("total += x; return 2 * total", total=X, x=X), step).failure
+@pytest.mark.parametrize(
+    "update", ["total += x", "total.data.add_(x)", "torch.add(total, x, out=total.data[:])"]
+)
+def test_an_input_must_be_updated_as_the_model_does(problem_of, update, step, words):
+    failure = judge(problem_of(f"{update}; return 2 * total", total=X, x=X), step).failure
     assert failure is None if words is None else words in failure.explanation + failure.evidence
 
 

@@ -59,8 +59,7 @@ class Operators(DispatchMode):
         self._observed = observed
         self.seen: list[Operator] = []
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+    def dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if func.namespace == "fused_course":
             with self:
                 return redispatch(func, "cpu", *args, **kwargs)

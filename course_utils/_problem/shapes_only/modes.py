@@ -106,8 +106,7 @@ class _Capped(DispatchMode):
         super().__init__()  # type: ignore[no-untyped-call]
         self.calls: list[Call] = []
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+    def dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         try:
             expected = flattened(on_meta(func, args, kwargs))
         except Exception:
@@ -126,8 +125,7 @@ class _OnMeta(DispatchMode):
         self.calls: list[Call] = []
         self.values = Values(self.calls)
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+    def dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         try:
             result = on_meta(func, args, kwargs)
         except Exception as error:
