@@ -23,6 +23,8 @@ _STOPWATCHES = {
 
 def page(snapshot: Snapshot, view: str = "bars", clock: str = "gpu") -> list[Block]:
     comparison, shown = snapshot.comparison, entries(snapshot)
+    if view == "stopwatches":
+        shown = _for_stopwatches(shown)
     shortcuts = [f"{e.name}: {e.timing.shortcut}." for e in shown if e.timing.shortcut]
     notes = [" ".join([SHORTCUT, *shortcuts])] * bool(shortcuts)
     warnings = comparison.warnings + [
@@ -93,16 +95,18 @@ def bars(comparison: Comparison, shown: Sequence[Entry], clock: str) -> list[Blo
     return [bar_chart.chart(rows, scale, axis, floor, minor=(1, 2, 5))]
 
 
-def stopwatches(comparison: Comparison, shown: Sequence[Entry], clock: str) -> list[Block]:
-    """One entry, timed in four ways: the learner's if it was, or else the nearest thing to it."""
+def _for_stopwatches(shown: Sequence[Entry]) -> list[Entry]:
+    """At most one: the learner's if it was timed, or else the nearest thing to it."""
     timed = [e for e in shown if e.timing.python and e.timing.role != "floor" and not e.is_old]
-    chosen = min(
-        timed,
-        key=lambda e: (not e.is_yours, e.name == e.timing.name, e.timing.role != "peer"),
-        default=None,
-    )
-    if chosen is None:
+    timed.sort(key=lambda e: (not e.is_yours, e.name == e.timing.name, e.timing.role != "peer"))
+    return timed[:1]
+
+
+def stopwatches(comparison: Comparison, shown: Sequence[Entry], clock: str) -> list[Block]:
+    """One entry, timed in four ways."""
+    if not shown:
         return [Text("There is nothing to show here: only a GPU can run the stopwatches.")]
+    (chosen,) = shown
     rows = [Row(f"{chosen.source}: {chosen.label}", ["µs"], is_heading=True)]
     for field, label in _STOPWATCHES.items():
         spread = getattr(chosen.timing, field)

@@ -174,6 +174,12 @@ def test_a_panel_says_which_candidate_took_a_shortcut(view):
     assert "† the solution: on a few." in words(snapshot(recorded_solution=slow), view)
 
 
+def test_the_stopwatches_have_no_footnote_for_a_row_that_they_leave_out():
+    shown = snapshot(problem="dilated_tower")
+    note = "eager, no TF32: timed on"
+    assert note in words(shown) and note not in words(shown, "stopwatches")
+
+
 @pytest.mark.parametrize(
     ("timing", "is_log"),
     [(estimated(1e5), True), (estimated(700), False), (Timing("mine", "yours", note="x"), False)],
