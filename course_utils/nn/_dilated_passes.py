@@ -52,9 +52,10 @@ def gradients(x: Tensor, dout: Tensor, *rest: Any) -> list[Tensor]:
 def _one_layer(x: Tensor, parameters: list[Tensor], dilation: int, eps: float) -> Tensor:
     norm_weight, norm_bias, weight, bias = parameters
     if suits_product(x, weight, dilation):
-        library, sizes = product("dilated.cu", x, weight), (*x.shape, weight.shape[2])
+        library = product("dilated.cu", x, weight, dilation)
+        sizes = *x.shape, weight.shape[2], dilation
         out, scratch = torch.empty_like(x), new_scratch(x, library.dilated_scratch_bytes, *sizes)
-        library.dilated_product.run_here(x, *parameters, out, scratch, *sizes, dilation, eps)
+        library.dilated_product.run_here(x, *parameters, out, scratch, *sizes, eps)
         return out
     y, _ = _activate(x, norm_weight, norm_bias, eps, with_gradients=False)
     return add_channels_last(x, Convolution(weight, x, dilation)(y), bias, bias)
@@ -65,11 +66,12 @@ def _gradients_of_layer(
 ) -> list[Tensor]:
     norm_weight, norm_bias, weight, bias = parameters
     if suits_product(x, weight, dilation):
-        library = product("dilated_gradients.cu", x, weight, gradient_span(x.shape[1]))
-        sizes, found = (*x.shape, weight.shape[2]), list(map(torch.empty_like, (x, *parameters)))
+        library = product("dilated_gradients.cu", x, weight, dilation, gradient_span(x.shape[1]))
+        sizes = *x.shape, weight.shape[2], dilation
+        found = list(map(torch.empty_like, (x, *parameters)))
         scratch = new_scratch(x, library.gradients_scratch_bytes, *sizes)
         library.dilated_gradients.run_here(
-            x, *parameters[:3], dout, *found, scratch, *sizes, dilation, eps, of_weights
+            x, *parameters[:3], dout, *found, scratch, *sizes, eps, of_weights
         )
         return found if of_weights else found[:1]
     convolution = Convolution(weight, x, dilation)

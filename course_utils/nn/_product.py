@@ -13,22 +13,28 @@ from course_utils.nn._kernels import MULTIPROCESSORS, has_hopper
 _TILES = {(128, length): 100 + 3.9 * length for length in range(256, 96, -32)} | {
     (64, length): 140 + 1.875 * length for length in range(256, 0, -64)
 }
+_COST_OF_JOINING = 1.05  # its gaps must be written, and its epilogue divides
 
 
 def suits_product(x: Tensor, weight: Tensor, dilation: int = 1) -> bool:
-    """Its tiles end with a sample, so a batch of very short ones would leave them empty."""
     (N, _, L), K = x.shape, weight.shape[2]
     is_in_range = max(N * L + K * dilation, weight.numel()) < 2**30
-    return has_hopper() and is_in_range and not is_true_float32(x) and (L >= 64 or N <= 8)
+    return has_hopper() and is_in_range and not is_true_float32(x)
 
 
-def product(file: str, x: Tensor, weight: Tensor, *more: str) -> Any:
+def product(file: str, x: Tensor, weight: Tensor, dilation: int = 1, *more: str) -> Any:
     """The launchers of a file in detail/product/, built for that convolution of x's positions."""
     N, _, L = x.shape
-    outputs, length = _best_tile(N, L, *weight.shape)
+    outputs, length, _ = _best_tile(N, L, *weight.shape, dilation)
     at_once = 2 if L % 2 == 0 and x.data_ptr() % 8 == 0 else 1
     flags = f"-DTILE_OUTPUTS={outputs}", f"-DTILE_LENGTH={length}", f"-DLANE_POSITIONS={at_once}"
-    return passes(f"product/{file}", x, weight, *flags, *more)
+    return passes(f"product/{file}", x, weight, *flags, joining(x, weight, dilation), *more)
+
+
+def joining(x: Tensor, weight: Tensor, dilation: int = 1) -> str:
+    """The flag for whether that product takes the samples end to end."""
+    *_, is_joined = _best_tile(x.shape[0], x.shape[2], *weight.shape, dilation)
+    return f"-DJOINED={str(is_joined).lower()}"
 
 
 def new_chunked(x: Tensor, channels: int) -> Tensor:
@@ -45,10 +51,21 @@ def gradient_span(outputs: int) -> str:
 
 
 @functools.lru_cache(4096)
-def _best_tile(N: int, L: int, outputs: int, inputs: int, taps: int) -> tuple[int, int]:
-    def cycles(tile: tuple[int, int]) -> float:
-        waves = -(-N * -(-outputs // tile[0]) * -(-L // tile[1]) // MULTIPROCESSORS)
-        pieces = -(-tile[0] * tile[1] // (128 * 64))  # of the epilogue
-        return waves * (inputs / 64 * taps * _TILES[tile] + 1000 * (pieces + 1))
+def _best_tile(
+    N: int, L: int, outputs: int, inputs: int, K: int, dilation: int
+) -> tuple[int, int, bool]:
+    """Its outputs and positions, and whether the samples are joined."""
+    shifts = [abs(tap * dilation - (K - 1) * dilation // 2) for tap in range(K)]
+    shifts = [shift for shift in shifts if shift < L]  # the others read only padding
+    pitch = L + max(shifts, default=0)
 
-    return min(_TILES, key=cycles)
+    def cycles(choice: tuple[int, int, bool]) -> float:
+        height, length, is_joined = choice
+        along = -(-N * pitch // length) if is_joined else N * -(-L // length)
+        waves = -(-along * -(-outputs // height) // MULTIPROCESSORS)
+        pieces = -(-height * length // (128 * 64))  # of the epilogue
+        tile = inputs / 64 * len(shifts) * _TILES[height, length] + 1000 * (pieces + 1)
+        return waves * tile * (_COST_OF_JOINING if is_joined else 1)
+
+    choices = [(height, length, joined) for joined in (False, True) for height, length in _TILES]
+    return min(choices, key=cycles)

@@ -13,7 +13,7 @@ from course_utils.nn._kernels import has_hopper, kernels, new_scratch, scratch_b
 from course_utils.nn._routing import require_one_device, wrong_shape
 from course_utils.nn._watching import are_plain_tensors, is_plain
 
-_SHORTEST = 24  # positions. A tile ends with its sample, and shorter ones would leave it empty.
+_SHORTEST = 32  # positions. Their tiles end with a sample, and the product's need not.
 
 
 class SeparableBlock(nn.Module):

@@ -15,7 +15,7 @@ from course_utils.nn._channels_last import (
     to_channels_last,
 )
 from course_utils.nn._kernels import new_scratch
-from course_utils.nn._product import new_chunked, product, suits_product
+from course_utils.nn._product import joining, new_chunked, product, suits_product
 
 _MOST_TAPS = 33  # a thread holds four times as many values
 
@@ -27,18 +27,19 @@ def suits(x: Tensor, parameters: list[Tensor]) -> bool:
 
 def forward(x: Tensor, parameters: list[Tensor]) -> Tensor:
     pointwise, *of_filter, project, bias = parameters
-    (N, C, L), E, library = x.shape, pointwise.shape[0], _filter(x, of_filter[1])
+    (N, C, L), E, taps = x.shape, pointwise.shape[0], of_filter[1]
     is_mostly_weights = N * L <= 256 and C * E >= 2**21  # which the library need not repack
     if is_mostly_weights or not suits_product(x, project):
         wide = Convolution(pointwise, x)(to_channels_last(x, bias))
         hidden = torch.empty_like(wide)
-        library.filter_gelu.run_here(wide, *of_filter, hidden, N, L, E, False)
+        _filter(x, taps).filter_gelu.run_here(wide, *of_filter, hidden, N, L, E, False)
         del wide
         return add_channels_last(x, Convolution(project, x)(hidden), bias, bias)
 
     second = product("separable.cu", x, project)
     scratch = new_scratch(x, second.separable_scratch_bytes, C, E)
     wide, hidden = _expand(x, pointwise, project, scratch), new_chunked(x, E)
+    library = _filter(x, taps, joining(x, project))
     library.filter_gelu.run_here(wide, *of_filter, hidden, N, L, E, True)
     del wide
     out = torch.empty_like(x)
@@ -79,5 +80,5 @@ def gradients(x: Tensor, dout: Tensor, parameters: list[Tensor], of_weights: boo
     ]
 
 
-def _filter(x: Tensor, taps: Tensor) -> Any:
-    return passes("passes/filter.cu", x, taps, f"-DTAPS={taps.shape[2]}")
+def _filter(x: Tensor, taps: Tensor, layout: str = "-DJOINED=false") -> Any:
+    return passes("passes/filter.cu", x, taps, f"-DTAPS={taps.shape[2]}", layout)

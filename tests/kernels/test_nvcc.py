@@ -63,7 +63,9 @@ def test_it_compiles(assert_nvcc_compiles, architectures, text):
     + [({"GRADIENT_SPAN": span}, "dilated_gradients") for span in (128, 192)],
     ids=str,
 )
-def test_no_tile_of_the_product_spills(assert_nvcc_compiles, sizes, file):
+@pytest.mark.parametrize("is_joined", ["false", "true"])
+def test_no_tile_of_the_product_spills(assert_nvcc_compiles, sizes, file, is_joined):
+    sizes = sizes | {"JOINED": is_joined}
     text = "".join(f"#define {name} {size}\n" for name, size in sizes.items())
     text += f"#include <course/detail/product/{file}.cu>"
     texts = [source.text for source in gather(Recipe("cell", cuda=text))]

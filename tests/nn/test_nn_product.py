@@ -31,10 +31,20 @@ CASES = [
     (nn.DilatedBlock, (1, 257, 21), (3, 1)),
     (nn.DilatedBlock, (1, 200, 21), (3, 1)),
     *((nn.DilatedBlock, _any_shape(), (_random.choice((3, 7, 31)), 3)) for _ in range(4)),
+    *((nn.DilatedBlock, (37, 5, L), (5, 3)) for L in (1, 3, 4, 6, 7, 31)),  # taps beyond a sample
     (nn.DilatedTower, (2, 9, 70), (3, 2)),
+    *((nn.SeparableBlock, (37, 3, L), (9, 5)) for L in (1, 2, 21)),
     *((nn.SeparableBlock, (2, 3, L), (E, 5)) for L, E in ((1, 9), (17, 33), (130, 129))),
     *((nn.SeparableBlock, _any_shape(), (_random.randint(1, 99), K)) for K in (5, 33)),
 ]
+
+
+@pytest.fixture(params=[False, True], ids=["apart", "joined"])
+def is_joined(request, monkeypatch):
+    """The layout, whether or not it would be chosen."""
+    best = nn._product._best_tile
+    monkeypatch.setattr(nn._product, "_best_tile", lambda *s: (*best(*s)[:2], request.param))
+    return request.param
 
 
 def assert_right(launches, module, reference, x, dy):
@@ -58,7 +68,7 @@ def assert_right(launches, module, reference, x, dy):
 @pytest.mark.parametrize(
     ("kind", "shape", "others"), CASES, ids=lambda v: getattr(v, "__name__", str(v))
 )
-def test_any_shape(launches, kind, shape, others, dtype):
+def test_any_shape(launches, is_joined, kind, shape, others, dtype):
     assert_right(launches, *pair(kind, shape, others, dtype))
 
 
@@ -73,8 +83,8 @@ def test_any_shape(launches, kind, shape, others, dtype):
     ],
     ids=["dilated in float16", "dilated", "separable"],
 )
-def test_every_tile(launches, monkeypatch, tile, kind, shape, others, dtype):
-    monkeypatch.setattr(nn._product, "_best_tile", lambda *_: tile)
+def test_every_tile(launches, monkeypatch, is_joined, tile, kind, shape, others, dtype):
+    monkeypatch.setattr(nn._product, "_best_tile", lambda *_: (*tile, is_joined))
     assert_right(launches, *pair(kind, shape, others, dtype))
 
 
@@ -88,7 +98,7 @@ def test_every_span_of_the_weights_gradient(launches, channels, others):
 @pytest.mark.parametrize("skew", [1, 3, 7])
 @pytest.mark.parametrize("shape", [(1, 1, 3), (3, 5, 67), (2, 8, 64)], ids=str)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-def test_every_tensor_may_start_anywhere_in_a_vector(launches, skew, shape, dtype):
+def test_every_tensor_may_start_anywhere_in_a_vector(launches, is_joined, skew, shape, dtype):
     def skewed(tensor, by):
         return tensor.new_empty(tensor.numel() + by)[by:].view(tensor.shape).copy_(tensor)
 
@@ -100,7 +110,7 @@ def test_every_tensor_may_start_anywhere_in_a_vector(launches, skew, shape, dtyp
 
 @pytest.mark.parametrize("size", [1e3, 1e8, 1e30])
 @pytest.mark.parametrize("spoil", SPOILERS, ids=lambda spoil: spoil.__name__)
-def test_a_huge_parameter_costs_other_positions_no_digits(launches, spoil, size):
+def test_a_huge_parameter_costs_other_positions_no_digits(launches, is_joined, spoil, size):
     module, reference, x, _ = pair(nn.DilatedBlock, (2, 41, 151), (3, 2))
     for model in (module, reference):
         spoil(model, size)
@@ -108,7 +118,30 @@ def test_a_huge_parameter_costs_other_positions_no_digits(launches, spoil, size)
         assert is_right_at(reference, x, module(x)).all() and launches == ["dilated_product"]
 
 
-def test_each_channel_and_sample_of_a_gradient_keeps_its_digits(launches):
+@pytest.mark.parametrize("size", [1e-12, 1e12, torch.nan])
+@pytest.mark.parametrize(
+    ("kind", "others"), [(nn.DilatedBlock, (7, 4)), (nn.SeparableBlock, (20, 5))], ids=str
+)
+def test_a_sample_changes_no_bit_of_its_neighbours(launches, is_joined, kind, others, size):
+    module, _, x, dy = pair(kind, (5, 9, 11), others)
+    clean = output_and_gradients(module, x, dy)
+    x[2] *= size
+    dy[2] *= size
+    found = output_and_gradients(module, x, dy)
+    for name in ("out", "x"):
+        assert (found[name] != clean[name]).any(dim=(1, 2)).tolist() == [0, 0, 1, 0, 0]
+
+
+def test_each_sample_has_its_own_scale(launches, is_joined):
+    module, reference, x, _ = pair(nn.DilatedBlock, (30, 9, 11), (3, 2))
+    for model in (module, reference):
+        model.norm.bias.data.zero_(), model.conv.bias.data.zero_()
+    x[::3] *= 1e-12  # eps keeps these from being normalised
+    with torch.no_grad():
+        assert is_right_at(reference, x, module(x)).all() and launches == ["dilated_product"]
+
+
+def test_each_channel_and_sample_of_a_gradient_keeps_its_digits(launches, is_joined):
     module, reference, x, dy = pair(nn.DilatedBlock, (3, 9, 601), (3, 2))
     sizes = torch.logspace(-12, 12, 9, device=x.device)
     for model in (module, reference):
@@ -156,7 +189,9 @@ def _huge_gradient_at_the_end(model, x, dy):
     ids=lambda spoil: spoil.__name__,
 )
 @pytest.mark.parametrize("channels", [9, 70])
-def test_an_outlier_costs_no_digits_in_the_taps_that_do_not_read_it(launches, spoil, channels):
+def test_an_outlier_costs_no_digits_in_the_taps_that_do_not_read_it(
+    launches, is_joined, spoil, channels
+):
     module, reference, x, dy = pair(nn.DilatedBlock, (3, channels, 601), (3, 2))
     spoil(reference, x, dy)
     module.load_state_dict(reference.state_dict())
@@ -165,6 +200,15 @@ def test_an_outlier_costs_no_digits_in_the_taps_that_do_not_read_it(launches, sp
     assert "dilated_gradients" in launches
     for others in (0, 1):
         assert ((found - exact).norm(dim=others) <= 2e-3 * exact.norm(dim=others)).all()
+
+
+@pytest.mark.parametrize("L", [1, 5, 32, 33, 256, 257])
+def test_the_scale_of_the_weights_gradient_finds_a_huge_value_anywhere(launches, L):
+    N = 1100 // L + 1
+    module, reference, x, dy = pair(nn.DilatedBlock, (N, 9, L), (3, 2))
+    for channel in range(9):
+        dy[(N - 1) * channel // 8, channel, (L - 1) * (channel % 3) // 2] = 1e4
+    assert_right(launches, module, reference, x, dy)
 
 
 def _one_huge_value(model, dy):
@@ -258,10 +302,14 @@ def test_frozen_parameters_change_no_bit_of_the_inputs_gradient(launches):
         (nn.DilatedBlock, (9, 500, 4097), (5, 100)),
         (nn.DilatedTower, (70, 64, 2050), (31, 2)),
         (nn.SeparableBlock, (9, 300, 4097), (700, 15)),
+        (nn.DilatedBlock, (999, 200, 34), (7, 8)),
+        (nn.SeparableBlock, (999, 300, 33), (700, 15)),
     ],
-    ids=["block", "tower", "separable"],
+    ids=["block", "tower", "separable", "short block", "short separable"],
 )
-def test_large_sizes_are_right_and_repeat_to_the_bit(launches, kind, shape, others, dtype):
+def test_large_sizes_are_right_and_repeat_to_the_bit(
+    launches, is_joined, kind, shape, others, dtype
+):
     module, reference, x, dy = pair(kind, shape, others, dtype)
     assert_right(launches, module, reference, x, dy := dy / 16)
     with torch.backends.cudnn.flags(enabled=True, deterministic=True):

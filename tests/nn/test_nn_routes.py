@@ -19,15 +19,15 @@ BY_LIBRARY = "to_channels_last filter_gelu add_channels_last"
     ("kind", "init", "batch", "on_hopper", "elsewhere"),
     [
         (nn.DilatedBlock, (65, 9, 3, 2), (1, 9), "dilated_product", "dilated_block"),
-        (nn.DilatedBlock, (65, 9, 3, 2), (9, 9), "norm_gelu add_channels_last", "dilated_block"),
-        (nn.SeparableBlock, (65, 5, 9), (125, 24), "relay_block", "separable_block"),
+        (nn.DilatedBlock, (65, 9, 3, 2), (9, 9), "dilated_product", "dilated_block"),
+        (nn.SeparableBlock, (65, 5, 9), (94, 32), "relay_block", "separable_block"),
         (nn.SeparableBlock, (65, 5, 9), (1, 9), BY_PRODUCTS, "separable_block"),
         (nn.SeparableBlock, (1024, 2048, 3), (1, 9), BY_LIBRARY, BY_LIBRARY),
-        (nn.SeparableBlock, (64, 5, 9), (125, 24), BY_LIBRARY, "separable_block"),
-        (nn.SeparableBlock, (65, 5, 9), (131, 23), BY_LIBRARY, "separable_block"),
+        (nn.SeparableBlock, (64, 5, 9), (94, 32), BY_PRODUCTS, "separable_block"),
+        (nn.SeparableBlock, (65, 5, 9), (97, 31), BY_PRODUCTS, "separable_block"),
         (nn.SeparableBlock, (65, 5, 5), (1, 9), BY_PRODUCTS, "separable_block"),
         (nn.SeparableBlock, (257, 5, 9), (1, 9), BY_PRODUCTS, BY_LIBRARY),
-        (nn.SeparableBlock, (65, 5, 5), (9, 9), BY_LIBRARY, "separable_block"),
+        (nn.SeparableBlock, (65, 5, 5), (9, 9), BY_PRODUCTS, "separable_block"),
     ],
 )
 def test_each_kernel_gets_the_sizes_that_suit_it(
@@ -54,6 +54,20 @@ def test_each_kernel_gets_the_sizes_that_suit_it(
 )
 def test_the_resident_kernel_gets_only_what_keeps_it_busy(sizes, suits):
     assert nn._dilated._suits_resident(*sizes) == suits
+
+
+@pytest.mark.parametrize(
+    ("sizes", "is_joined"),
+    [
+        ((500, 65, 256, 256, 5, 2), True),
+        ((2000, 16, 256, 256, 31, 64), True),  # only the middle tap reads anything
+        ((500, 120, 256, 256, 3, 100), False),  # the gaps would be nearly half
+        ((32, 4096, 256, 256, 3, 4), False),
+        ((1, 65, 256, 256, 5, 2), False),
+    ],
+)
+def test_samples_are_joined_where_that_saves_tiles(sizes, is_joined):
+    assert nn._product._best_tile(*sizes)[2] == is_joined
 
 
 def test_other_cards_never_get_hoppers_kernels(monkeypatch):

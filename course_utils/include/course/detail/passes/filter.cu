@@ -138,7 +138,7 @@ __global__ void __launch_bounds__(THREADS) forward(Filter filter) {
       if (l + i >= run.end) continue;
       __builtin_assume(l % STEP == 0);
       if (CHUNKED) {
-        Chunked(filter.hidden, filter.E, filter.L, sizeof(Number))
+        Chunked(filter.hidden, filter.E, {filter.N, filter.L}, sizeof(Number))
             .store<Number>(run.sample, l + i, run.channel, values);
       }
       if (!CHUNKED) run.store(filter.hidden, l + i, values);
@@ -242,7 +242,7 @@ void filter_gelu(const void* wide, const void* before, const void* taps, const v
   const int run = run_length(N, L, E, 1024 * FORWARD_WIDTH, 16);
   Filter filter = filter_of(wide, before, taps, after, hidden, N, L, E, run);
   if (is_chunked) {
-    filter.covered = Chunked(hidden, E, L, sizeof(Number)).vectors * 16 / sizeof(Number);
+    filter.covered = Chunked(hidden, E, {N, L}, sizeof(Number)).vectors * 16 / sizeof(Number);
   }
   course::launch(is_chunked ? forward<true> : forward<false>,
                  course::parts_of(filter.threads(FORWARD_WIDTH), THREADS), THREADS, 1, true, stream,

@@ -30,34 +30,50 @@ struct Largest {
 };
 
 struct ChannelScales {
-  static constexpr int SLICE = 32 * 16;  // of a row, for a warp
+  static constexpr int SLICE_BITS = 9, SLICE = 1 << SLICE_BITS;  // of a channel, for a warp
   static constexpr int WARPS = passes::THREADS / 32;
 
   int N, C, L, slices;  // in 16 bits, no channel needs a scale
-  int halo;             // the largest shift of a tap that reads more than padding
-  Largest* largest;     // [N, C, slices]
+  int halo;             // the batch's reach
+  int width_bits = 0;   // a slice has 2^this places for each of its samples
+  Largest* largest;     // [groups(), C, slices]
   Range* ranges;        // [C, slices]
   float *of_dout, *of_activations;
   int* is_split;
 
-  ChannelScales(const passes::Norm& norm, int K, int dilation, Scratch& scratch)
+  ChannelScales(const passes::Norm& norm, int halo, Scratch& scratch)
       : N(norm.N),
         C(sizeof(passes::Number) == 4 ? norm.C : 0),
         L(norm.L),
         slices(parts_of(L, SLICE)),
-        halo((K - 1) * dilation / 2) {
-    while (halo >= L) halo = std::max(halo - dilation, 0);
-    scratch.take(largest, N * C * slices);
+        halo(halo) {
+    while (1 << width_bits < std::min(L, SLICE)) width_bits++;
+    scratch.take(largest, groups() * C * slices);
     scratch.take(ranges, C * slices);
     scratch.take(of_dout, choosing_blocks() * WARPS);
     scratch.take(of_activations, choosing_blocks() * WARPS);
     scratch.take(is_split, 1);
   }
 
-  __host__ __device__ int parts() const { return (N + 1) * C * slices; }
+  // Of short samples that share a slice.
+  __host__ __device__ int groups() const { return parts_of(N, SLICE >> width_bits); }
+  __host__ __device__ int parts() const { return (groups() + 1) * C * slices; }
   __host__ __device__ int searching_blocks() const { return parts_of(parts(), WARPS); }
   __host__ __device__ int choosing_blocks() const {
     return parts_of(C, passes::CHANNELS) * passes::CHANNELS / WARPS;
+  }
+
+  // Of one slice, of the channel that starts at `first`. It is faster with constant `bits`.
+  __device__ Largest scan(const passes::Number* first, int start, int samples, int bits) const {
+    Largest found;
+#pragma unroll
+    for (int i = 0; i < SLICE; i += 32) {
+      const int place = i + threadIdx.x % 32, sample = place >> bits;
+      const int l = start + place - (sample << bits);
+      const float size = l < L && sample < samples ? fabsf(widen(first[sample * C * L + l])) : 0.0f;
+      found.merge({size, l >= halo ? size : 0.0f, l < L - halo ? size : 0.0f});
+    }
+    return found.of_warp();
   }
 
   // A warp takes one part.
@@ -65,27 +81,23 @@ struct ChannelScales {
     const int part = block * WARPS + threadIdx.x / 32, row = part / slices;
     if (part >= parts()) return;
     if (part == 0 && threadIdx.x == 0) *is_split = false;
-    const int start = part % slices * SLICE + threadIdx.x % 32;
-    auto value_in = [&](const auto* array, size_t row, int i) {
-      return i < L - start ? widen((array + (row * L + start))[i]) : 0.0f;
-    };
-    if (row < N * C) {
-      Largest found;
-#pragma unroll
-      for (int i = 0; i < SLICE; i += 32) {
-        const float size = fabsf(value_in(dout, row, i));
-        found.merge({size, i >= halo - start ? size : 0.0f, i < L - halo - start ? size : 0.0f});
-      }
-      found = found.of_warp();
-      if (threadIdx.x % 32 == 0) largest[part] = found;
+    const int start = part % slices * SLICE, lane = threadIdx.x % 32;
+    const int group = row / C, channel = row % C, together = SLICE >> width_bits;
+    if (group < groups()) {
+      const passes::Number* first = dout + (size_t(group) * together * C + channel) * L;
+      const Largest found = together == 1 ? scan(first, start, 1, SLICE_BITS)
+                                          : scan(first, 0, N - group * together, width_bits);
+      if (lane == 0) largest[part] = found;
     } else {
       Range found;
 #pragma unroll
       for (int i = 0; i < SLICE; i += 32) {
-        found.add(value_in(norm.weight, row - N * C, i), value_in(norm.bias, row - N * C, i));
+        const int l = start + lane + i;
+        auto own = [&](const auto* array) { return l < L ? widen(array[channel * L + l]) : 0.0f; };
+        found.add(own(norm.weight), own(norm.bias));
       }
       found = found.of_warp();
-      if (threadIdx.x % 32 == 0) ranges[part - N * C * slices] = found;
+      if (lane == 0) ranges[part - groups() * C * slices] = found;
     }
   }
 
@@ -96,7 +108,7 @@ struct ChannelScales {
     const Range range = Range::of_parts(ranges + channel * own, own, lane, 32).of_warp();
     Largest found;
 #pragma unroll 4
-    for (int i = lane; i < N * own; i += 32) {
+    for (int i = lane; i < groups() * own; i += 32) {
       found.merge(largest[(i / slices * C + channel) * slices + i % slices]);
     }
     found = found.of_warp();

@@ -12,7 +12,8 @@ struct Layer {
   Range* ranges;  // in float32: each output's, then each slice's of the norm's parameters
 
   Layer(const passes::Norm& norm, int K, int dilation, Scratch& scratch)
-      : norm(norm), product{norm.N, norm.L, norm.C, norm.C, K, dilation} {
+      : norm(norm),
+        product{Batch::convolved(norm.N, norm.L, K, dilation), norm.C, norm.C, K, dilation} {
     product.residual = norm.x;
     product.take_activations(scratch), product.take_weights(scratch);
     scratch.take(ranges, range_count());
@@ -86,9 +87,9 @@ __global__ void __launch_bounds__(passes::THREADS) activate(Layer layer) {
 
 }  // namespace course::product
 
-size_t dilated_scratch_bytes(int N, int C, int L, int K) {
+size_t dilated_scratch_bytes(int N, int C, int L, int K, int dilation) {
   course::Scratch memory(nullptr);
-  course::product::Layer({nullptr, nullptr, nullptr, N, C, L, 0.0f, memory}, K, 1, memory);
+  course::product::Layer({nullptr, nullptr, nullptr, N, C, L, 0.0f, memory}, K, dilation, memory);
   return memory.bytes;
 }
 

@@ -21,16 +21,16 @@ struct Backward {
 
   Backward(const passes::Norm& norm, int K, int dilation, Scratch& scratch)
       : norm(norm),
-        to_inputs{norm.N, norm.L, norm.C, norm.C, K, dilation},
-        to_weights(norm.N, norm.C, norm.L, K, dilation, scratch),
-        scales(norm, K, dilation, scratch) {
+        to_inputs{Batch::convolved(norm.N, norm.L, K, dilation), norm.C, norm.C, K, dilation},
+        to_weights(to_inputs.batch, norm.C, K, dilation, scratch),
+        scales(norm, to_inputs.batch.reach, scratch) {
     to_inputs.take_activations(scratch), to_inputs.take_weights(scratch);
-    to_weights.inputs.values.take(scratch, norm.N);
+    to_weights.inputs.values.take(scratch);
     to_weights.has_remainders = scales.is_split;
     if (IS_FLOAT32) {
-      to_weights.outputs.values.take(scratch, norm.N);
-      to_weights.inputs.remainders.take(scratch, norm.N);
-      to_weights.outputs.remainders.take(scratch, norm.N);
+      to_weights.outputs.values.take(scratch);
+      to_weights.inputs.remainders.take(scratch);
+      to_weights.outputs.remainders.take(scratch);
       to_inputs.out = (Number*)to_weights.inputs.remainders.rows;  // once both have been used
     } else {
       to_weights.outputs.values.rows = to_inputs.rows;  // one copy of dout serves both
@@ -97,16 +97,18 @@ __global__ void __launch_bounds__(passes::THREADS)
     if (IS_FLOAT32 && !b.to_weights.uses_remainders()) {
       sum = sum * undoing(b.scales.of_activations[input]) * undoing(b.scales.of_dout[output]);
     }
-    narrow(b.dweight[(output * C + input) * K + i / 8 % K], sum);
+    const int tap = i / 8 % K;
+    if (JOINED && b.to_weights.reads_only_padding(tap)) sum = 0.0f;  // it has read other samples
+    narrow(b.dweight[(output * C + input) * K + tap], sum);
   });
 }
 
 }  // namespace course::product
 
-size_t gradients_scratch_bytes(int N, int C, int L, int K) {
+size_t gradients_scratch_bytes(int N, int C, int L, int K, int dilation) {
   course::Scratch memory(nullptr);
   const course::passes::Norm norm(nullptr, nullptr, nullptr, N, C, L, 0.0f, memory);
-  course::product::Backward(norm, K, 1, memory);
+  course::product::Backward(norm, K, dilation, memory);
   course::passes::Gradients(norm, memory);
   return memory.bytes;
 }

@@ -18,16 +18,17 @@ __device__ inline int half_of_outputs() { return OUTPUTS == 128 ? warp_number() 
 __device__ inline int first_column() { return OUTPUTS == 128 ? 0 : warp_number() / 4 * COLUMNS; }
 
 struct Share {
-  int sample, first_output, first_position, columns;
+  int sequence, first_output, first_position, columns;
 
   __device__ Share(const Product& p, const Tile& tile)
-      : sample(tile.sample),
+      : sequence(tile.sequence),
         first_output(tile.first_output + half_of_outputs() * 64 + warp_number() % 4 * 16),
         first_position(tile.first_position + first_column()),
-        columns(min(p.L - first_position, COLUMNS)) {}
+        columns(min(p.batch.length() - first_position, COLUMNS)) {}
 };
 
-// Stores them as they are, in [N, L, padded(outputs)]. Eight lanes fill a sector of float32.
+// Stores them as they are, in [N, L, padded(outputs)], from a batch without gaps. Eight lanes fill
+// a sector of float32.
 struct ToChannelsLast : Share {
   static constexpr int AHEAD = 0;
 
@@ -38,7 +39,8 @@ struct ToChannelsLast : Share {
   __device__ void finish(const Sums& sums, Shared&, const Product& p) const {
     const int pitch = passes::padded(p.outputs), g = threadIdx.x % 32 / 4;
     const int own = threadIdx.x % 4 * 2;
-    Number* out = p.out + (size_t(sample) * p.L + first_position + own) * pitch + first_output + g;
+    const size_t position = size_t(sequence) * p.batch.L + first_position + own;
+    Number* out = p.out + position * pitch + first_output + g;
 #pragma unroll
     for (int i = 0; i < COLUMNS / 2; i++) {
       const int column = i / 4 * 8 + i % 2, row = i / 2 % 2 * 8;
@@ -61,14 +63,25 @@ struct ToChannelsFirst : Share {
       std::min(PIECES, sizeof(Numbers) == 4 && LANE_POSITIONS == 2 ? 4 : 2);
 
   Numbers residual[AHEAD][16][PER_ROW];
-  float sample_scale = 1.0f, output_scales[2] = {1.0f, 1.0f};
+  float sample_scales[AHEAD][PER_ROW], output_scales[2] = {1.0f, 1.0f};
   Parameter biases[2];  // this lane has sums for two outputs
 
-  __device__ size_t start(const Product& p) const {
-    return (size_t(sample) * p.outputs + first_output) * p.L + first_position;
+  using Share::Share;
+
+  struct Column {
+    int sample, left;  // positions from it to the end of its sample; none if it is in none
+    size_t start;      // of its first output, in [N, outputs, L]
+  };
+
+  __device__ Column column_at(const Product& p, int column) const {
+    const unsigned row = first_position + column, pitch = p.batch.pitch();
+    const int sample = JOINED ? row / pitch : sequence, position = JOINED ? row % pitch : row;
+    return {sample, min(p.batch.L - position, columns - column),
+            (size_t(sample) * p.outputs + first_output) * p.batch.L + position};
   }
 
-  using Share::Share;
+  // A lane has PER_ROW columns of a piece, or pairs of them.
+  __device__ static int own_column(int k) { return threadIdx.x % 32 * LANE_POSITIONS + 32 * k; }
 
   // Starts a part of the loads, and uses none of them, so that the products need not wait.
   __device__ void fetch(const Product& p, int part) {
@@ -77,68 +90,73 @@ struct ToChannelsFirst : Share {
     if (part > 0) return;
     const int row = threadIdx.x % 32;
     if (row < min(p.outputs - first_output, 16) && AHEAD < PIECES) {
-      prefetch(p.residual + start(p) + row * p.L + AHEAD * PIECE,
-               (columns - AHEAD * PIECE) * int(sizeof(Number)));
+      const Column rest = column_at(p, AHEAD * PIECE);
+      prefetch(p.residual + rest.start + row * p.batch.L, rest.left * int(sizeof(Number)));
     }
-    const bool is_scaled = IS_FLOAT32 && p.is_scaled;
-    if (is_scaled) sample_scale = p.sample_scales[sample];
 #pragma unroll
     for (int i = 0; i < 2; i++) {
       const int output = min(first_output + 8 * i + int(threadIdx.x % 32 / 4), p.outputs - 1);
       biases[i] = p.bias[output];
-      if (is_scaled) output_scales[i] = p.output_scales[output];
+      if (IS_FLOAT32 && p.is_scaled) output_scales[i] = p.output_scales[output];
     }
   }
 
-  // Calls visit(row, k, column in the piece, offset from the start, whether it exists).
-  template <class Visit>
-  __device__ void for_each(const Product& p, int piece, Visit visit) const {
-    const int own = threadIdx.x % 32 * LANE_POSITIONS, pitch = opaque(p.L);
-    const int rows = opaque(p.outputs - first_output);
+  // Calls visit(row, its place in the array, whether it exists).
+  template <class T, class Visit>
+  __device__ void for_each_row(const Product& p, T* array, const Column& column,
+                               Visit visit) const {
+    const int pitch = opaque(p.batch.L), rows = opaque(p.outputs - first_output);
+    array = opaque(array + column.start);
 #pragma unroll
-    for (int i = 0; i < 16 * PER_ROW; i++) {
-      const int row = i / PER_ROW, k = i % PER_ROW, column = piece * PIECE + 32 * k;
-      visit(row, k, own + 32 * k, ptrdiff_t(row * pitch + own) + column,
-            row < rows && own < columns - column);
-    }
+    for (int row = 0; row < 16; row++)
+      visit(row, array + row * pitch, row < rows && column.left > 0);
   }
 
   __device__ void load(const Product& p, int piece) {
-    const Number* from = opaque(p.residual + start(p));
-    for_each(p, piece, [&](int row, int k, int, ptrdiff_t at, bool exists) {
-      Numbers& to = residual[piece % AHEAD][row][k] = {};
-      if (exists) to = Numbers::template load<true>(reinterpret_cast<const Numbers*>(from + at));
-    });
+#pragma unroll
+    for (int k = 0; k < PER_ROW; k++) {
+      const Column column = column_at(p, piece * PIECE + own_column(k));
+      const bool is_scaled = IS_FLOAT32 && p.is_scaled && column.left > 0;
+      sample_scales[piece % AHEAD][k] = is_scaled ? p.sample_scales[column.sample] : 1.0f;
+      for_each_row(p, p.residual, column, [&](int row, const Number* from, bool exists) {
+        Numbers& to = residual[piece % AHEAD][row][k] = {};
+        if (exists) to = Numbers::template load<true>(reinterpret_cast<const Numbers*>(from));
+      });
+    }
   }
 
   __device__ void finish(const Sums& sums, Shared& shared, const Product& p) {
     auto& turned = shared.pieces[threadIdx.x / 32];
-    Number* out = opaque(p.out + start(p));
+    const int own_row = threadIdx.x % 32 / 4;
+    if (ADD && threadIdx.x % 4 < 2) {
+      turned[own_row + threadIdx.x % 2 * 8][PIECE] = widen(threadIdx.x % 2 ? biases[1] : biases[0]);
+    }
 #pragma unroll
     for (int piece = 0; piece < PIECES; piece++) {
 #pragma unroll
       for (int i = 0; i < PIECE / 4; i++) {
         if (piece * PIECE + 4 * i >= COLUMNS) continue;
-        const float* pair = &sums[piece * PIECE / 2 + 2 * i];
-        auto branch = [&](float sum) {
-          return ADD ? sum * undoing(output_scales[i % 2]) * undoing(sample_scale) +
-                           widen(biases[i % 2])
-                     : sum;
-        };
-        float* to = &turned[i % 2 * 8 + threadIdx.x % 32 / 4][i / 2 * 8 + threadIdx.x % 4 * 2];
-        *reinterpret_cast<float2*>(to) = {branch(pair[0]), branch(pair[1])};
+        const float *pair = &sums[piece * PIECE / 2 + 2 * i],
+                    unscale = undoing(output_scales[i % 2]);
+        float* to = &turned[i % 2 * 8 + own_row][i / 2 * 8 + threadIdx.x % 4 * 2];
+        *reinterpret_cast<float2*>(to) = {pair[0] * unscale, pair[1] * unscale};
       }
       __syncwarp();  // the piece is whole
-      for_each(p, piece, [&](int row, int k, int column, ptrdiff_t at, bool exists) {
-        using Branch = Vector<float, LANE_POSITIONS>;
-        const auto branch =
-            Branch::load(reinterpret_cast<const Branch*>(&turned[row][column])).floats();
-        Numbers sum = {};
-        sum.store(branch.each([&](float v, int j) {
-          return ADD ? v + residual[piece % AHEAD][row][k].floats().at[j] : v;
-        }));
-        if (exists) *reinterpret_cast<Numbers*>(out + at) = sum;
-      });
+#pragma unroll
+      for (int k = 0; k < PER_ROW; k++) {
+        const Column column = column_at(p, piece * PIECE + own_column(k));
+        for_each_row(p, p.out, column, [&](int row, Number* to, bool exists) {
+          using Branch = Vector<float, LANE_POSITIONS>;
+          const Branch* branch = reinterpret_cast<const Branch*>(&turned[row][own_column(k)]);
+          Numbers sum = {};
+          sum.store(Branch::load(branch).floats().each([&](float v, int j) {
+            if (!ADD) return v;
+            v = v * undoing(sample_scales[piece % AHEAD][k]) + turned[row][PIECE];
+            return v + residual[piece % AHEAD][row][k].floats().at[j];
+          }));
+          if (exists) *reinterpret_cast<Numbers*>(to) = sum;
+        });
+      }
       if (ADD && piece + AHEAD < PIECES) load(p, piece + AHEAD);
       __syncwarp();  // all have read it
     }

@@ -27,15 +27,15 @@ __device__ inline void fetch_taps(Taps& taps, const Product& p, int chunks) {
 }
 
 __device__ inline void fetch_windows(Windows& windows, const Product& p, const Chunked& from) {
-  const int most_taps = p.taps_in_window();
+  const int most_taps = p.taps_in_window(), length = p.batch.length();
   Windows::Item n = 0;
   for (int number = blockIdx.x; number < p.tiles(); number += gridDim.x) {
     const Tile tile(p, number);
     for (int chunk = 0; chunk < from.chunks(); chunk++) {
       for (int tap = tile.first_tap; tap < tile.end_tap; tap += most_taps, n.advance()) {
-        const int rows = min(LENGTH, p.L - tile.first_position) +
+        const int rows = min(LENGTH, length - tile.first_position) +
                          (min(most_taps, tile.end_tap - tap) - 1) * p.dilation;
-        fetch_rows(windows.wait_until_empty(n), from.plane(tile.sample, chunk), p.L,
+        fetch_rows(windows.wait_until_empty(n), from.plane(tile.sequence, chunk), length,
                    tile.origin + tap * p.dilation, rows, windows.full_of(n));
       }
     }
@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(THREADS, 1) convolve(const __grid_constant__ P
   }
 }
 
-// K * dilation + L and inputs * K * outputs must be under 2^30.
+// K * dilation + N * L and inputs * K * outputs must be under 2^30.
 template <class Epilogue>
 void multiply(const Product& p, cudaStream_t stream) {
   const int blocks = std::min(p.tiles(), multiprocessors());

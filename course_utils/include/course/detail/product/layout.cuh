@@ -20,7 +20,8 @@ constexpr int COLUMNS = LENGTH * OUTPUTS / 128, PIECE = 64;
 using Weights = Row[64];  // one tap of one chunk, for 64 outputs
 
 struct Product {
-  int N, L, inputs, outputs, K, dilation;
+  Batch batch;
+  int inputs, outputs, K, dilation;
   Row* rows;               // the activations
   Weights* weights;        // [packed_outputs() / 64, chunks, K]
   const Parameter* bias;   // [outputs]
@@ -31,18 +32,16 @@ struct Product {
   float *output_scales, *sample_scales;
 
   __host__ __device__ Chunked activations(bool in_tf32 = IS_FLOAT32) const {
-    return {rows, inputs, L, in_tf32 ? 4 : 2};
+    return {rows, inputs, batch, in_tf32 ? 4 : 2};
   }
   __host__ __device__ int packed_outputs() const { return parts_of(outputs, 128) * 128; }
   __host__ __device__ int tiles() const {
-    return N * parts_of(L, LENGTH) * parts_of(outputs, OUTPUTS);
+    return batch.sequences() * parts_of(batch.length(), LENGTH) * parts_of(outputs, OUTPUTS);
   }
   __device__ bool uses_tf32() const { return IS_FLOAT32 && !(is_scaled && *is_scaled); }
   __device__ int taps_in_window() const { return HALO / dilation + 1; }
 
-  void take_activations(Scratch& scratch) {
-    scratch.take(rows, size_t(N) * activations().chunks() * L);
-  }
+  void take_activations(Scratch& scratch) { scratch.take(rows, activations().size()); }
   void take_weights(Scratch& scratch) {
     scratch.take(weights, size_t(packed_outputs() / 64) * activations().chunks() * K);
   }
@@ -72,16 +71,20 @@ struct Product {
 
 // Neighbouring tiles share a window, so that it comes from main memory once.
 struct Tile {
-  int sample, first_output, first_position;
+  int sequence, first_output, first_position;
   int first_tap, end_tap, origin;  // other taps read only padding; tap 0 would start at `origin`
 
   __device__ Tile(const Product& p, unsigned number) {
-    const unsigned across = parts_of(p.outputs, OUTPUTS), along = parts_of(p.L, LENGTH);
-    sample = number / across / along;
+    const unsigned across = parts_of(p.outputs, OUTPUTS),
+                   along = parts_of(p.batch.length(), LENGTH);
+    sequence = number / across / along;
     first_output = number % across * OUTPUTS, first_position = number / across % along * LENGTH;
-    origin = first_position - (p.K - 1) * p.dilation / 2;
-    first_tap = parts_of(max(1 - LENGTH - origin, 0), p.dilation);
-    end_tap = min(parts_of(p.L - origin, p.dilation), p.K);
+    const int padding = (p.K - 1) * p.dilation / 2, L = p.batch.L;
+    // The positions that it may have of any sample.
+    const int first = JOINED ? 0 : first_position, last = JOINED ? L - 1 : first + LENGTH - 1;
+    origin = first_position - padding;
+    first_tap = parts_of(max(padding - last, 0), p.dilation);
+    end_tap = min(parts_of(padding + L - first, p.dilation), p.K);
   }
 };
 

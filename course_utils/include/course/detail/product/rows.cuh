@@ -7,6 +7,7 @@
 
 namespace course::product {
 
+using passes::Batch;
 using passes::Chunked;
 using passes::Number;
 using passes::Parameter;

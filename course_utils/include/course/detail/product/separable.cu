@@ -9,7 +9,7 @@ struct Block {
   const Parameter *pointwise, *projection;
 
   Block(int N, int C, int E, int L, Scratch& scratch)
-      : expand{N, L, C, E, 1, 1}, project{N, L, E, C, 1, 1} {
+      : expand{{N, L}, C, E, 1, 1}, project{{N, L}, E, C, 1, 1} {
     project.take_weights(scratch);
     if (IS_FLOAT32) expand.take_weights(scratch);
   }
@@ -29,10 +29,10 @@ __global__ void __launch_bounds__(passes::THREADS) prepare(Block block) {
   if (job < block.packing_blocks()) {
     return block.expand.pack<Number>(block.pointwise, job - p.packed_outputs());
   }
-  passes::turn(p.residual, p.N, p.outputs, p.L, job - block.packing_blocks(), nullptr,
+  passes::turn(p.residual, p.batch.N, p.outputs, p.batch.L, job - block.packing_blocks(), nullptr,
                [&](auto... where_and_what) {
                  if (IS_FLOAT32) return block.expand.activations().store<Number>(where_and_what...);
-                 passes::ChannelsLast::store((Number*)block.expand.rows, p.outputs, p.L,
+                 passes::ChannelsLast::store((Number*)block.expand.rows, p.outputs, p.batch.L,
                                              where_and_what...);
                });
 }

@@ -46,7 +46,8 @@ struct Factor {
 };
 
 struct Gradient {
-  int N, C, K, dilation;
+  Batch batch;
+  int C, K, dilation;
   Factor inputs, outputs;  // the activations, and the gradient of the convolution's output
   const int* has_remainders;
   int splits = 1;
@@ -54,20 +55,25 @@ struct Gradient {
 
   __host__ __device__ int units() const { return inputs.values.chunks() * K; }
   __host__ __device__ int tiles() const { return parts_of(units(), UNITS) * parts_of(C, SPAN); }
-  __host__ __device__ int steps() const { return N * parts_of(inputs.values.L, STEP); }
+  __host__ __device__ int steps() const {
+    return batch.sequences() * parts_of(batch.length(), STEP);
+  }
   __host__ __device__ passes::Shares shares() const {
     return {of_splits, splits, C * K * passes::padded(C)};
   }
 
   __device__ bool uses_remainders() const { return IS_FLOAT32 && *has_remainders; }
+  __device__ bool reads_only_padding(int tap) const {
+    return abs(tap * dilation - (K - 1) * dilation / 2) >= batch.L;
+  }
 
   // Splits fill the card. A block costs four steps, and a cardful of shares twelve more.
-  Gradient(int N, int C, int L, int K, int dilation, Scratch& scratch)
-      : N(N),
+  Gradient(Batch batch, int C, int K, int dilation, Scratch& scratch)
+      : batch(batch),
         C(C),
         K(K),
         dilation(dilation),
-        inputs{{nullptr, C, L, 2}, {nullptr, C, L, 2}},
+        inputs{{nullptr, C, batch, 2}, {nullptr, C, batch, 2}},
         outputs(inputs) {
     const int card = multiprocessors();
     auto time = [&](int count) {
@@ -118,10 +124,10 @@ struct Unit {
 __device__ inline void produce(Stages& stages, Stages::Item& n, const Gradient& g,
                                const Chunked& inputs, const Chunked& outputs, const Tile& tile,
                                int warp) {
-  const int L = inputs.L, along = parts_of(L, STEP), own = 3 - warp;
+  const int L = g.batch.length(), along = parts_of(L, STEP), own = 3 - warp;
   const Unit units[] = {{g, tile, warp}, {g, tile, warp + 4}};
   const int output_chunk = min(tile.first_output / 64 + own, outputs.chunks() - 1);
-  int sample = tile.first_step / along, position = tile.first_step % along * STEP;
+  int sequence = tile.first_step / along, position = tile.first_step % along * STEP;
   for (int step = tile.first_step; step < tile.end_step; step++, n.advance()) {
     Stage& stage = stages.wait_until_empty(n);
 #pragma unroll
@@ -129,15 +135,15 @@ __device__ inline void produce(Stages& stages, Stages::Item& n, const Gradient& 
       const Unit& unit = units[i];
       const int slot = warp + 4 * i;
       if (slot >= UNITS) break;
-      fetch_rows(stage.inputs + slot * SLOT_ROWS, inputs.plane(sample, unit.chunk), L,
+      fetch_rows(stage.inputs + slot * SLOT_ROWS, inputs.plane(sequence, unit.chunk), L,
                  position + unit.shift, unit.slot == slot ? unit.rows : 0, stages.full_of(n));
     }
     if (own < CHUNKS) {
-      fetch_rows(stage.outputs[own], outputs.plane(sample, output_chunk), L, position, STEP,
+      fetch_rows(stage.outputs[own], outputs.plane(sequence, output_chunk), L, position, STEP,
                  stages.full_of(n));
     }
     position += STEP;
-    if (position >= L) position = 0, sample++;
+    if (position >= L) position = 0, sequence++;
   }
 }
 
