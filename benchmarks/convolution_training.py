@@ -1,6 +1,5 @@
 """The convolution modules' forward and backward passes, at random sizes and types."""
 
-import dataclasses
 import functools
 from typing import Any
 
@@ -10,9 +9,7 @@ from torch import Tensor, nn
 from course_utils import Case, problem
 from course_utils.problem_parts import sweeps
 
-PROBLEMS = {
-    name: problem(name).file for name in ("dilated_block", "dilated_tower", "separable_block")
-}
+PROBLEMS = {name: problem(name).file for name in sweeps.MODULES}
 
 
 class Model(nn.Module):
@@ -60,10 +57,9 @@ PRECISION = "tf32"
 MODULE = functools.partial(Model, is_fused=True)
 BENCHMARK_STEPS = {"the module": lambda x, dy, module: module(x, dy)}
 BENCHMARKS = [
-    dataclasses.replace(
-        case, name=f"{name.replace('_', ' ')}, {case.name}", init=(name, *case.init)
+    case
+    for name, init in sweeps.MODULES.items()
+    for case in sweeps.named(
+        name, TUNED.get(name, []) + sweeps.sweep(f"training {name}", init, large=4, tensors=2)
     )
-    for name in PROBLEMS
-    for case in TUNED.get(name, [])
-    + sweeps.sweep(f"training {name}", getattr(sweeps, name), large=4, tensors=2)
 ]

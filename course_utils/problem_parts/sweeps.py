@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -32,8 +33,27 @@ def separable_block(chance: random.Random, C: int, L: int, K: int) -> tuple[tupl
     return (C, hidden, K), f"{hidden} hidden"
 
 
-def sweep(seed: str, init: Init, large: int, small: int = 0, tensors: int = 1) -> list[Case]:
-    """Large inputs have 1 to 32 million values. Half of the channel counts are multiples of 32."""
+MODULES = {init.__name__: init for init in (dilated_block, dilated_tower, separable_block)}
+
+
+def named(module: str, cases: list[Case]) -> list[Case]:
+    """For a model that takes the module's name first."""
+    words = module.replace("_", " ")
+    return [replace(c, name=f"{words}, {c.name}", init=(module, *c.init)) for c in cases]
+
+
+def sweep(
+    seed: str,
+    init: Init,
+    large: int,
+    small: int = 0,
+    tensors: int = 1,
+    lengths: tuple[int, int] = (256, 8192),
+) -> list[Case]:
+    """Large inputs have 1 to 32 million values, and those `lengths`.
+
+    Half of the channel counts are multiples of 32.
+    """
     chance = random.Random(seed)
 
     def between(least: int, most: int) -> int:
@@ -43,7 +63,7 @@ def sweep(seed: str, init: Init, large: int, small: int = 0, tensors: int = 1) -
         C, K, dtype = between(64, 1024), 2 * chance.randint(1, 15) + 1, _TYPES[number % 4]
         C -= C % chance.choice((1, 32))
         if number < large:
-            L, values = between(256, 8192), between(_MILLION, 32 * _MILLION)
+            L, values = between(*lengths), between(_MILLION, 32 * _MILLION)
             N = -(-values // (C * L))
         else:
             N = chance.randint(1, 4)

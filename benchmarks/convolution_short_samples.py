@@ -1,0 +1,44 @@
+"""The convolution modules' forward pass on large batches of short samples, at random sizes."""
+
+import functools
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from course_utils import problem
+from course_utils.problem_parts import sweeps
+
+PROBLEMS = {name: problem(name).file for name in sweeps.MODULES}
+
+
+class Model(nn.Module):
+    def __init__(self, name: str, *init: Any, is_fused: bool = False) -> None:
+        super().__init__()
+        kind: Any = PROBLEMS[name].MODULE if is_fused else PROBLEMS[name].Model
+        self.layer = kind(*init)
+
+    def forward(self, x: Tensor) -> Any:
+        return self.layer(x)
+
+
+def get_inputs() -> list[Tensor]:
+    return [torch.randn(512, 256, 64)]
+
+
+def get_init_inputs() -> list[Any]:
+    return ["dilated_block", 256, 64, 3, 4]
+
+
+def residual(x: Tensor) -> Tensor:
+    return x
+
+
+PRECISION = "tf32"
+MODULE = functools.partial(Model, is_fused=True)
+BENCHMARK_STEPS = {"the module": lambda x, module: module(x)}
+BENCHMARKS = [
+    case
+    for name, init in sweeps.MODULES.items()
+    for case in sweeps.named(name, sweeps.sweep(f"short {name}", init, large=4, lengths=(8, 255)))
+]
