@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from course_utils._check.autotuned import with_every_config
 from course_utils._check.diagnosis import diagnose, wrong_kind
 from course_utils._check.harness import Harness
+from course_utils._check.hidden_state import refuse_hidden_state
 from course_utils._check.local_overruns import look_for_local_overruns
 from course_utils._check.tolerance import Expected, Tolerance, expect
 from course_utils._check.verdict import Failure, Outcome, best_class
@@ -46,6 +47,8 @@ def try_case(
         count = 1 if is_long or isinstance(case, LayoutCase) else 2
         torch.manual_seed(1000 * seed + number)
         trials = _draw(problem, case, precision, count, step.keeps_its_model)
+        if number == 0 and len(trials) == 2:
+            refuse_hidden_state(*trials[0][:2])
     if not trials:
         return None
 

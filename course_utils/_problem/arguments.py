@@ -17,14 +17,31 @@ def named_inputs(model: nn.Module, inputs: list[Any]) -> dict[str, Any]:
     return dict(zip(names, inputs, strict=False))
 
 
-def named_tensors(model: nn.Module, inputs: list[Any]) -> dict[str, Tensor]:
-    """All that a call is given: the tensors among its inputs, and the model's own."""
-    leaves = {
+def input_tensors(model: nn.Module, inputs: list[Any]) -> dict[str, Tensor]:
+    return {
         name if leaf is value else f"{name}_{number}": leaf
         for name, value in named_inputs(model, inputs).items()
         for number, leaf in enumerate(tree_leaves(value))
+        if isinstance(leaf, Tensor)
     }
-    return {n: t for n, t in (leaves | model.state_dict()).items() if isinstance(t, Tensor)}
+
+
+def named_tensors(model: nn.Module, inputs: list[Any]) -> dict[str, Tensor]:
+    """All that a call is given: the tensors among its inputs, and the model's own."""
+    own = {name: t for name, t in model.state_dict().items() if isinstance(t, Tensor)}
+    return input_tensors(model, inputs) | own
+
+
+def tensors_of(model: nn.Module, remove_duplicate: bool = True) -> dict[str, Tensor]:
+    """Parameters, buffers, and tensors that are plain attributes."""
+    attributes = {
+        f"{prefix}.{name}".lstrip("."): value
+        for prefix, module in model.named_modules()
+        for name, value in vars(module).items()
+        if isinstance(value, Tensor)
+    }
+    parameters = dict(model.named_parameters(remove_duplicate=remove_duplicate))
+    return parameters | dict(model.named_buffers(remove_duplicate=remove_duplicate)) | attributes
 
 
 def offered_arguments(problem: Problem, model: nn.Module, inputs: list[Any]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from course_utils._host.torch_internals import (
 )
 from course_utils._problem.arguments import named_tensors
 from course_utils._problem.host_tensors import tensors_in
+from course_utils._problem.replacing import call_in_place
 
 Named = dict[str, Tensor]
 
@@ -71,7 +72,7 @@ def results_of(model: nn.Module, inputs: list[Any]) -> Results:
     """Calls the model on these very tensors."""
     given = named_tensors(model, inputs)
     with _Updates(given) as updates:
-        returned = model(*inputs)
+        returned = call_in_place(model, inputs, {n for n in given if not is_unjudged(n)})
     if any(isinstance(leaf, numbers.Number) for leaf in tree_leaves(returned)):
         raise CourseError("The problem's Model must return tensors, and not Python's numbers.")
     if isinstance(returned, Tensor):

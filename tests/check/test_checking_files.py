@@ -427,3 +427,43 @@ class ModelNew(torch.nn.Module):
 '''
     status, report = command("silu", solution, "--json")
     assert (status, report["notes"]) == (0, [])
+
+
+AVERAGE = """
+import torch
+from torch import nn
+
+class NAME(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner = nn.Module()
+        self.inner.register_buffer("mean", torch.ones(8))
+
+    def forward(self, x):
+        y = x - self.inner.mean
+        UPDATE
+        return y
+
+def get_inputs(): return [torch.randn(4, 8)]
+def get_init_inputs(): return []
+"""
+IN_PLACE = "self.inner.mean.lerp_(x.mean(0), 0.25)"
+REPLACED = "self.inner.mean = self.inner.mean.lerp(x.mean(0), 0.25)"
+
+
+@pytest.mark.parametrize("models", [IN_PLACE, REPLACED], ids=["in place", "replaced"])
+@pytest.mark.parametrize(
+    ("update", "status"),
+    [
+        (IN_PLACE, 0),
+        (REPLACED, 0),
+        (REPLACED.replace(" =", ".data ="), 0),
+        (REPLACED.replace("0.25", "0.5"), 1),
+        (REPLACED.replace("mean(0)", "mean(0, True)"), 2),
+        ("pass", 1),
+    ],
+)
+def test_either_model_may_replace_a_buffer(command, models, update, status):
+    problem = AVERAGE.replace("NAME", "Model").replace("UPDATE", models)
+    solution = AVERAGE.replace("NAME", "ModelNew").replace("UPDATE", update)
+    assert command(problem, solution)[0] == status

@@ -83,7 +83,13 @@ def test_a_dict_goes_by_its_keys(problem_of):
     ],
 )
 @pytest.mark.parametrize(
-    "update", ["total += x", "total.data.add_(x)", "torch.add(total, x, out=total.data[:])"]
+    "update",
+    [
+        "total += x",
+        "total.data.add_(x)",
+        "torch.add(total, x, out=total.data[:])",
+        "total.data = total + x",
+    ],
 )
 def test_an_input_must_be_updated_as_the_model_does(problem_of, update, step, words):
     failure = judge(problem_of(f"{update}; return 2 * total", total=X, x=X), step).failure
@@ -109,12 +115,58 @@ def test_a_model_may_return_nothing_and_its_input_is_checked_for_races(problem_o
     assert judge(chosen, shift).passed
 
 
-def test_a_buffer_must_be_updated_too_but_not_a_norms_statistics(problem_of):
+@pytest.mark.parametrize("update", ["+=", "= self.seen +", ".data = self.seen +"])
+def test_a_buffer_must_be_updated_too(problem_of, update):
     init = "self.register_buffer('seen', torch.zeros(64))"
-    chosen = problem_of("self.seen += x[0]; return x + self.seen", init, x=X)
+    chosen = problem_of(f"self.seen {update} x[0]; return x + self.seen", init, x=X)
     assert judge(chosen, lambda x, seen: x + seen.add_(x[0])).passed
     assert not judge(chosen, lambda x, seen: x + (seen + x[0])).passed
 
+
+def test_buffers_may_replace_each_other_and_be_returned(problem_of):
+    init = "[self.register_buffer(name, torch.randn(64)) for name in 'ab']"
+    chosen = problem_of("out, self.b, self.a = self.b, self.a, x[0]; return out", init, x=X)
+
+    def delay(x, a, b):
+        out = b.clone()
+        b.copy_(a), a.copy_(x[0])
+        return out
+
+    assert judge(chosen, delay).passed
+    assert not judge(chosen, lambda x, a, b: b.copy_(a.copy_(x[0])).clone()).passed
+
+
+def test_a_buffer_that_grows_cannot_be_judged_but_a_cache_may(problem_of):
+    def growing(persistent):
+        init = f"self.register_buffer('all', torch.zeros(0, 64), persistent={persistent})"
+        return problem_of("self.all = torch.cat([self.all, x]); return 2 * x", init, x=X)
+
+    with pytest.raises(CourseError, match=r"replaces all, of shape \[0, 64\]"):
+        judge(growing(True), lambda x: 2 * x)
+    assert judge(growing(False), lambda x: 2 * x).passed
+
+
+@pytest.mark.parametrize(
+    ("init", "update"),
+    [
+        ("self.h = torch.ones(64)", "self.h = self.h + x[0]"),
+        ("self.register_buffer('h', torch.ones(64), persistent=False)", "self.h += x[0]"),
+        ("self.h = 1", "self.h += 1"),
+    ],
+)
+def test_state_outside_the_state_dict_cannot_be_judged(problem_of, init, update):
+    chosen = problem_of(f"y = x * self.h; {update}; return y", init, x=X)
+    with pytest.raises(CourseError, match="outside its state_dict"):
+        judge(chosen, lambda x: x.clone())
+
+
+def test_an_attribute_that_each_call_makes_anew_is_no_state(problem_of):
+    init = "self.last = torch.zeros(8, 64); self.calls = 0"
+    chosen = problem_of("self.last = 2 * x; self.calls += 1; return self.last", init, x=X)
+    assert judge(chosen, lambda x: 2 * x).passed
+
+
+def test_a_norms_statistics_need_not_be_updated(problem_of):
     def norm(x, n_weight, n_bias, n_running_mean, n_running_var):
         return torch.batch_norm(
             x, n_weight, n_bias, n_running_mean, n_running_var, True, 0.1, 1e-5, False

@@ -17,7 +17,8 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.overrides import TorchFunctionMode
 
 from course_utils._host.torch_internals import DisableTorchFunction, tree_leaves
-from course_utils._run.model_file.parameters import Pairing, are_equal, namesakes, pair, tensors_of
+from course_utils._problem.arguments import tensors_of
+from course_utils._run.model_file.parameters import Pairing, are_equal, namesakes, pair
 from course_utils._run.unfilled import is_leaving_unfilled
 
 Constructor = Callable[[], nn.Module]

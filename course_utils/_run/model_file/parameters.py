@@ -6,19 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from course_utils._host.errors import CourseError
+from course_utils._problem.arguments import tensors_of
 
 Pairing = dict[str, str]  # from ModelNew's names to the reference's
-
-
-def tensors_of(model: nn.Module) -> dict[str, Tensor]:
-    """Parameters, buffers, and tensors that are plain attributes."""
-    attributes = {
-        f"{prefix}.{name}".lstrip("."): value
-        for prefix, module in model.named_modules()
-        for name, value in vars(module).items()
-        if isinstance(value, Tensor)
-    }
-    return dict(model.named_parameters()) | dict(model.named_buffers()) | attributes
 
 
 def pair(

@@ -17,17 +17,18 @@ from torch import nn
 from course_utils._host.backend import backend
 from course_utils._host.errors import CourseError, KernelError, Reason
 from course_utils._host.torch_internals import import_dynamo
+from course_utils._problem.arguments import tensors_of
 from course_utils._problem.cases import shortest_init
 from course_utils._problem.definition import Problem
 from course_utils._problem.execute import Sizes, describe, execute, parse
 from course_utils._problem.host_tensors import is_on_host, mark_as_on_host
 from course_utils._problem.pretend_cuda import Diverted
 from course_utils._problem.reference import construct, origin_of, set_mode
+from course_utils._problem.replacing import call_in_place
 from course_utils._problem.results import Named, Results, is_unjudged
 from course_utils._run import worker
 from course_utils._run.guarded_memory import GuardedMemory
 from course_utils._run.model_file.construction import with_parameters_of
-from course_utils._run.model_file.parameters import tensors_of
 from course_utils._run.model_file.reading import followed_sizes, used_code
 from course_utils._run.model_file.surroundings import code_loaded_by, surroundings
 from course_utils._run.step import Run, Step
@@ -53,7 +54,9 @@ class ModelFile(Step):
 
         def run(out: Named | None = None) -> Any:
             with sized._running("ModelNew.forward"):
-                return instance(*inputs)
+                if not like.updated:
+                    return instance(*inputs)
+                return call_in_place(instance, inputs, like.updated)
 
         return run
 
