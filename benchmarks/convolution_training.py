@@ -4,20 +4,13 @@ import functools
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from course_utils import Case, problem
+from course_utils import Case
 from course_utils.problem_parts import sweeps
 
-PROBLEMS = {name: problem(name).file for name in sweeps.MODULES}
 
-
-class Model(nn.Module):
-    def __init__(self, name: str, *init: Any, is_fused: bool = False) -> None:
-        super().__init__()
-        kind: Any = PROBLEMS[name].MODULE if is_fused else PROBLEMS[name].Model
-        self.layer = kind(*init)
-
+class Model(sweeps.AnyModule):
     def forward(self, x: Tensor, dy: Tensor) -> Tensor:
         """All the gradients are computed, and that of x is checked."""
         leaves = [tensor.requires_grad_() for tensor in (x.detach(), *self.parameters())]

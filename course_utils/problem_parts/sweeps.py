@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from course_utils._problem.definition import problem
 from course_utils._problem.file import Case
 
 _TYPES = (torch.float32, torch.bfloat16, torch.float32, torch.float16)
@@ -34,10 +35,20 @@ def separable_block(chance: random.Random, C: int, L: int, K: int) -> tuple[tupl
 
 
 MODULES = {init.__name__: init for init in (dilated_block, dilated_tower, separable_block)}
+_FILES = {name: problem(name).file for name in MODULES}
+
+
+class AnyModule(nn.Module):
+    """The PyTorch model of one of those problems, or the course's module for it."""
+
+    def __init__(self, name: str, *init: Any, is_fused: bool = False) -> None:
+        super().__init__()
+        kind: Any = _FILES[name].MODULE if is_fused else _FILES[name].Model
+        self.layer = kind(*init)
 
 
 def named(module: str, cases: list[Case]) -> list[Case]:
-    """For a model that takes the module's name first."""
+    """As AnyModule takes them."""
     words = module.replace("_", " ")
     return [replace(c, name=f"{words}, {c.name}", init=(module, *c.init)) for c in cases]
 
