@@ -36,7 +36,7 @@ def placed(call: Callable[[], Any], operands: list[Tensor], wants_host: bool | N
         result = call()
         if wants_host is not None and isinstance(result, Tensor):
             elsewhere = [operand for operand in operands if is_on_host(operand) != on_host]
-            if any(_shares_memory(result, operand) for operand in elsewhere):
+            if any(shares_memory(result, operand) for operand in elsewhere):
                 result = result.to(result.device, copy=True)
     finally:
         is_making_host_tensors.reset(token)
@@ -53,5 +53,5 @@ def _storage(tensor: Tensor) -> Any:
             return None
 
 
-def _shares_memory(one: Tensor, other: Tensor) -> bool:
+def shares_memory(one: Tensor, other: Tensor) -> bool:
     return _storage(one) is not None and _storage(one) is _storage(other)

@@ -8,10 +8,13 @@ from torch import Tensor, nn
 from course_utils._host.errors import CourseError
 from course_utils._host.torch_internals import has_storage, tree_map_only
 from course_utils._problem.arguments import input_tensors, tensors_of
+from course_utils._problem.host_tensors import shares_memory
 
 
 def call_in_place(model: nn.Module, inputs: list[Any], names: Collection[str]) -> Any:
     """Those tensors get the values of whatever replaces them, and are put back."""
+    if not names:  # as for most steps, whose Python is timed
+        return model(*inputs)
     given = input_tensors(model, inputs)
 
     def held() -> dict[str, Tensor]:
@@ -21,13 +24,13 @@ def call_in_place(model: nn.Module, inputs: list[Any], names: Collection[str]) -
     originals = held()
     memory = {name: tensor.detach() for name, tensor in originals.items()}
     returned = model(*inputs)
-    new = {n: t for n, t in held().items() if n in memory and not _share(t, memory[n])}
+    new = {n: t for n, t in held().items() if n in memory and not shares_memory(t, memory[n])}
     if not new:
         return returned
 
     def saved(tensor: Tensor) -> Tensor:
         """An old value may be returned, or be another's new one."""
-        return tensor.clone() if any(_share(tensor, memory[name]) for name in new) else tensor
+        return tensor.clone() if any(shares_memory(tensor, memory[n]) for n in new) else tensor
 
     returned, replacements = tree_map_only(Tensor, saved, (returned, new))
     for name, values in replacements.items():
@@ -44,7 +47,3 @@ def call_in_place(model: nn.Module, inputs: list[Any], names: Collection[str]) -
             owner, _, attribute = name.rpartition(".")
             setattr(model.get_submodule(owner), attribute, originals[name])
     return returned
-
-
-def _share(one: Tensor, other: Tensor) -> bool:
-    return has_storage(one) and one.untyped_storage() is other.untyped_storage()

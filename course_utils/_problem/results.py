@@ -71,8 +71,9 @@ class _Updates(DispatchMode):
 def results_of(model: nn.Module, inputs: list[Any]) -> Results:
     """Calls the model on these very tensors."""
     given = named_tensors(model, inputs)
-    with _Updates(given) as updates:
-        returned = call_in_place(model, inputs, {n for n in given if not is_unjudged(n)})
+    judged = {name: tensor for name, tensor in given.items() if not is_unjudged(name)}
+    with _Updates(judged) as updates:
+        returned = call_in_place(model, inputs, judged)
     if any(isinstance(leaf, numbers.Number) for leaf in tree_leaves(returned)):
         raise CourseError("The problem's Model must return tensors, and not Python's numbers.")
     if isinstance(returned, Tensor):
@@ -81,7 +82,7 @@ def results_of(model: nn.Module, inputs: list[Any]) -> Results:
         outputs = {f"out{number}": tensor for number, tensor in enumerate(tensors_in(returned))}
     return Results(
         outputs,
-        {n: t for n, t in given.items() if n in updates.names and not is_unjudged(n)},
+        {name: tensor for name, tensor in judged.items() if name in updates.names},
         {out: name for out in outputs for name in given if outputs[out] is given[name]},
         tuple(returned) if isinstance(returned, Mapping) else (),
     )

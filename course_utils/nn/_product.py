@@ -25,15 +25,18 @@ def suits_product(x: Tensor, weight: Tensor, dilation: int = 1) -> bool:
 def product(file: str, x: Tensor, weight: Tensor, dilation: int = 1, *more: str) -> Any:
     """The launchers of a file in detail/product/, built for that convolution of x's positions."""
     N, _, L = x.shape
-    outputs, length, _ = _best_tile(N, L, *weight.shape, dilation)
+    outputs, length, is_joined = _best_tile(N, L, *weight.shape, dilation)
     at_once = 2 if L % 2 == 0 and x.data_ptr() % 8 == 0 else 1
     flags = f"-DTILE_OUTPUTS={outputs}", f"-DTILE_LENGTH={length}", f"-DLANE_POSITIONS={at_once}"
-    return passes(f"product/{file}", x, weight, *flags, joining(x, weight, dilation), *more)
+    return passes(f"product/{file}", x, weight, *flags, layout(is_joined), *more)
 
 
-def joining(x: Tensor, weight: Tensor, dilation: int = 1) -> str:
-    """The flag for whether that product takes the samples end to end."""
-    *_, is_joined = _best_tile(x.shape[0], x.shape[2], *weight.shape, dilation)
+def joins_samples(x: Tensor, weight: Tensor) -> bool:
+    """Whether that undilated product takes them end to end."""
+    return _best_tile(x.shape[0], x.shape[2], *weight.shape, 1)[2]
+
+
+def layout(is_joined: bool) -> str:
     return f"-DJOINED={str(is_joined).lower()}"
 
 

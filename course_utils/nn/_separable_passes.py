@@ -15,7 +15,7 @@ from course_utils.nn._channels_last import (
     to_channels_last,
 )
 from course_utils.nn._kernels import new_scratch
-from course_utils.nn._product import joining, new_chunked, product, suits_product
+from course_utils.nn._product import joins_samples, layout, new_chunked, product, suits_product
 
 _MOST_TAPS = 33  # a thread holds four times as many values
 
@@ -39,7 +39,7 @@ def forward(x: Tensor, parameters: list[Tensor]) -> Tensor:
     second = product("separable.cu", x, project)
     scratch = new_scratch(x, second.separable_scratch_bytes, C, E)
     wide, hidden = _expand(x, pointwise, project, scratch), new_chunked(x, E)
-    library = _filter(x, taps, joining(x, project))
+    library = _filter(x, taps, joins_samples(x, project))
     library.filter_gelu.run_here(wide, *of_filter, hidden, N, L, E, True)
     del wide
     out = torch.empty_like(x)
@@ -80,5 +80,5 @@ def gradients(x: Tensor, dout: Tensor, parameters: list[Tensor], of_weights: boo
     ]
 
 
-def _filter(x: Tensor, taps: Tensor, layout: str = "-DJOINED=false") -> Any:
-    return passes("passes/filter.cu", x, taps, f"-DTAPS={taps.shape[2]}", layout)
+def _filter(x: Tensor, taps: Tensor, is_joined: bool = False) -> Any:
+    return passes("passes/filter.cu", x, taps, f"-DTAPS={taps.shape[2]}", layout(is_joined))

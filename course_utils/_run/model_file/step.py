@@ -54,8 +54,6 @@ class ModelFile(Step):
 
         def run(out: Named | None = None) -> Any:
             with sized._running("ModelNew.forward"):
-                if not like.updated:
-                    return instance(*inputs)
                 return call_in_place(instance, inputs, like.updated)
 
         return run
