@@ -6,32 +6,33 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from course_utils._check.tolerance import Expected
 from course_utils._host.errors import ProblemError
+from course_utils._host.tf32 import true_float32
 from course_utils._host.torch_internals import tree_map_only
-from course_utils._problem.results import Results, results_of, results_on_copies
+from course_utils._problem.results import Results, results_of
 
 
-def refuse_hidden_state(model: nn.Module, inputs: list[Any]) -> None:
+def refuse_hidden_state(model: nn.Module, inputs: list[Any], expected: Expected) -> None:
     """A step that kept such state would fail its second trial, and one that did not would pass."""
     used = copy.deepcopy(model)
 
     def call() -> Results:
         used.load_state_dict(model.state_dict())
-        return results_of(used, tree_map_only(Tensor, torch.clone, inputs)).map(torch.clone)
+        with true_float32():
+            return results_of(used, tree_map_only(Tensor, torch.clone, inputs))
 
-    first = call()
-    # A model that draws random numbers differs from a fresh copy too.
-    if _differ(first, call()) and not _differ(first, results_on_copies(model, inputs)):
+    def is_right(results: Results) -> bool:
+        found, like = results.tensors, expected.like.tensors
+        return all(
+            name in found and found[name].shape == like[name].shape and limit.admits(found[name])
+            for name, limit in expected.tolerances.items()
+        )
+
+    # A model that draws random numbers is wrong the first time too.
+    if is_right(call()) and not is_right(call()):
         raise ProblemError(
             "The problem's Model gives another answer when it is called again, so it keeps "
             "something outside its state_dict, which cannot be judged. Make that an input, or a "
             "tensor with register_buffer."
         )
-
-
-def _differ(one: Results, other: Results) -> bool:
-    """By more than another order of summation explains."""
-    return any(
-        a.shape != b.shape or (a.double() - b.double()).norm() > 0.01 * a.double().norm()
-        for a, b in zip(one.tensors.values(), other.tensors.values(), strict=False)
-    )

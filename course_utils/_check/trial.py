@@ -47,8 +47,8 @@ def try_case(
         count = 1 if is_long or isinstance(case, LayoutCase) else 2
         torch.manual_seed(1000 * seed + number)
         trials = _draw(problem, case, precision, count, step.keeps_its_model)
-        if number == 0 and len(trials) == 2:
-            refuse_hidden_state(*trials[0][:2])
+        if number == 0 and trials:
+            refuse_hidden_state(*trials[0])
     if not trials:
         return None
 

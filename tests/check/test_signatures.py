@@ -152,12 +152,20 @@ def test_a_buffer_that_grows_cannot_be_judged_but_a_cache_may(problem_of):
         ("self.h = torch.ones(64)", "self.h = self.h + x[0]"),
         ("self.register_buffer('h', torch.ones(64), persistent=False)", "self.h += x[0]"),
         ("self.h = 1", "self.h += 1"),
+        ("self.h = 1", "self.h *= 0.998"),
     ],
 )
 def test_state_outside_the_state_dict_cannot_be_judged(problem_of, init, update):
     chosen = problem_of(f"y = x * self.h; {update}; return y", init, x=X)
     with pytest.raises(CourseError, match="outside its state_dict"):
         judge(chosen, lambda x: x.clone())
+
+
+def test_such_state_is_found_at_a_size_that_is_tried_only_once(problem_of):
+    forward = "self.h += 1; return (self.h * x).view(1025, 1024)"
+    chosen = problem_of(forward, "self.h = 0", x="torch.randn(1049600)")
+    with pytest.raises(CourseError, match="outside its state_dict"):
+        judge(chosen, lambda x: x.clone().view(1025, 1024))
 
 
 def test_an_attribute_that_each_call_makes_anew_is_no_state(problem_of):
