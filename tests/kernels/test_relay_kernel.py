@@ -68,6 +68,16 @@ def test_any_sizes(library, shape, hidden):
     assert is_right(library, *draw(shape, hidden))
 
 
+@pytest.mark.parametrize("taps", [1, 3, 5, 7])
+def test_a_build_for_a_shorter_filter(cuda, taps):
+    library = cuda(f"#define KERNEL_SIZE {taps}\n#include <course/separable_hopper.cu>")
+    for length in (2, 228, 229):
+        model, x = drawn(case("", (2, 20, length), 70, taps))
+        assert is_right(library, model, x)
+        x[1, 2, 1] = x[1, 2, length // 2] = torch.nan
+        assert run(library, model, x).isnan().equal(model(x).isnan())
+
+
 @pytest.mark.parametrize("chosen", hard_values(), ids=lambda chosen: chosen.name)
 def test_the_problems_hard_values(library, chosen):
     assert is_right(library, *drawn(chosen))

@@ -93,7 +93,7 @@ __device__ void filter(Wide& wide, const Constants& constants, Scales scales, co
     auto own = [&](int i) -> float& { return wide[i / 2 * 4 + 2 * h + i % 2]; };
     float halo[TAPS - 1], taps[TAPS];
 #pragma unroll
-    for (int i = 0; i < TAPS - 1; i++) {
+    for (int i = 0; i < END_TAP - 1; i++) {
       const float next = __shfl_down_sync(ALL_LANES, own(i), 1, 4);
       const float tail = __shfl_sync(ALL_LANES, own(RUN + i % 2), i / 2, 4);
       halo[i] = t < 3 ? next : tail;
@@ -101,7 +101,7 @@ __device__ void filter(Wide& wide, const Constants& constants, Scales scales, co
     const float scale = fminf(scales.hidden * balance_in(constants.of(h, UNSCALE)), FLT_MAX);
     float bias = constants.of(h, DEPTHWISE_BIAS);
 #pragma unroll
-    for (int k = 0; k < TAPS; k++) {
+    for (int k = FIRST_TAP; k < END_TAP; k++) {
       const float tap = constants.of(h, k);
       taps[k] = tap * unscale[h];
       bias += tap * before[h];
@@ -110,7 +110,7 @@ __device__ void filter(Wide& wide, const Constants& constants, Scales scales, co
     for (int i = 0; i < RUN; i++) {
       float sum = bias;
 #pragma unroll
-      for (int k = 0; k < TAPS; k++) {
+      for (int k = FIRST_TAP; k < END_TAP; k++) {
         sum += taps[k] * (i + k < RUN ? own(i + k) : halo[i + k - RUN]);
       }
       own(i) = activation(sum) * scale;

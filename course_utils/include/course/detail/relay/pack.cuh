@@ -13,7 +13,8 @@ __device__ inline void pack_hidden_channel(const Plan& plan, int e) {
   const int C = e < layer.E ? layer.C : 0, k = threadIdx.x, c = 2 * k;
   const float first = c < C ? layer.pointwise[e * C + c] : 0.0f;
   const float second = c + 1 < C ? layer.pointwise[e * C + c + 1] : 0.0f;
-  const float tap = C && k < TAPS ? layer.depthwise[e * TAPS + k] : 0.0f;
+  const bool is_tap = C && FIRST_TAP <= k && k < END_TAP;
+  const float tap = is_tap ? layer.depthwise[e * KERNEL_SIZE + k - FIRST_TAP] : 0.0f;
   const float before = C ? layer.pointwise_bias[e] : 0.0f;
   const float after = C ? layer.depthwise_bias[e] : 0.0f;
   const float scale = float16_scale(block_max<PACKERS>(fmaxf(fabsf(first), fabsf(second))));

@@ -99,7 +99,12 @@ __device__ inline float4 scale_each_position(Shared& shared, const Plan& plan, c
   sync_team(1, EXPANDERS);  // and so are the largest of all
   if (p < POSITIONS) {
     float reached = 0.0f;
-    for (int k = 0; k < TAPS; k++) reached = fmaxf(reached, largest[WARPS][p + k]);
+    for (int k = FIRST_TAP; k < END_TAP; k++) {
+      // The padding repeats positions that a short filter may not reach.
+      const bool exists =
+          separable::is_inside(tile.first_position - TAPS / 2 + p + k, plan.layer.L);
+      if (exists || KERNEL_SIZE == TAPS) reached = fmaxf(reached, largest[WARPS][p + k]);
+    }
     scales.hidden[p] = float16_scale(shared.bound.gain * reached + shared.bound.offset);
   }
   const float4 own = reinterpret_cast<float4*>(largest[WARPS])[p % 32];
