@@ -108,16 +108,14 @@ def _in_pytorch(x: Tensor, *layers: Any) -> Tensor:
 def _fully_fused(x: Tensor, parameters: list[Tensor], *settings: Any) -> Tensor | None:
     """docs/modules.md says which kernel takes which shapes, and why."""
     layers, (N, C, L), K = list(each_layer(parameters, *settings)), x.shape, parameters[2].shape[2]
-    is_tf32 = x.dtype == torch.float32 and convolutions_use_tf32()
+    if x.dtype != torch.float32 or not convolutions_use_tf32():
+        return None
     if not has_hopper():
-        return _layer_by_layer(x, layers, K) if is_tf32 else None
-    repays_converting = x.itemsize == 2 and K <= 3 and len(layers) > 2
-    if (is_tf32 or repays_converting) and _suits_resident(N, C, L, K):
+        return _layer_by_layer(x, layers, K)
+    if _suits_resident(N, C, L, K):
         library = kernels(x.device, "dilated_hopper.cu")
         if size := scratch_bytes(library.resident_scratch_bytes, N, C, L, K, len(layers)):
-            scratch = x.new_empty(size, dtype=torch.uint8)
-            layers = list(each_layer([parameter.float() for parameter in parameters], *settings))
-            return _resident(library, scratch, x.float(), layers, K).to(x.dtype)
+            return _resident(library, x.new_empty(size, dtype=torch.uint8), x, layers, K)
     return None
 
 

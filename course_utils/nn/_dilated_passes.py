@@ -52,8 +52,8 @@ def gradients(x: Tensor, dout: Tensor, *rest: Any) -> list[Tensor]:
 def _one_layer(x: Tensor, parameters: list[Tensor], dilation: int, eps: float) -> Tensor:
     norm_weight, norm_bias, weight, bias = parameters
     if suits_product(x, weight, dilation):
-        library = product("dilated.cu", x, weight, dilation)
-        sizes = *x.shape, weight.shape[2], dilation
+        library, plan = product("dilated.cu", x, weight, dilation)
+        sizes = *x.shape, weight.shape[2], dilation, plan.parts
         out, scratch = torch.empty_like(x), new_scratch(x, library.dilated_scratch_bytes, *sizes)
         library.dilated_product.run_here(x, *parameters, out, scratch, *sizes, eps)
         return out
@@ -66,8 +66,9 @@ def _gradients_of_layer(
 ) -> list[Tensor]:
     norm_weight, norm_bias, weight, bias = parameters
     if suits_product(x, weight, dilation):
-        library = product("dilated_gradients.cu", x, weight, dilation, gradient_span(x.shape[1]))
-        sizes = *x.shape, weight.shape[2], dilation
+        span = gradient_span(x.shape[1])
+        library, plan = product("dilated_gradients.cu", x, weight, dilation, span)
+        sizes = *x.shape, weight.shape[2], dilation, plan.parts
         found = list(map(torch.empty_like, (x, *parameters)))
         scratch = new_scratch(x, library.gradients_scratch_bytes, *sizes)
         library.dilated_gradients.run_here(

@@ -13,8 +13,6 @@ from course_utils.nn._kernels import has_hopper, kernels, new_scratch, scratch_b
 from course_utils.nn._routing import require_one_device, wrong_shape
 from course_utils.nn._watching import are_plain_tensors, is_plain
 
-_SHORTEST = 32  # positions. Their tiles end with a sample, and the product's need not.
-
 
 class SeparableBlock(nn.Module):
     """x + project_back(gelu(depthwise(pointwise(x)))), for x of shape [N, channels, L]."""
@@ -67,27 +65,24 @@ def _fully_fused(x: Tensor, parameters: list[Tensor]) -> Tensor | None:
     if C > 256 or x.dtype != torch.float32 or not convolutions_use_tf32():
         return None
     sizes = N, C, E, L, K
-    if has_hopper() and _suits_relay(*sizes):
-        library = kernels(x.device, "separable_hopper.cu")
+    if not has_hopper():
+        library, out = kernels(x.device, "separable_block.cu"), torch.empty_like(x)
+        scratch = new_scratch(x, library.separable_scratch_bytes, C, E, K)
+        library.separable_block.run_here(x, *parameters, out, scratch, len(scratch), *sizes, False)
+        return out
+    if K <= 9 and _suits_relay(N, E, L):
+        library = kernels(x.device, "separable_hopper.cu", f"-DKERNEL_SIZE={K}")
         if size := scratch_bytes(library.relay_scratch_bytes, *sizes):
             out, scratch = torch.empty_like(x), x.new_empty(size, dtype=torch.uint8)
             library.relay_block.run_here(x, *parameters, out, scratch, size, *sizes)
             return out
-    if has_hopper() and not _suits_portable(*sizes):
-        return None
-    library, out = kernels(x.device, "separable_block.cu"), torch.empty_like(x)
-    scratch = new_scratch(x, library.separable_scratch_bytes, C, E, K)
-    library.separable_block.run_here(x, *parameters, out, scratch, len(scratch), *sizes, False)
-    return out
+    return None
 
 
-def _suits_relay(N: int, C: int, E: int, L: int, K: int) -> bool:
-    """A block takes a tile through all the hidden channels, so one takes as long as a cardful."""
-    return C > 64 and K == 9 and L >= _SHORTEST and N * L >= 3000
-
-
-def _suits_portable(N: int, C: int, E: int, L: int, K: int) -> bool:
-    return K <= 9 and L >= _SHORTEST and N * C * L >= 2**23
+def _suits_relay(N: int, E: int, L: int) -> bool:
+    """It pads a sample to whole tiles, and one tile takes as long as a cardful."""
+    padded = (L + -L % 112) * (E + -E % 128)
+    return L * E / padded >= 0.3 and N * L >= 4096
 
 
 _BLOCK = FusedLayer("separable_block", "", _fully_fused, _separable_passes, _in_pytorch)

@@ -14,8 +14,8 @@ from course_utils.nn._channels_last import (
     suits_passes,
     to_channels_last,
 )
-from course_utils.nn._kernels import new_scratch
-from course_utils.nn._product import joins_samples, layout, new_chunked, product, suits_product
+from course_utils.nn._kernels import new_scratch, scratch_bytes
+from course_utils.nn._product import layout, new_chunked, product, suits_product
 
 _MOST_TAPS = 33  # a thread holds four times as many values
 
@@ -27,34 +27,43 @@ def suits(x: Tensor, parameters: list[Tensor]) -> bool:
 
 def forward(x: Tensor, parameters: list[Tensor]) -> Tensor:
     pointwise, *of_filter, project, bias = parameters
-    (N, C, L), E, taps = x.shape, pointwise.shape[0], of_filter[1]
-    is_mostly_weights = N * L <= 256 and C * E >= 2**21  # which the library need not repack
-    if is_mostly_weights or not suits_product(x, project):
-        wide = Convolution(pointwise, x)(to_channels_last(x, bias))
-        hidden = torch.empty_like(wide)
-        _filter(x, taps).filter_gelu.run_here(wide, *of_filter, hidden, N, L, E, False)
-        del wide
-        return add_channels_last(x, Convolution(project, x)(hidden), bias, bias)
+    (N, C, L), E = x.shape, pointwise.shape[0]
+    if suits_product(x, project) and not _is_mostly_weights(N, C, E, L):
+        return _by_products(x, parameters)
+    wide = Convolution(pointwise, x)(to_channels_last(x, bias))
+    hidden = torch.empty_like(wide)
+    _filter(x, of_filter[1]).filter_gelu.run_here(wide, *of_filter, hidden, N, L, E, False)
+    del wide
+    return add_channels_last(x, Convolution(project, x)(hidden), bias, bias)
 
-    second = product("separable.cu", x, project)
-    scratch = new_scratch(x, second.separable_scratch_bytes, C, E)
-    wide, hidden = _expand(x, pointwise, project, scratch), new_chunked(x, E)
-    library = _filter(x, taps, joins_samples(x, project))
+
+def _by_products(x: Tensor, parameters: list[Tensor]) -> Tensor:
+    pointwise, *of_filter, project, bias = parameters
+    (N, C, L), E, taps = x.shape, pointwise.shape[0], of_filter[1]
+    is_float32, sizes = x.dtype == torch.float32, (N, C, E, L)
+    second, of_second = product("separable.cu", x, project)
+    first, of_first = product("separable.cu", x, pointwise) if is_float32 else (second, of_second)
+    nbytes = max(
+        scratch_bytes(first.separable_scratch_bytes, *sizes, of_first.parts, is_float32),
+        scratch_bytes(second.separable_scratch_bytes, *sizes, of_second.parts, False),
+    )
+    scratch = x.new_empty(nbytes, dtype=torch.uint8)  # it keeps the second's packed weights
+    y = new_chunked(x, C) if is_float32 else new_channels_last(x)
+    wide = x.new_empty(N, L, E + -E % 8) if is_float32 else None
+    first.separable_expand.run_here(x, pointwise, project, y, wide, scratch, *sizes, of_first.parts)
+    wide = Convolution(pointwise, x)(y) if wide is None else wide
+    del y
+    library, hidden = _filter(x, taps, of_second.is_joined), new_chunked(x, E)
     library.filter_gelu.run_here(wide, *of_filter, hidden, N, L, E, True)
     del wide
     out = torch.empty_like(x)
-    second.separable_project.run_here(x, hidden, bias, out, scratch, N, C, E, L)
+    second.separable_project.run_here(x, hidden, bias, out, scratch, *sizes, of_second.parts)
     return out
 
 
-def _expand(x: Tensor, pointwise: Tensor, project: Tensor, scratch: Tensor) -> Tensor:
-    """The first product. It leaves the second's weights in `scratch`."""
-    (N, C, L), E, is_float32 = x.shape, pointwise.shape[0], x.dtype == torch.float32
-    y = new_chunked(x, C) if is_float32 else new_channels_last(x)
-    wide = x.new_empty(N, L, E + -E % 8) if is_float32 else None
-    library = product("separable.cu", x, pointwise if is_float32 else project)
-    library.separable_expand.run_here(x, pointwise, project, y, wide, scratch, N, C, E, L)
-    return Convolution(pointwise, x)(y) if wide is None else wide
+def _is_mostly_weights(N: int, C: int, E: int, L: int) -> bool:
+    """The library need not repack them, if their rows are aligned."""
+    return N * L <= 512 and C * E >= 2**20 and C % 8 == E % 8 == 0
 
 
 def gradients(x: Tensor, dout: Tensor, parameters: list[Tensor], of_weights: bool) -> list[Tensor]:

@@ -59,7 +59,7 @@ def test_it_compiles(assert_nvcc_compiles, architectures, text):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("sizes", "file"),
-    [({"TILE_OUTPUTS": a, "TILE_LENGTH": b}, "dilated") for a, b in nn._product._TILES]
+    [({"TILE_OUTPUTS": a, "TILE_LENGTH": b}, "dilated") for a, b in nn._plan.TILES]
     + [({"GRADIENT_SPAN": span}, "dilated_gradients") for span in (128, 192)],
     ids=str,
 )

@@ -39,11 +39,15 @@ CASES = [
 ]
 
 
+def force(monkeypatch, **choices):
+    best = nn._product.best_plan
+    monkeypatch.setattr(nn._product, "best_plan", lambda *sizes: best(*sizes)._replace(**choices))
+
+
 @pytest.fixture(params=[False, True], ids=["apart", "joined"])
 def is_joined(request, monkeypatch):
     """The layout, whether or not it would be chosen."""
-    best = nn._product._best_tile
-    monkeypatch.setattr(nn._product, "_best_tile", lambda *s: (*best(*s)[:2], request.param))
+    force(monkeypatch, is_joined=request.param)
     return request.param
 
 
@@ -73,7 +77,7 @@ def test_any_shape(launches, is_joined, kind, shape, others, dtype):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("tile", nn._product._TILES, ids=str)
+@pytest.mark.parametrize("tile", nn._plan.TILES, ids=str)
 @pytest.mark.parametrize(
     ("kind", "shape", "others", "dtype"),
     [
@@ -84,7 +88,27 @@ def test_any_shape(launches, is_joined, kind, shape, others, dtype):
     ids=["dilated in float16", "dilated", "separable"],
 )
 def test_every_tile(launches, monkeypatch, is_joined, tile, kind, shape, others, dtype):
-    monkeypatch.setattr(nn._product, "_best_tile", lambda *_: (*tile, is_joined))
+    force(monkeypatch, outputs=tile[0], length=tile[1], parts=2)  # some tiles are left whole
+    assert_right(launches, *pair(kind, shape, others, dtype))
+
+
+@pytest.mark.parametrize("parts", [1, 2, 3, 8])
+@pytest.mark.parametrize(
+    ("kind", "shape", "others", "dtype"),
+    [
+        (nn.DilatedBlock, (1, 40, 60), (7, 3), torch.float32),
+        (nn.DilatedBlock, (2, 150, 30), (1, 1), torch.float32),
+        (nn.DilatedBlock, (11, 9, 64), (5, 40), torch.bfloat16),
+        (nn.DilatedBlock, (1, 5, 41), (2, 400), torch.bfloat16),
+        (nn.SeparableBlock, (1, 100, 50), (170, 5), torch.float32),
+        (nn.SeparableBlock, (1, 40, 50), (270, 5), torch.bfloat16),
+    ],
+    ids=["taps", "chunks", "after a whole wave", "no taps", "both products", "second product"],
+)
+def test_the_last_wave_in_any_number_of_parts(
+    launches, monkeypatch, is_joined, parts, kind, shape, others, dtype
+):
+    force(monkeypatch, outputs=64, length=64, parts=parts)
     assert_right(launches, *pair(kind, shape, others, dtype))
 
 
@@ -304,8 +328,10 @@ def test_frozen_parameters_change_no_bit_of_the_inputs_gradient(launches):
         (nn.SeparableBlock, (9, 300, 4097), (700, 15)),
         (nn.DilatedBlock, (999, 200, 34), (7, 8)),
         (nn.SeparableBlock, (999, 300, 33), (700, 15)),
+        (nn.DilatedBlock, (5, 672, 1295), (27, 32)),
+        (nn.DilatedBlock, (1, 672, 100), (23, 2)),
     ],
-    ids=["block", "tower", "separable", "short block", "short separable"],
+    ids=["block", "tower", "separable", "short block", "short separable", "split", "all split"],
 )
 def test_large_sizes_are_right_and_repeat_to_the_bit(
     launches, is_joined, kind, shape, others, dtype

@@ -9,6 +9,7 @@ from trials import Trial
 from course_utils import nn
 from course_utils._host.backend import Backend
 from course_utils.nn._kernels import has_hopper
+from course_utils.nn._plan import best_plan
 
 BY_PRODUCTS = "separable_expand filter_gelu separable_project"
 BY_LIBRARY = "to_channels_last filter_gelu add_channels_last"
@@ -20,14 +21,16 @@ BY_LIBRARY = "to_channels_last filter_gelu add_channels_last"
     [
         (nn.DilatedBlock, (65, 9, 3, 2), (1, 9), "dilated_product", "dilated_block"),
         (nn.DilatedBlock, (65, 9, 3, 2), (9, 9), "dilated_product", "dilated_block"),
-        (nn.SeparableBlock, (65, 5, 9), (94, 32), "relay_block", "separable_block"),
+        (nn.SeparableBlock, (65, 128, 9), (37, 112), "relay_block", "separable_block"),
+        (nn.SeparableBlock, (9, 64, 3), (37, 112), "relay_block", "separable_block"),
         (nn.SeparableBlock, (65, 5, 9), (1, 9), BY_PRODUCTS, "separable_block"),
         (nn.SeparableBlock, (1024, 2048, 3), (1, 9), BY_LIBRARY, BY_LIBRARY),
-        (nn.SeparableBlock, (64, 5, 9), (94, 32), BY_PRODUCTS, "separable_block"),
-        (nn.SeparableBlock, (65, 5, 9), (97, 31), BY_PRODUCTS, "separable_block"),
+        (nn.SeparableBlock, (9, 64, 11), (37, 112), BY_PRODUCTS, "separable_block"),
+        (nn.SeparableBlock, (9, 128, 9), (133, 31), BY_PRODUCTS, "separable_block"),
         (nn.SeparableBlock, (65, 5, 5), (1, 9), BY_PRODUCTS, "separable_block"),
+        (nn.SeparableBlock, (1023, 2048, 3), (1, 9), BY_PRODUCTS, BY_LIBRARY),
         (nn.SeparableBlock, (257, 5, 9), (1, 9), BY_PRODUCTS, BY_LIBRARY),
-        (nn.SeparableBlock, (65, 5, 5), (9, 9), BY_PRODUCTS, "separable_block"),
+        (nn.SeparableBlock, (9, 32, 5), (37, 112), BY_PRODUCTS, "separable_block"),
     ],
 )
 def test_each_kernel_gets_the_sizes_that_suit_it(
@@ -59,15 +62,28 @@ def test_the_resident_kernel_gets_only_what_keeps_it_busy(sizes, suits):
 @pytest.mark.parametrize(
     ("sizes", "is_joined"),
     [
-        ((500, 65, 256, 256, 5, 2), True),
-        ((2000, 16, 256, 256, 31, 64), True),  # only the middle tap reads anything
-        ((500, 120, 256, 256, 3, 100), False),  # the gaps would be nearly half
-        ((32, 4096, 256, 256, 3, 4), False),
-        ((1, 65, 256, 256, 5, 2), False),
+        ((500, 65, 256, 512, 5, 2), True),
+        ((2000, 16, 256, 512, 31, 64), True),  # only the middle tap reads anything
+        ((500, 120, 256, 512, 3, 100), False),  # the gaps would be nearly half
+        ((32, 4096, 256, 512, 3, 4), False),
+        ((1, 65, 256, 512, 5, 2), False),
     ],
 )
 def test_samples_are_joined_where_that_saves_tiles(sizes, is_joined):
-    assert nn._product._best_tile(*sizes)[2] == is_joined
+    assert best_plan(*sizes).is_joined == is_joined
+
+
+@pytest.mark.parametrize(
+    ("sizes", "is_split"),
+    [
+        ((1, 40, 512, 4096, 1, 1), True),  # eight tiles
+        ((1, 64, 512, 1024, 31, 1), True),
+        ((1, 40, 64, 128, 1, 1), False),  # one chunk and one tap
+        ((132, 256, 256, 512, 31, 1), False),  # two whole waves
+    ],
+)
+def test_the_last_wave_is_split_where_that_fills_the_card(sizes, is_split):
+    assert (best_plan(*sizes).parts > 1) == is_split
 
 
 def test_other_cards_never_get_hoppers_kernels(monkeypatch):

@@ -19,6 +19,7 @@ from course_utils._problem.reference import draw_inputs, draw_model
 from course_utils._problem.results import Results
 from course_utils._run import worker
 from course_utils._run.step import as_step
+from course_utils.nn._plan import best_plan
 
 each_problem = pytest.mark.parametrize(
     "chosen",
@@ -43,6 +44,19 @@ def test_it_is_checked_on_tensor_cores(chosen):
     verdict = judge(chosen, lambda x, module: module(x), ranks=True)
     assert verdict.passed and not verdict.notes
     assert best_class(verdict.outcomes) == "tf32"
+
+
+@pytest.mark.hopper
+def test_blocks_that_share_a_tile_do_not_race(tmp_path):
+    (tmp_path / "one_tile.py").write_text(
+        "from course_utils import Case, problem\n"
+        "full = problem('dilated_block').file\n"
+        "Model, get_inputs, get_init_inputs = full.Model, full.get_inputs, full.get_init_inputs\n"
+        "residual, MODULE, PRECISION = full.residual, full.MODULE, 'tf32'\n"
+        "CASES = [Case(name='many taps', shape=(1, 128, 40), init=(128, 40, 31, 1))]\n"
+    )
+    assert best_plan(1, 40, 128, 256, 31, 1).parts > 1
+    assert judge(problem(tmp_path / "one_tile.py"), lambda x, module: module(x)).passed
 
 
 @each_problem

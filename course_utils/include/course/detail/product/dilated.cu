@@ -11,11 +11,12 @@ struct Layer {
   Product product;
   Range* ranges;  // in float32: each output's, then each slice's of the norm's parameters
 
-  Layer(const passes::Norm& norm, int K, int dilation, Scratch& scratch)
+  Layer(const passes::Norm& norm, int K, int dilation, int parts, Scratch& scratch)
       : norm(norm),
         product{Batch::convolved(norm.N, norm.L, K, dilation), norm.C, norm.C, K, dilation} {
     product.residual = norm.x;
     product.take_activations(scratch), product.take_weights(scratch);
+    product.split.take(product.tiles(), parts, scratch);
     scratch.take(ranges, range_count());
     scratch.take(product.output_scales, product.packed_outputs());
     scratch.take(product.sample_scales, norm.N);
@@ -34,6 +35,7 @@ __global__ void __launch_bounds__(passes::THREADS, passes::MEASURING_BLOCKS) sur
   const int job = blockIdx.x;
   wait_for_previous_kernel();
   let_next_kernel_start();
+  if (job == 0) p.split.clear();
   if (job >= layer.range_count()) return norm.measure(job - layer.range_count());
   if (!IS_FLOAT32) return p.pack<Operand>(layer.weight, job);
 
@@ -87,20 +89,21 @@ __global__ void __launch_bounds__(passes::THREADS) activate(Layer layer) {
 
 }  // namespace course::product
 
-size_t dilated_scratch_bytes(int N, int C, int L, int K, int dilation) {
+size_t dilated_scratch_bytes(int N, int C, int L, int K, int dilation, int parts) {
   course::Scratch memory(nullptr);
-  course::product::Layer({nullptr, nullptr, nullptr, N, C, L, 0.0f, memory}, K, dilation, memory);
+  course::product::Layer({nullptr, nullptr, nullptr, N, C, L, 0.0f, memory}, K, dilation, parts,
+                         memory);
   return memory.bytes;
 }
 
 void dilated_product(const void* x, const void* norm_weight, const void* norm_bias,
                      const void* weight, const void* bias, void* out, void* scratch, int N, int C,
-                     int L, int K, int dilation, float eps, cudaStream_t stream) {
+                     int L, int K, int dilation, int parts, float eps, cudaStream_t stream) {
   using namespace course;
   using namespace course::product;
   Scratch memory(scratch);
   const passes::Norm norm(x, norm_weight, norm_bias, N, C, L, eps, memory);
-  Layer layer(norm, K, dilation, memory);
+  Layer layer(norm, K, dilation, parts, memory);
   layer.weight = (const Parameter*)weight;
   layer.product.bias = (const Parameter*)bias, layer.product.out = (Number*)out;
   launch(survey, layer.range_count() + N * norm.slices(), passes::THREADS, 1, true, stream, layer);

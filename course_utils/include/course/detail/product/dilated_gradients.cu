@@ -19,12 +19,13 @@ struct Backward {
   const Number* dout;
   Parameter *dweight, *dbias;
 
-  Backward(const passes::Norm& norm, int K, int dilation, Scratch& scratch)
+  Backward(const passes::Norm& norm, int K, int dilation, int parts, Scratch& scratch)
       : norm(norm),
         to_inputs{Batch::convolved(norm.N, norm.L, K, dilation), norm.C, norm.C, K, dilation},
         to_weights(to_inputs.batch, norm.C, K, dilation, scratch),
         scales(norm, to_inputs.batch.reach, scratch) {
     to_inputs.take_activations(scratch), to_inputs.take_weights(scratch);
+    to_inputs.split.take(to_inputs.tiles(), parts, scratch);
     to_weights.inputs.values.take(scratch);
     to_weights.has_remainders = scales.is_split;
     if (IS_FLOAT32) {
@@ -49,6 +50,7 @@ __global__ void __launch_bounds__(passes::THREADS, passes::MEASURING_BLOCKS)
     survey(const __grid_constant__ Backward b) {
   wait_for_previous_kernel();
   let_next_kernel_start();
+  if (blockIdx.x == 0) b.to_inputs.split.clear();
   const int job = int(blockIdx.x) - b.to_inputs.packed_outputs();
   if (job < 0) return b.to_inputs.pack<Number, true>(b.weight, blockIdx.x);
   if (job < b.scales.searching_blocks()) return b.scales.search(job, b.norm, b.dout);
@@ -105,10 +107,10 @@ __global__ void __launch_bounds__(passes::THREADS)
 
 }  // namespace course::product
 
-size_t gradients_scratch_bytes(int N, int C, int L, int K, int dilation) {
+size_t gradients_scratch_bytes(int N, int C, int L, int K, int dilation, int parts) {
   course::Scratch memory(nullptr);
   const course::passes::Norm norm(nullptr, nullptr, nullptr, N, C, L, 0.0f, memory);
-  course::product::Backward(norm, K, dilation, memory);
+  course::product::Backward(norm, K, dilation, parts, memory);
   course::passes::Gradients(norm, memory);
   return memory.bytes;
 }
@@ -117,13 +119,13 @@ size_t gradients_scratch_bytes(int N, int C, int L, int K, int dilation) {
 void dilated_gradients(const void* x, const void* norm_weight, const void* norm_bias,
                        const void* weight, const void* dout, void* dx, void* dnorm_weight,
                        void* dnorm_bias, void* dweight, void* dbias, void* scratch, int N, int C,
-                       int L, int K, int dilation, float eps, bool of_weights,
+                       int L, int K, int dilation, int parts, float eps, bool of_weights,
                        cudaStream_t stream) {
   using namespace course;
   using namespace course::product;
   Scratch memory(scratch);
   const passes::Norm norm(x, norm_weight, norm_bias, N, C, L, eps, memory);
-  Backward b(norm, K, dilation, memory);
+  Backward b(norm, K, dilation, parts, memory);
   b.weight = (const Parameter*)weight, b.dout = (const Number*)dout;
   b.dweight = (Parameter*)dweight, b.dbias = (Parameter*)dbias;
   auto pass = [&](auto kernel, int blocks) {

@@ -17,6 +17,44 @@ using Sums = float[COLUMNS / 2];
 __device__ inline int half_of_outputs() { return OUTPUTS == 128 ? warp_number() / 4 : 0; }
 __device__ inline int first_column() { return OUTPUTS == 128 ? 0 : warp_number() / 4 * COLUMNS; }
 
+// The warp that is the last to finish its part of a split tile adds up all the parts, always in the
+// same order. The others get false, so none has to wait.
+__device__ inline bool make_whole(Sums& sums, const Product& p, int job) {
+  constexpr int VECTORS = COLUMNS / 8;
+  const int beyond = job - (p.tiles() - p.split.tiles), parts = p.split.parts;
+  if (beyond < 0) return true;
+  auto of_part = [&](int number) {
+    return p.split.sums + number * VECTORS * CONSUMERS + threadIdx.x;
+  };
+  float4* own = of_part(beyond);
+#pragma unroll
+  for (int i = 0; i < VECTORS; i++) {
+    __stcg(own + i * CONSUMERS, {sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]});
+  }
+  __syncwarp();
+  unsigned earlier = 0;
+  if (threadIdx.x % 32 == 0) {
+    __threadfence();
+    // It goes back to zero, for the next product.
+    earlier = atomicInc(p.split.arrivals + beyond / parts * (CONSUMERS / 32) + threadIdx.x / 32,
+                        parts - 1);
+    __threadfence();
+  }
+  __syncwarp();
+  if (__shfl_sync(ALL_LANES, earlier, 0) < parts - 1) return false;
+  for (float& sum : sums) sum = 0.0f;
+#pragma unroll(VECTORS <= 8 ? 4 : 1)
+  for (int part = 0; part < parts; part++) {
+    const float4* from = of_part(beyond / parts * parts + part);
+#pragma unroll
+    for (int i = 0; i < VECTORS; i++) {
+      const float4 v = __ldcg(from + i * CONSUMERS);
+      sums[4 * i] += v.x, sums[4 * i + 1] += v.y, sums[4 * i + 2] += v.z, sums[4 * i + 3] += v.w;
+    }
+  }
+  return true;
+}
+
 struct Share {
   int sequence, first_output, first_position, columns;
 

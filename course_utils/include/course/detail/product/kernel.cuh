@@ -9,10 +9,10 @@ namespace course::product {
 
 __device__ inline void fetch_taps(Taps& taps, const Product& p, int chunks) {
   Taps::Item n = 0;
-  for (int number = blockIdx.x; number < p.tiles(); number += gridDim.x) {
-    const Tile tile(p, number);
-    const Weights* weights = p.weights + size_t(tile.first_output / 64) * chunks * p.K;
-    for (int chunk = 0; chunk < chunks; chunk++, weights += p.K) {
+  for (int job = blockIdx.x; job < p.jobs(); job += gridDim.x) {
+    const Tile tile(p, job, chunks);
+    const Weights* weights = p.weights + (tile.first_output / 64 * chunks + tile.first_chunk) * p.K;
+    for (int chunk = tile.first_chunk; chunk < tile.end_chunk; chunk++, weights += p.K) {
 #pragma unroll 1
       for (int tap = tile.first_tap; tap < tile.end_tap; tap++, n.advance()) {
         auto& halves = taps.wait_until_empty(n);
@@ -29,9 +29,9 @@ __device__ inline void fetch_taps(Taps& taps, const Product& p, int chunks) {
 __device__ inline void fetch_windows(Windows& windows, const Product& p, const Chunked& from) {
   const int most_taps = p.taps_in_window(), length = p.batch.length();
   Windows::Item n = 0;
-  for (int number = blockIdx.x; number < p.tiles(); number += gridDim.x) {
-    const Tile tile(p, number);
-    for (int chunk = 0; chunk < from.chunks(); chunk++) {
+  for (int job = blockIdx.x; job < p.jobs(); job += gridDim.x) {
+    const Tile tile(p, job, from.chunks());
+    for (int chunk = tile.first_chunk; chunk < tile.end_chunk; chunk++) {
       for (int tap = tile.first_tap; tap < tile.end_tap; tap += most_taps, n.advance()) {
         const int rows = min(LENGTH, length - tile.first_position) +
                          (min(most_taps, tile.end_tap - tap) - 1) * p.dilation;
@@ -55,7 +55,7 @@ struct Consumer {
     used_tap = used_window = -1;
   }
 
-  // A chunk has four k-steps, or if it is the last, perhaps two.
+  // A chunk has four k-steps of 32 bytes, or if it is the last, perhaps fewer.
   template <class T, int K_STEPS>
   __device__ void multiply_chunk(Sums& sums, const Tile& tile) {
     const int most_taps = p.taps_in_window(), half = half_of_outputs(), column = first_column();
@@ -83,23 +83,27 @@ struct Consumer {
 
   template <class T, class Epilogue>
   __device__ void multiply(Sums& sums, Epilogue& epilogue, const Tile& tile) {
-    int vectors = p.activations(std::is_same_v<T, float>).vectors;
+    int steps = min(parts_of(p.inputs, 32 / sizeof(T)), 4 * tile.end_chunk) - 4 * tile.first_chunk;
 #pragma unroll
     for (int part = 0; part < Epilogue::AHEAD; part++) {
       epilogue.fetch(p, part);
-      if (part + 1 < Epilogue::AHEAD && vectors > 8) multiply_chunk<T, 4>(sums, tile), vectors -= 8;
+      if (part + 1 < Epilogue::AHEAD && steps > 4) multiply_chunk<T, 4>(sums, tile), steps -= 4;
     }
-    for (; vectors > 4; vectors -= 8) multiply_chunk<T, 4>(sums, tile);
+    for (; steps >= 4; steps -= 4) multiply_chunk<T, 4>(sums, tile);
     wait_for_products<0>(sums);  // or ptxas would wait after each one
-    if (vectors > 0) multiply_chunk<T, 2>(sums, tile);
+    if (steps == 3) multiply_chunk<T, 3>(sums, tile);
+    wait_for_products<0>(sums);
+    if (steps == 2) multiply_chunk<T, 2>(sums, tile);
+    wait_for_products<0>(sums);
+    if (steps == 1) multiply_chunk<T, 1>(sums, tile);
     wait_for_products<0>(sums);
     give_back();
   }
 
   template <class Epilogue>
   __device__ void run(bool is_tf32) {
-    for (int number = blockIdx.x; number < p.tiles(); number += gridDim.x) {
-      const Tile tile(p, number);
+    for (int job = blockIdx.x; job < p.jobs(); job += gridDim.x) {
+      const Tile tile(p, job, p.activations(is_tf32).chunks());
       Epilogue epilogue(p, tile);
       Sums sums = {};
       pin(sums);
@@ -108,7 +112,7 @@ struct Consumer {
       } else {
         multiply<Operand>(sums, epilogue, tile);
       }
-      epilogue.finish(sums, shared, p);
+      if (make_whole(sums, p, job)) epilogue.finish(sums, shared, p);
     }
   }
 };
@@ -144,7 +148,7 @@ __global__ void __launch_bounds__(THREADS, 1) convolve(const __grid_constant__ P
 // K * dilation + N * L and inputs * K * outputs must be under 2^30.
 template <class Epilogue>
 void multiply(const Product& p, cudaStream_t stream) {
-  const int blocks = std::min(p.tiles(), multiprocessors());
+  const int blocks = std::min(p.jobs(), multiprocessors());
   launch(convolve<Epilogue>, blocks, THREADS, 1, true, stream, p, sizeof(Shared));
 }
 

@@ -19,6 +19,28 @@ constexpr int COLUMNS = LENGTH * OUTPUTS / 128, PIECE = 64;
 
 using Weights = Row[64];  // one tap of one chunk, for 64 outputs
 
+// The tiles that would leave most of the card idle in the last wave are each split into parts.
+struct Split {
+  int tiles = 0, parts = 1;
+  unsigned* arrivals;  // of parts, for each consumer warp of each such tile
+  float4* sums;        // of each part
+  int counters;
+
+  // The counters come first, so that products of different builds can share them.
+  void take(int all_tiles, int wanted_parts, Scratch& scratch) {
+    const int blocks = multiprocessors();
+    parts = wanted_parts, counters = blocks * CONSUMERS / 32;
+    tiles = parts > 1 ? std::min(all_tiles % blocks, blocks / parts) : 0;
+    scratch.take(arrivals, counters);
+    scratch.take(sums, size_t(tiles) * parts * OUTPUTS * LENGTH / 4);
+  }
+
+  // A block of an earlier kernel calls it.
+  __device__ void clear() const {
+    for (int i = threadIdx.x; i < counters; i += blockDim.x) arrivals[i] = 0;
+  }
+};
+
 struct Product {
   Batch batch;
   int inputs, outputs, K, dilation;
@@ -30,6 +52,7 @@ struct Product {
   // Null, unless float32 may have been scaled.
   bool* is_scaled;
   float *output_scales, *sample_scales;
+  Split split;
 
   __host__ __device__ Chunked activations(bool in_tf32 = IS_FLOAT32) const {
     return {rows, inputs, batch, in_tf32 ? 4 : 2};
@@ -38,6 +61,7 @@ struct Product {
   __host__ __device__ int tiles() const {
     return batch.sequences() * parts_of(batch.length(), LENGTH) * parts_of(outputs, OUTPUTS);
   }
+  __host__ __device__ int jobs() const { return tiles() + split.tiles * (split.parts - 1); }
   __device__ bool uses_tf32() const { return IS_FLOAT32 && !(is_scaled && *is_scaled); }
   __device__ int taps_in_window() const { return HALO / dilation + 1; }
 
@@ -69,12 +93,16 @@ struct Product {
   }
 };
 
-// Neighbouring tiles share a window, so that it comes from main memory once.
+// A block's job: a tile, or a part of its taps or chunks. Neighbouring tiles share a window, so that
+// it comes from main memory once.
 struct Tile {
   int sequence, first_output, first_position;
   int first_tap, end_tap, origin;  // other taps read only padding; tap 0 would start at `origin`
+  int first_chunk, end_chunk;
 
-  __device__ Tile(const Product& p, unsigned number) {
+  __device__ Tile(const Product& p, unsigned job, int chunks) : first_chunk(0), end_chunk(chunks) {
+    const int whole_tiles = p.tiles() - p.split.tiles, beyond = job - whole_tiles;
+    const unsigned number = beyond < 0 ? job : whole_tiles + beyond / p.split.parts;
     const unsigned across = parts_of(p.outputs, OUTPUTS),
                    along = parts_of(p.batch.length(), LENGTH);
     sequence = number / across / along;
@@ -85,6 +113,13 @@ struct Tile {
     origin = first_position - padding;
     first_tap = parts_of(max(padding - last, 0), p.dilation);
     end_tap = min(parts_of(padding + L - first, p.dilation), p.K);
+    if (beyond < 0) return;
+    const int part = beyond % p.split.parts;
+    auto keep_own = [&](int& first, int& end) {
+      const int each = parts_of(max(end - first, 0), p.split.parts);
+      first += part * each, end = min(first + each, end);
+    };
+    end_tap - first_tap > chunks ? keep_own(first_tap, end_tap) : keep_own(first_chunk, end_chunk);
   }
 };
 
