@@ -25,10 +25,13 @@ def pytest_itemcollected(item):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """`--dist loadgroup` gives one worker a notebook's cells, which share a kernel, or the tests
-    that share a build, for which other workers would only wait."""
+    that share a build, for which other workers would only wait. Tests that need a GPU take
+    turns too, since several at once can fill its memory."""
     for item in items:
         if item.path.suffix == ".ipynb" or _shares_a_build(item):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+        elif item.get_closest_marker("gpu"):
+            item.add_marker(pytest.mark.xdist_group("gpu"))
 
 
 def _shares_a_build(item):

@@ -149,7 +149,7 @@ def test_a_buffer_that_grows_cannot_be_judged_but_a_cache_may(problem_of):
 @pytest.mark.parametrize(
     ("init", "update"),
     [
-        ("self.h = torch.ones(64)", "self.h = self.h + x[0]"),
+        ("self.h = 1", "self.h = self.h + x[0]"),
         ("self.register_buffer('h', torch.ones(64), persistent=False)", "self.h += x[0]"),
         ("self.h = 1", "self.h += 1"),
         ("self.h = 1", "self.h *= 0.998"),
