@@ -71,7 +71,7 @@ def _fully_fused(x: Tensor, parameters: list[Tensor]) -> Tensor | None:
         library.separable_block.run_here(x, *parameters, out, scratch, len(scratch), *sizes, False)
         return out
     if K <= 9 and _suits_relay(N, E, L):
-        library = kernels(x.device, "separable_hopper.cu", f"-DKERNEL_SIZE={K}")
+        library = kernels(x.device, "separable_hopper.cu", f"-DRELAY_TAPS={K}")
         if size := scratch_bytes(library.relay_scratch_bytes, *sizes):
             out, scratch = torch.empty_like(x), x.new_empty(size, dtype=torch.uint8)
             library.relay_block.run_here(x, *parameters, out, scratch, size, *sizes)

@@ -70,7 +70,7 @@ def test_any_sizes(library, shape, hidden):
 
 @pytest.mark.parametrize("taps", [1, 3, 5, 7])
 def test_a_build_for_a_shorter_filter(cuda, taps):
-    library = cuda(f"#define KERNEL_SIZE {taps}\n#include <course/separable_hopper.cu>")
+    library = cuda(f"#define RELAY_TAPS {taps}\n#include <course/separable_hopper.cu>")
     for length in (2, 228, 229):
         model, x = drawn(case("", (2, 20, length), 70, taps))
         assert is_right(library, model, x)

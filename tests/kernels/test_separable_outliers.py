@@ -26,7 +26,7 @@ def kernel(request, cuda):
     """A function of a model and x, and the kernel size to give it."""
     name, taps = request.param
     if name == "relay":
-        library = cuda(f"#define KERNEL_SIZE {taps}\n#include <course/separable_hopper.cu>")
+        library = cuda(f"#define RELAY_TAPS {taps}\n#include <course/separable_hopper.cu>")
         launch, bytes_for, sizes = library.relay_block, library.relay_scratch_bytes, "NCELK"
     else:
         library = cuda("#include <course/separable_block.cu>")

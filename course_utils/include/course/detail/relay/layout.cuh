@@ -12,8 +12,8 @@
 #include <course/separable_layer.cuh>
 #include <course/wgmma.cuh>
 
-#ifndef KERNEL_SIZE
-#define KERNEL_SIZE 9
+#ifndef RELAY_TAPS
+#define RELAY_TAPS 9
 #endif
 
 namespace course::relay {
@@ -22,8 +22,8 @@ using separable::Layer;
 
 constexpr int CHANNELS = 256, CHUNK = 64, TAPS = 9;
 // A shorter filter has the middle taps. The others are skipped, since zero times NaN is not zero.
-constexpr int FIRST_TAP = (TAPS - KERNEL_SIZE) / 2, END_TAP = FIRST_TAP + KERNEL_SIZE;
-static_assert(KERNEL_SIZE % 2 == 1 && KERNEL_SIZE <= TAPS);
+constexpr int FIRST_TAP = (TAPS - RELAY_TAPS) / 2, END_TAP = FIRST_TAP + RELAY_TAPS;
+static_assert(RELAY_TAPS % 2 == 1 && RELAY_TAPS <= TAPS);
 // A lane filters a run of consecutive positions, and four lanes cover a tile.
 constexpr int RUN = 28, POSITIONS = 4 * RUN, WINDOW = POSITIONS + TAPS - 1;
 constexpr int EXPANDERS = 2 * WARPGROUP, THREADS = 2 * EXPANDERS;
@@ -113,7 +113,7 @@ struct Shared {
 inline Plan lay_out(void* scratch, const Layer& layer) {
   require(is_hopper(), "a Hopper card");
   separable::require_sizes(layer.C, layer.E, layer.K);
-  require(layer.K == KERNEL_SIZE, "a kernel size of 9, or the KERNEL_SIZE that it was built for");
+  require(layer.K == RELAY_TAPS, "a kernel size of 9, or the RELAY_TAPS that it was built for");
   require(layer.C <= CHANNELS, "at most 256 channels");
   require(layer.N > 0 && layer.L > 0, "at least one sample and one position");
   require(layer.L < 1 << 22, "a length under 2^22");

@@ -14,7 +14,7 @@ __device__ inline void pack_hidden_channel(const Plan& plan, int e) {
   const float first = c < C ? layer.pointwise[e * C + c] : 0.0f;
   const float second = c + 1 < C ? layer.pointwise[e * C + c + 1] : 0.0f;
   const bool is_tap = C && FIRST_TAP <= k && k < END_TAP;
-  const float tap = is_tap ? layer.depthwise[e * KERNEL_SIZE + k - FIRST_TAP] : 0.0f;
+  const float tap = is_tap ? layer.depthwise[e * RELAY_TAPS + k - FIRST_TAP] : 0.0f;
   const float before = C ? layer.pointwise_bias[e] : 0.0f;
   const float after = C ? layer.depthwise_bias[e] : 0.0f;
   const float scale = float16_scale(block_max<PACKERS>(fmaxf(fabsf(first), fabsf(second))));
