@@ -52,7 +52,7 @@ def gradients(x: Tensor, dout: Tensor, *rest: Any) -> list[Tensor]:
 def _one_layer(x: Tensor, parameters: list[Tensor], dilation: int, eps: float) -> Tensor:
     norm_weight, norm_bias, weight, bias = parameters
     if suits_product(x, weight, dilation):
-        library, plan = product("dilated.cu", x, weight, dilation)
+        library, plan = product("dilated.cu", x, weight, dilation, is_scaled=True)
         sizes = *x.shape, weight.shape[2], dilation, plan.parts
         out, scratch = torch.empty_like(x), new_scratch(x, library.dilated_scratch_bytes, *sizes)
         library.dilated_product.run_here(x, *parameters, out, scratch, *sizes, eps)

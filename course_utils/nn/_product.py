@@ -16,13 +16,15 @@ def suits_product(x: Tensor, weight: Tensor, dilation: int = 1) -> bool:
 
 
 def product(
-    file: str, x: Tensor, weight: Tensor, dilation: int = 1, *more: str
+    file: str, x: Tensor, weight: Tensor, dilation: int = 1, *more: str, is_scaled: bool = False
 ) -> tuple[Any, Plan]:
-    """The launchers of a file in detail/product/, built for that convolution of x's positions."""
+    """The launchers of a file in detail/product/, built for that convolution of x's positions.
+
+    With `is_scaled`, the file multiplies float32 as float16.
+    """
     N, _, L = x.shape
     outputs, inputs, K = weight.shape
-    itemsize = 2 if file == "dilated.cu" else x.itemsize  # that one scales float32 into float16
-    plan = best_plan(N, L, outputs, inputs * itemsize, K, dilation)
+    plan = best_plan(N, L, outputs, inputs * (2 if is_scaled else x.itemsize), K, dilation)
     at_once = 2 if L % 2 == 0 and x.data_ptr() % 8 == 0 else 1
     tile = f"-DTILE_OUTPUTS={plan.outputs}", f"-DTILE_LENGTH={plan.length}"
     flags = *tile, f"-DLANE_POSITIONS={at_once}", layout(plan.is_joined), *more

@@ -19,7 +19,7 @@ from course_utils._host.torch_internals import tree_map_only
 # With enough channels for the resident kernel and the relay
 WIDE = [
     (nn.DilatedTower, (66, 40, 3, 2), (3, 66, 40)),
-    (nn.SeparableBlock, (66, 21, 9), (3, 66, 40)),
+    (nn.SeparableBlock, (66, 66, 9), (3, 66, 40)),
 ]
 
 
@@ -29,7 +29,7 @@ WIDE = [
 )
 def trial(request, launches, monkeypatch):
     monkeypatch.setattr(nn._dilated, "_suits_resident", lambda N, C, L, K: C > 64)
-    monkeypatch.setattr(nn._separable, "_suits_relay", lambda N, E, L: E == 21)
+    monkeypatch.setattr(nn._separable, "_suits_relay", lambda N, E, L: E > 64)
     return Trial(*request.param)
 
 

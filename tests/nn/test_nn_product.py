@@ -329,9 +329,19 @@ def test_frozen_parameters_change_no_bit_of_the_inputs_gradient(launches):
         (nn.DilatedBlock, (999, 200, 34), (7, 8)),
         (nn.SeparableBlock, (999, 300, 33), (700, 15)),
         (nn.DilatedBlock, (5, 672, 1295), (27, 32)),
+        (nn.DilatedBlock, (80, 399, 104), (21, 8)),
         (nn.DilatedBlock, (1, 672, 100), (23, 2)),
     ],
-    ids=["block", "tower", "separable", "short block", "short separable", "split", "all split"],
+    ids=[
+        "block",
+        "tower",
+        "separable",
+        "short block",
+        "short separable",
+        "wide",
+        "split",
+        "all split",
+    ],
 )
 def test_large_sizes_are_right_and_repeat_to_the_bit(
     launches, is_joined, kind, shape, others, dtype
