@@ -12,6 +12,8 @@ from course_utils._host.tf32 import true_float32
 from course_utils._host.torch_internals import tree_map_only
 from course_utils._problem.results import Results, results_of
 
+_LATE = 10_080_000  # a call that is past any warm-up, and a multiple of most periods
+
 
 def refuse_hidden_state(model: nn.Module, inputs: list[Any], expected: Expected) -> None:
     """A step that kept such state would fail its second trial, and one that did not would pass."""
@@ -29,10 +31,41 @@ def refuse_hidden_state(model: nn.Module, inputs: list[Any], expected: Expected)
             for name, limit in expected.tolerances.items()
         )
 
-    # A model that draws random numbers is wrong the first time too.
-    if is_right(call()) and not is_right(call()):
+    if not is_right(call()):
+        return  # it draws random numbers
+    before = _numbers_in(used)
+    if not is_right(call()) or (
+        _skip_ahead(used, before) and not (is_right(call()) and is_right(call()))
+    ):
         raise ProblemError(
             "The problem's Model gives another answer when it is called again, so it keeps "
             "something outside its state_dict, which cannot be judged. Make that an input, or a "
             "tensor with register_buffer."
         )
+
+
+def _numbers_in(model: nn.Module) -> dict[tuple[nn.Module, str], Any]:
+    """Copies of the attributes and buffers that could be counters."""
+    return {
+        (layer, name): copy.deepcopy(value)
+        for layer in model.modules()
+        for name, value in (vars(layer) | dict(layer.named_buffers(recurse=False))).items()
+        if type(value) in (int, float) or _is_one_number(value)
+    }
+
+
+def _is_one_number(value: object) -> bool:
+    return (
+        isinstance(value, Tensor)
+        and value.numel() == 1
+        and value.is_leaf
+        and value.dtype != torch.bool
+    )
+
+
+def _skip_ahead(model: nn.Module, before: dict[tuple[nn.Module, str], Any]) -> bool:
+    """Moves on whatever the second call changed, as if call _LATE were next. False if nothing."""
+    moving = {key: now for key, now in _numbers_in(model).items() if now != before.get(key, now)}
+    for key, now in moving.items():
+        setattr(*key, now + (now - before[key]) * (_LATE - 3))
+    return bool(moving)

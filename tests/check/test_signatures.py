@@ -149,7 +149,7 @@ def test_a_buffer_that_grows_cannot_be_judged_but_a_cache_may(problem_of):
 @pytest.mark.parametrize(
     ("init", "update"),
     [
-        ("self.h = 1", "self.h = self.h + x[0]"),
+        ("self.h = torch.ones(())", "self.h = self.h + x[0]"),
         ("self.register_buffer('h', torch.ones(64), persistent=False)", "self.h += x[0]"),
         ("self.h = 1", "self.h += 1"),
         ("self.h = 1", "self.h *= 0.998"),
@@ -159,6 +159,21 @@ def test_state_outside_the_state_dict_cannot_be_judged(problem_of, init, update)
     chosen = problem_of(f"y = x * self.h; {update}; return y", init, x=X)
     with pytest.raises(CourseError, match="outside its state_dict"):
         judge(chosen, lambda x: x.clone())
+
+
+@pytest.mark.parametrize(
+    ("init", "is_late"),
+    [
+        ("self.n = 0", "self.n > 500"),
+        ("self.n = 0", "self.n % 100 == 0"),
+        ("self.n = torch.zeros(())", "self.n > 500"),
+        ("self.register_buffer('n', torch.tensor(0), persistent=False)", "self.n > 500"),
+    ],
+)
+def test_a_counter_that_matters_only_later_cannot_be_judged(problem_of, init, is_late):
+    chosen = problem_of(f"self.n += 1; return x * (3 if {is_late} else 2)", init, x=X)
+    with pytest.raises(CourseError, match="outside its state_dict"):
+        judge(chosen, lambda x: 2 * x)
 
 
 def test_such_state_is_found_at_a_size_that_is_tried_only_once(problem_of):
