@@ -103,7 +103,7 @@ __device__ inline float4 scale_each_position(Shared& shared, const Plan& plan, c
       // The padding repeats positions that a short filter may not reach.
       const bool exists =
           separable::is_inside(tile.first_position - TAPS / 2 + p + k, plan.layer.L);
-      if (exists || RELAY_TAPS == TAPS) reached = fmaxf(reached, largest[WARPS][p + k]);
+      if (exists) reached = fmaxf(reached, largest[WARPS][p + k]);
     }
     scales.hidden[p] = float16_scale(shared.bound.gain * reached + shared.bound.offset);
   }
