@@ -55,9 +55,18 @@ struct alignas(16) Range {
 // A block of THREADS threads calls it, and all get the result. `biases` may be null.
 template <int THREADS>
 __device__ Range range_of(const float* weights, const float* biases, int count) {
+  constexpr int DEPTH = 16;  // a loop that nvcc unrolls would wait for its last loads one by one
   Range range;
-#pragma unroll 16
-  for (int i = threadIdx.x; i < count; i += THREADS) range.add(weights[i], biases ? biases[i] : 0);
+  for (int first = threadIdx.x; first < count; first += DEPTH * THREADS) {
+    float w[DEPTH], b[DEPTH];
+#pragma unroll
+    for (int k = 0; k < DEPTH; k++) {
+      const int i = first + k * THREADS;
+      w[k] = i < count ? weights[i] : 0.0f, b[k] = biases && i < count ? biases[i] : 0.0f;
+    }
+#pragma unroll
+    for (int k = 0; k < DEPTH; k++) range.add(w[k], b[k]);
+  }
   return range.of_block();
 }
 
