@@ -27,6 +27,11 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a Hopper GPU, or FUSED_COURSE_BACKEND=simulator")
 
 
+def pytest_runtest_teardown(item):
+    if item.get_closest_marker("gpu"):
+        torch.cuda.empty_cache()  # lessons in other workers need that memory
+
+
 @pytest.fixture(scope="session")
 def cuda():
     """Builds plain CUDA text."""
