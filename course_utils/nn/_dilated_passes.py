@@ -19,6 +19,8 @@ from course_utils.nn._kernels import new_scratch
 from course_utils.nn._product import gradient_span, product, suits_product
 
 Layer = tuple[list[Tensor], int, float]  # its parameters, dilation and eps
+# Values, with padding. One block could hold 16,384, but the tiles are then faster on an H100.
+_SMALL_SAMPLE = 12288
 
 
 def each_layer(
@@ -55,7 +57,9 @@ def _one_layer(x: Tensor, parameters: list[Tensor], dilation: int, eps: float) -
         library, plan = product("dilated.cu", x, weight, dilation, is_scaled=True)
         sizes = *x.shape, weight.shape[2], dilation, plan.parts
         out, scratch = torch.empty_like(x), new_scratch(x, library.dilated_scratch_bytes, *sizes)
-        library.dilated_product.run_here(x, *parameters, out, scratch, *sizes, eps)
+        _, C, L = x.shape
+        is_small = (C + -C % 8) * L <= _SMALL_SAMPLE
+        library.dilated_product.run_here(x, *parameters, out, scratch, *sizes, eps, is_small)
         return out
     y, _ = _activate(x, norm_weight, norm_bias, eps, with_gradients=False)
     return add_channels_last(x, Convolution(weight, x, dilation)(y), bias, bias)

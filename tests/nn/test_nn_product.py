@@ -11,6 +11,7 @@ from outliers import SPOILERS, is_right_at
 from routes import pair
 
 from course_utils import nn
+from course_utils._run import launcher
 
 pytestmark = pytest.mark.hopper
 
@@ -49,6 +50,13 @@ def is_joined(request, monkeypatch):
     """The layout, whether or not it would be chosen."""
     force(monkeypatch, is_joined=request.param)
     return request.param
+
+
+@pytest.fixture(params=["whole samples", "tiles"])
+def norm_passes(request, monkeypatch):
+    """A small sample is normalised as a large one is, too."""
+    if request.param == "tiles":
+        monkeypatch.setattr(nn._dilated_passes, "_SMALL_SAMPLE", 0)
 
 
 def assert_right(launches, module, reference, x, dy):
@@ -119,9 +127,25 @@ def test_every_span_of_the_weights_gradient(launches, channels, others):
     assert_right(launches, *pair(nn.DilatedBlock, (2, channels, 203), others, torch.float16))
 
 
+@pytest.mark.parametrize("dtype", CLASSES, ids=str)
+@pytest.mark.parametrize(
+    ("C", "L", "kernels"),
+    [(32, 16, 3), (19, 27, 3), (1, 1536, 3), (64, 192, 3), (1, 1537, 4), (65, 171, 4)],
+)
+def test_a_small_sample_takes_one_pass_fewer(launches, C, L, kernels, dtype):
+    module, reference, x, _ = pair(nn.DilatedBlock, (3, C, L), (3, 2), dtype)
+    x += 1000 if dtype == torch.float32 else 0  # a variance from raw squares would have no digits
+    before = launcher.launches["all"]
+    with torch.no_grad():
+        out = module(x)
+        assert launcher.launches["all"] - before == kernels and launches == ["dilated_product"]
+        assert tolerance_for(reference, [x], x, CLASSES[dtype]).admits(out)
+
+
 @pytest.mark.parametrize("skew", [1, 3, 7])
 @pytest.mark.parametrize("shape", [(1, 1, 3), (3, 5, 67), (2, 8, 64)], ids=str)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.usefixtures("norm_passes")
 def test_every_tensor_may_start_anywhere_in_a_vector(launches, is_joined, skew, shape, dtype):
     def skewed(tensor, by):
         return tensor.new_empty(tensor.numel() + by)[by:].view(tensor.shape).copy_(tensor)
@@ -134,6 +158,7 @@ def test_every_tensor_may_start_anywhere_in_a_vector(launches, is_joined, skew, 
 
 @pytest.mark.parametrize("size", [1e3, 1e8, 1e30])
 @pytest.mark.parametrize("spoil", SPOILERS, ids=lambda spoil: spoil.__name__)
+@pytest.mark.usefixtures("norm_passes")
 def test_a_huge_parameter_costs_other_positions_no_digits(launches, is_joined, spoil, size):
     module, reference, x, _ = pair(nn.DilatedBlock, (2, 41, 151), (3, 2))
     for model in (module, reference):
@@ -146,6 +171,7 @@ def test_a_huge_parameter_costs_other_positions_no_digits(launches, is_joined, s
 @pytest.mark.parametrize(
     ("kind", "others"), [(nn.DilatedBlock, (7, 4)), (nn.SeparableBlock, (20, 5))], ids=str
 )
+@pytest.mark.usefixtures("norm_passes")
 def test_a_sample_changes_no_bit_of_its_neighbours(launches, is_joined, kind, others, size):
     module, _, x, dy = pair(kind, (5, 9, 11), others)
     clean = output_and_gradients(module, x, dy)
@@ -156,6 +182,7 @@ def test_a_sample_changes_no_bit_of_its_neighbours(launches, is_joined, kind, ot
         assert (found[name] != clean[name]).any(dim=(1, 2)).tolist() == [0, 0, 1, 0, 0]
 
 
+@pytest.mark.usefixtures("norm_passes")
 def test_each_sample_has_its_own_scale(launches, is_joined):
     module, reference, x, _ = pair(nn.DilatedBlock, (30, 9, 11), (3, 2))
     for model in (module, reference):
@@ -327,6 +354,7 @@ def test_frozen_parameters_change_no_bit_of_the_inputs_gradient(launches):
         (nn.DilatedTower, (70, 64, 2050), (31, 2)),
         (nn.SeparableBlock, (9, 300, 4097), (700, 15)),
         (nn.DilatedBlock, (999, 200, 34), (7, 8)),
+        (nn.DilatedTower, (4001, 77, 11), (5, 3)),
         (nn.SeparableBlock, (999, 300, 33), (700, 15)),
         (nn.DilatedBlock, (5, 672, 1295), (27, 32)),
         (nn.DilatedBlock, (80, 399, 104), (21, 8)),
@@ -337,6 +365,7 @@ def test_frozen_parameters_change_no_bit_of_the_inputs_gradient(launches):
         "tower",
         "separable",
         "short block",
+        "short tower",
         "short separable",
         "wide",
         "split",

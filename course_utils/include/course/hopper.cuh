@@ -44,12 +44,14 @@ inline unsigned set_attributes(cudaLaunchAttribute (&attributes)[2], int cluster
 
 // <<<blocks, threads, shared_bytes, stream>>> in clusters of `cluster_blocks`. With `early`, the
 // blocks may start before the previous kernel has finished, so the kernel must call
-// wait_for_previous_kernel() before it touches global memory.
+// wait_for_previous_kernel() before it touches global memory. If `shared_bytes` varies between
+// launches, give its `most` too, so that one thread cannot lower the limit under another's launch.
 template <class Arguments>
 void launch(void (*kernel)(Arguments), int blocks, int threads, int cluster_blocks, bool early,
-            cudaStream_t stream, Arguments arguments, size_t shared_bytes = 0) {
+            cudaStream_t stream, Arguments arguments, size_t shared_bytes = 0, size_t most = 0) {
   if (shared_bytes) {
-    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                         most ? most : shared_bytes);
   }
   cudaLaunchAttribute attributes[2];
   const unsigned count = set_attributes(attributes, cluster_blocks, early);

@@ -1,9 +1,17 @@
-// x + conv(gelu(layernorm(x))) on Hopper, for any sizes and types: three passes, and the product.
-#include <course/detail/passes/norm.cuh>
+// x + conv(gelu(layernorm(x))) on Hopper, for any sizes and types: fused passes, and the product.
+#include <course/detail/passes/small_sample.cuh>
 #include <course/detail/product/kernel.cuh>
 #include <course/detail/range.cuh>
 
 namespace course::product {
+
+using passes::SmallSample;
+
+// Of a sample's activations.
+struct Scale {
+  float factor = 1.0f;
+  bool is_tf32 = false;  // then the factor is 1
+};
 
 struct Layer {
   passes::Norm norm;
@@ -25,6 +33,37 @@ struct Layer {
 
   __host__ __device__ int range_count() const {
     return product.packed_outputs() + (IS_FLOAT32 ? norm.slices() : 0);
+  }
+
+  __device__ Range share_of_range() const {
+    return IS_FLOAT32 ? Range::of_parts(ranges, range_count(), threadIdx.x, blockDim.x) : Range{};
+  }
+
+  // A whole block calls it, and leaves the result for the product too.
+  __device__ Scale choose_scale(int sample, Range share, float reach) const {
+    if (!IS_FLOAT32) return {};
+    const Range range = share.of_block();
+    const bool is_scaled = range.suits_float16(norm.C * norm.L);
+    const float factor = is_scaled ? float16_scale(range.bound(reach)) : 1.0f;
+    if (threadIdx.x == 0) product.sample_scales[sample] = factor;
+    if (threadIdx.x == 0 && sample == 0) *product.is_scaled = is_scaled;
+    return {factor, !is_scaled};
+  }
+
+  __device__ void store(int sample, int position, int channel, passes::Values values,
+                        Scale scale) const {
+    const Chunked to = product.activations(scale.is_tf32);
+    if (scale.is_tf32) return to.store<Number>(sample, position, channel, values);
+    to.store<Operand>(sample, position, channel,
+                      values.each([&](float value, int) { return value * scale.factor; }));
+  }
+
+  // The whole grid calls it.
+  __device__ void repack_in_tf32() const {
+    for (int output = blockIdx.x; output < product.packed_outputs(); output += gridDim.x) {
+      product.pack<float>(weight, output);
+      if (threadIdx.x == 0) product.output_scales[output] = 1.0f;
+    }
   }
 };
 
@@ -59,32 +98,30 @@ __global__ void __launch_bounds__(passes::THREADS, passes::MEASURING_BLOCKS) sur
 __global__ void __launch_bounds__(passes::THREADS) summarise(Layer layer) {
   let_next_kernel_start();
   wait_for_previous_kernel();
-  Range range;
-  if (IS_FLOAT32) {
-    range = Range::of_parts(layer.ranges, layer.range_count(), threadIdx.x, passes::THREADS);
-  }
-  const float reach = layer.norm.summarise(blockIdx.x);
-  if (!IS_FLOAT32) return;
-  range = range.of_block();
-  if (threadIdx.x > 0) return;
-  const bool is_scaled = range.suits_float16(layer.norm.C * layer.norm.L);
-  layer.product.sample_scales[blockIdx.x] = is_scaled ? float16_scale(range.bound(reach)) : 1.0f;
-  if (blockIdx.x == 0) *layer.product.is_scaled = is_scaled;
+  const Range share = layer.share_of_range();
+  layer.choose_scale(blockIdx.x, share, layer.norm.summarise(blockIdx.x));
 }
 
 __global__ void __launch_bounds__(passes::THREADS) activate(Layer layer) {
   const Product& p = layer.product;
   layer.norm.activate([&](int sample, int position, int channel, passes::Values values) {
-    if (p.uses_tf32()) return p.activations(true).store<Number>(sample, position, channel, values);
-    const float scale = IS_FLOAT32 ? p.sample_scales[sample] : 1.0f;
-    p.activations(false).store<Operand>(
-        sample, position, channel, values.each([&](float value, int) { return value * scale; }));
+    const Scale scale = {IS_FLOAT32 ? p.sample_scales[sample] : 1.0f, p.uses_tf32()};
+    layer.store(sample, position, channel, values, scale);
   });
-  if (!p.uses_tf32()) return;
-  for (int output = blockIdx.x; output < p.packed_outputs(); output += gridDim.x) {
-    p.pack<float>(layer.weight, output);
-    if (threadIdx.x == 0) p.output_scales[output] = 1.0f;
-  }
+  if (p.uses_tf32()) layer.repack_in_tf32();
+}
+
+// For small samples, it takes the place of those two and of the survey's measuring.
+__global__ void __launch_bounds__(SmallSample::MOST_THREADS) activate_small(Layer layer) {
+  extern __shared__ Number activations[];
+  let_next_kernel_start();
+  const SmallSample small = {layer.norm, int(blockIdx.x), activations};
+  const float reach = small.activate();  // x was whole before the survey let this kernel start
+  if (IS_FLOAT32) wait_for_previous_kernel();
+  const Scale scale = layer.choose_scale(blockIdx.x, layer.share_of_range(), reach);
+  small.turn([&](auto... where_and_what) { layer.store(where_and_what..., scale); });
+  if (scale.is_tf32) layer.repack_in_tf32();
+  if (!IS_FLOAT32) wait_for_previous_kernel();  // the product waits only for this kernel
 }
 
 }  // namespace course::product
@@ -98,7 +135,8 @@ size_t dilated_scratch_bytes(int N, int C, int L, int K, int dilation, int parts
 
 void dilated_product(const void* x, const void* norm_weight, const void* norm_bias,
                      const void* weight, const void* bias, void* out, void* scratch, int N, int C,
-                     int L, int K, int dilation, int parts, float eps, cudaStream_t stream) {
+                     int L, int K, int dilation, int parts, float eps, bool is_small,
+                     cudaStream_t stream) {
   using namespace course;
   using namespace course::product;
   Scratch memory(scratch);
@@ -106,8 +144,17 @@ void dilated_product(const void* x, const void* norm_weight, const void* norm_bi
   Layer layer(norm, K, dilation, parts, memory);
   layer.weight = (const Parameter*)weight;
   layer.product.bias = (const Parameter*)bias, layer.product.out = (Number*)out;
-  launch(survey, layer.range_count() + N * norm.slices(), passes::THREADS, 1, true, stream, layer);
-  launch(summarise, N, passes::THREADS, 1, true, stream, layer);
-  launch(activate, norm.activating_blocks(), passes::THREADS, 1, true, stream, layer);
+  auto pass = [&](auto kernel, int blocks) {
+    launch<Layer>(kernel, blocks, passes::THREADS, 1, true, stream, layer);
+  };
+  if (is_small) {
+    pass(survey, layer.range_count());
+    launch(activate_small, N, SmallSample::threads(norm), 1, true, stream, layer,
+           SmallSample::shared_bytes(norm), SmallSample::MOST_BYTES);
+  } else {
+    pass(survey, layer.range_count() + N * norm.slices());
+    pass(summarise, N);
+    pass(activate, norm.activating_blocks());
+  }
   multiply<ToChannelsFirst<true>>(layer.product, stream);
 }
