@@ -58,14 +58,11 @@ __device__ Range range_of(const float* weights, const float* biases, int count) 
   constexpr int DEPTH = 16;  // a loop that nvcc unrolls would wait for its last loads one by one
   Range range;
   for (int first = threadIdx.x; first < count; first += DEPTH * THREADS) {
-    float w[DEPTH], b[DEPTH];
 #pragma unroll
     for (int k = 0; k < DEPTH; k++) {
       const int i = first + k * THREADS;
-      w[k] = i < count ? weights[i] : 0.0f, b[k] = biases && i < count ? biases[i] : 0.0f;
+      range.add(i < count ? weights[i] : 0.0f, biases && i < count ? biases[i] : 0.0f);
     }
-#pragma unroll
-    for (int k = 0; k < DEPTH; k++) range.add(w[k], b[k]);
   }
   return range.of_block();
 }
