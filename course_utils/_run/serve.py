@@ -61,8 +61,10 @@ def _answer(request: bytes) -> bytes:
     # PyTorch's allocator does not recover from a failed capture.
     is_spoiled = isinstance(error, KernelError) and error.reason == Reason.CAPTURE
     crash = None if is_spoiled else device().crash()
+    if is_healthy := not (crash or is_spoiled):
+        device().give_back_memory()
     ctypes.CDLL(None).fflush(None)  # a kernel's printf waits in C's buffer
-    return bytes(cloudpickle.dumps((result, crash or error, not (crash or is_spoiled))))
+    return bytes(cloudpickle.dumps((result, crash or error, is_healthy)))
 
 
 def main() -> None:

@@ -4,12 +4,14 @@ import importlib.util
 import pickle
 import sys
 import time
+from unittest import mock
 
 import pytest
 import torch
 
 from course_utils import CourseError, KernelError
-from course_utils._run import worker
+from course_utils._run import serve, worker
+from course_utils._run.device.gpu import Gpu
 from course_utils._run.direct_call import call_in_worker
 
 SOURCE = r"""
@@ -252,6 +254,20 @@ worker.call(linger)
 def test_an_error_in_python_glue_comes_back_as_itself():
     with pytest.raises(ZeroDivisionError):
         worker.call(lambda: 1 / 0)
+
+
+@pytest.mark.parametrize(
+    ("reserved", "allocated", "is_emptied"),
+    [(9000, 40, True), (200, 40, False), (9000, 8900, False)],
+)
+def test_a_worker_keeps_little_of_the_cards_memory(monkeypatch, reserved, allocated, is_emptied):
+    card = mock.Mock()
+    card.memory_reserved.return_value = reserved << 20
+    card.memory_allocated.return_value = allocated << 20
+    monkeypatch.setattr(serve, "device", lambda: Gpu("sm_90a"))
+    monkeypatch.setattr(torch, "cuda", card)
+    assert pickle.loads(serve._answer(pickle.dumps((abs, [-3])))) == (3, None, True)
+    assert card.empty_cache.called == is_emptied
 
 
 @pytest.mark.gpu

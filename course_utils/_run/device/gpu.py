@@ -16,6 +16,7 @@ from course_utils._host.errors import KernelError, Reason
 from course_utils._run.device.interface import Allocation, Device, Result, misplaced
 from course_utils._run.launch_errors import explain_crash
 
+_MOST_CACHED_BYTES = 256 << 20  # PyTorch would keep gigabytes from other notebooks on the card
 _RED_ZONE_BYTES = 1 << 16
 
 
@@ -74,6 +75,10 @@ class Gpu(Device):
         except RuntimeError as error:
             return explain_crash(str(error))
         return None
+
+    def give_back_memory(self) -> None:
+        if torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > _MOST_CACHED_BYTES:
+            torch.cuda.empty_cache()
 
     def as_cuda(self) -> contextlib.nullcontext[None]:
         return contextlib.nullcontext()

@@ -55,6 +55,10 @@ class Device(ABC):
         """Waits for the kernels, and returns the error that has killed the context, if any."""
 
     @abstractmethod
+    def give_back_memory(self) -> None:
+        """After each call to the worker, which may now be idle for long."""
+
+    @abstractmethod
     def as_cuda(self) -> AbstractContextManager[object]:
         """For a user's file, which expects a GPU."""
 

@@ -81,6 +81,9 @@ class Simulator(Device):
     def crash(self) -> None:
         return None
 
+    def give_back_memory(self) -> None:
+        return None
+
     def as_cuda(self) -> contextlib.AbstractContextManager[None]:
         return pretend_cuda()
 
