@@ -32,5 +32,5 @@ BENCHMARK_STEPS = {"the module": lambda x, module: module(x)}
 BENCHMARKS = [
     case
     for name, init in sweeps.MODULES.items()
-    for case in sweeps.named(name, sweeps.sweep(f"short {name}", init, large=4, lengths=(8, 255)))
+    for case in sweeps.named(name, sweeps.sweep(f"short {name}", init, large=6, lengths=(8, 255)))
 ]
