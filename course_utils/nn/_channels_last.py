@@ -30,9 +30,13 @@ def suits_passes(x: Tensor, channels: int) -> bool:
     return (channels + 256) * (L + 256) < 2**31 and N * (channels + 64) * (L + 64) < 2**34
 
 
+def padded(channels: int) -> int:
+    return channels + -channels % 8
+
+
 def new_channels_last(x: Tensor) -> Tensor:
     N, C, L = x.shape
-    return x.new_empty(N, L, C + -C % 8)
+    return x.new_empty(N, L, padded(C))
 
 
 def to_channels_last(x: Tensor, parameter: Tensor, sums: Tensor | None = None) -> Tensor:

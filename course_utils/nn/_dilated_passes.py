@@ -11,6 +11,7 @@ from course_utils.nn._channels_last import (
     add_channels_last,
     branch_gradients,
     new_channels_last,
+    padded,
     passes,
     suits_passes,
     to_channels_first,
@@ -57,8 +58,7 @@ def _one_layer(x: Tensor, parameters: list[Tensor], dilation: int, eps: float) -
         library, plan = product("dilated.cu", x, weight, dilation, is_scaled=True)
         sizes = *x.shape, weight.shape[2], dilation, plan.parts
         out, scratch = torch.empty_like(x), new_scratch(x, library.dilated_scratch_bytes, *sizes)
-        _, C, L = x.shape
-        is_small = (C + -C % 8) * L <= _SMALL_SAMPLE
+        is_small = padded(x.shape[1]) * x.shape[2] <= _SMALL_SAMPLE
         library.dilated_product.run_here(x, *parameters, out, scratch, *sizes, eps, is_small)
         return out
     y, _ = _activate(x, norm_weight, norm_bias, eps, with_gradients=False)

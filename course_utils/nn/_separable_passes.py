@@ -10,6 +10,7 @@ from course_utils.nn._channels_last import (
     add_channels_last,
     branch_gradients,
     new_channels_last,
+    padded,
     passes,
     suits_passes,
     to_channels_last,
@@ -49,7 +50,7 @@ def _by_products(x: Tensor, parameters: list[Tensor]) -> Tensor:
     )
     scratch = x.new_empty(nbytes, dtype=torch.uint8)  # it keeps the second's packed weights
     y = new_chunked(x, C) if is_float32 else new_channels_last(x)
-    wide = x.new_empty(N, L, E + -E % 8) if is_float32 else None
+    wide = x.new_empty(N, L, padded(E)) if is_float32 else None
     first.separable_expand.run_here(x, pointwise, project, y, wide, scratch, *sizes, of_first.parts)
     wide = Convolution(pointwise, x)(y) if wide is None else wide
     del y
