@@ -50,22 +50,29 @@ def _numbers_in(model: nn.Module) -> dict[tuple[nn.Module, str], Any]:
         (layer, name): copy.deepcopy(value)
         for layer in model.modules()
         for name, value in (vars(layer) | dict(layer.named_buffers(recurse=False))).items()
-        if type(value) in (int, float) or _is_one_number(value)
+        if type(value) in (int, float) or _holds_numbers(value)
     }
 
 
-def _is_one_number(value: object) -> bool:
+def _holds_numbers(value: object) -> bool:
     return (
         isinstance(value, Tensor)
-        and value.numel() == 1
+        and value.layout == torch.strided
         and value.is_leaf
         and value.dtype != torch.bool
     )
 
 
+def _has_moved(now: Any, before: Any) -> bool:
+    if getattr(now, "shape", ()) != getattr(before, "shape", ()):
+        return False  # a cache that grows
+    return bool(torch.as_tensor((now != before) & (now == now)).any())  # NaN differs from itself
+
+
 def _skip_ahead(model: nn.Module, before: dict[tuple[nn.Module, str], Any]) -> bool:
     """Moves on whatever the second call changed, as if call _LATE were next. False if nothing."""
-    moving = {key: now for key, now in _numbers_in(model).items() if now != before.get(key, now)}
+    numbers = _numbers_in(model).items()
+    moving = {key: now for key, now in numbers if key in before and _has_moved(now, before[key])}
     for key, now in moving.items():
         setattr(*key, now + (now - before[key]) * (_LATE - 3))
     return bool(moving)

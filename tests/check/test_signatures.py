@@ -167,6 +167,8 @@ def test_state_outside_the_state_dict_cannot_be_judged(problem_of, init, update)
         ("self.n = 0", "self.n > 500"),
         ("self.n = 0", "self.n % 100 == 0"),
         ("self.n = torch.zeros(())", "self.n > 500"),
+        ("self.n = torch.zeros(64)", "self.n[5] > 500"),
+        ("self.register_buffer('n', torch.zeros(2, 3).long(), False)", "self.n.max() > 500"),
         ("self.register_buffer('n', torch.tensor(0), persistent=False)", "self.n > 500"),
     ],
 )
@@ -174,6 +176,15 @@ def test_a_counter_that_matters_only_later_cannot_be_judged(problem_of, init, is
     chosen = problem_of(f"self.n += 1; return x * (3 if {is_late} else 2)", init, x=X)
     with pytest.raises(CourseError, match="outside its state_dict"):
         judge(chosen, lambda x: 2 * x)
+
+
+@pytest.mark.parametrize(
+    "table", ["torch.tensor([0, torch.nan, -torch.inf])", "torch.eye(3).to_sparse()"]
+)
+def test_a_constant_table_or_an_unread_counter_is_no_hidden_state(problem_of, table):
+    init = f"self.table = {table}; self.n = torch.zeros(64)"
+    chosen = problem_of("self.n += 1; return 2 * x", init, x=X)
+    assert judge(chosen, lambda x: 2 * x).passed
 
 
 def test_such_state_is_found_at_a_size_that_is_tried_only_once(problem_of):
