@@ -289,16 +289,21 @@ def test_a_wait_for_the_gpu_costs_no_worker(shared_gpu):
 
 def test_others_may_time_during_a_build_and_the_worker_waits_for_them(shared_gpu):
     def build():
-        lock = FileLock(shared_gpu, timeout=5, thread_local=False)
+        def finish_timing():
+            timed.set()  # first: the worker may go on as soon as the file is unlocked
+            lock.release()
+
+        lock, timed = FileLock(shared_gpu, timeout=5, thread_local=False), threading.Event()
         with worker.compiling():
             lock.acquire()
-            threading.Timer(1.5, lock.release).start()
-        was_still_timing = lock.is_locked
-        with contextlib.suppress(TimeoutError), lock.acquire(blocking=False):
-            return "the lock was not taken again"
-        return was_still_timing
+            threading.Timer(4, finish_timing).start()
+        if not timed.is_set():
+            return "went on during the timing"
+        with contextlib.suppress(TimeoutError), FileLock(shared_gpu, blocking=False):
+            return "did not take the lock again"
+        return "waited"
 
-    assert worker.call(build, seconds=1) is False
+    assert worker.call(build, seconds=3) == "waited"  # and the wait was off the clock
 
 
 def test_the_sanitizers_processes_are_all_stopped(library, monkeypatch, tmp_path):
