@@ -1,78 +1,90 @@
-"""State outside a model's state_dict, which a check can neither give to a step nor look at."""
+"""Refuses a model whose answer depends on more than its inputs and its state_dict.
+
+A check can neither give the rest to a step nor look at it. A step that had it too would fail its
+second trial, and one that left it out would pass.
+"""
 
 import copy
+import pickle
+import random
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from course_utils._check.model_state import Place, snapshot, unknown_at
 from course_utils._check.tolerance import Expected
+from course_utils._host.backend import backend
 from course_utils._host.errors import ProblemError
 from course_utils._host.tf32 import true_float32
 from course_utils._host.torch_internals import tree_map_only
 from course_utils._problem.results import Results, results_of
+from course_utils._run.direct_call import same_bits
 
-_LATE = 10_080_000  # a call that is past any warm-up, and a multiple of most periods
+_MOST_CALLS = 10
 
 
-def refuse_hidden_state(model: nn.Module, inputs: list[Any], expected: Expected) -> None:
-    """A step that kept such state would fail its second trial, and one that did not would pass."""
+def refuse_hidden_state(
+    model: nn.Module, inputs: list[Any], expected: Expected, other_inputs: list[Any]
+) -> None:
     used = copy.deepcopy(model)
 
-    def call() -> Results:
+    def call(on: list[Any] = inputs) -> Results:
         used.load_state_dict(model.state_dict())
         with true_float32():
-            return results_of(used, tree_map_only(Tensor, torch.clone, inputs))
+            return results_of(used, tree_map_only(Tensor, torch.clone, on))
 
     def is_right(results: Results) -> bool:
         found, like = results.tensors, expected.like.tensors
         return all(
-            name in found and found[name].shape == like[name].shape and limit.admits(found[name])
+            name in found
+            and found[name].shape == like[name].shape
+            and (same_bits(found[name], like[name]) or limit.admits(found[name]))
             for name, limit in expected.tolerances.items()
         )
 
-    if not is_right(call()):
-        return  # it draws random numbers
-    before = _numbers_in(used)
-    if not is_right(call()) or (
-        _skip_ahead(used, before) and not (is_right(call()) and is_right(call()))
-    ):
+    generators = _generators()
+    call(other_inputs)
+    draws = _generators() != generators
+    first = call()
+    if draws and not all(map(same_bits, first.tensors.values(), call().tensors.values())):
         raise ProblemError(
-            "The problem's Model gives another answer when it is called again, so it keeps "
-            "something outside its state_dict, which cannot be judged. Make that an input, or a "
-            "tensor with register_buffer."
+            "The problem's Model draws random numbers, which no step could match, so it cannot "
+            "be judged. Make them an input."
         )
+    if not is_right(first):
+        raise _refusal(set())
+    del first  # it may take gigabytes
+
+    # What a repeated call still changes may matter after any number of calls, so none may read it.
+    moving: set[Place] = set()
+    for _ in range(_MOST_CALLS):
+        with unknown_at(moving):
+            before = snapshot(used)
+            try:
+                is_independent = is_right(call())
+            except Exception:  # Unknown's TypeError, or whatever a library makes of it
+                is_independent = False
+            moved = {place for place, now in snapshot(used).items() if now != before.get(place)}
+        if not is_independent:
+            break
+        if moved <= moving:
+            return
+        moving |= moved
+    raise _refusal(moving)
 
 
-def _numbers_in(model: nn.Module) -> dict[tuple[nn.Module, str], Any]:
-    """Copies of the attributes and buffers that could be counters."""
-    return {
-        (layer, name): copy.deepcopy(value)
-        for layer in model.modules()
-        for name, value in (vars(layer) | dict(layer.named_buffers(recurse=False))).items()
-        if type(value) in (int, float) or _holds_numbers(value)
-    }
+def _generators() -> tuple[object, ...]:
+    on_the_card = torch.cuda.get_rng_state().tolist() if backend().is_gpu else None
+    in_numpy = pickle.dumps(np.random.get_state())
+    return torch.get_rng_state().tolist(), on_the_card, in_numpy, random.getstate()
 
 
-def _holds_numbers(value: object) -> bool:
-    return (
-        isinstance(value, Tensor)
-        and value.layout == torch.strided
-        and value.is_leaf
-        and value.dtype != torch.bool
+def _refusal(places: set[Place]) -> ProblemError:
+    names = f" ({', '.join(sorted({place.name for place in places}))})" if places else ""
+    return ProblemError(
+        f"The problem's Model keeps something outside its state_dict{names} that may change a "
+        "later answer, which cannot be judged. Make that an input, or a tensor with "
+        "register_buffer."
     )
-
-
-def _has_moved(now: Any, before: Any) -> bool:
-    if getattr(now, "shape", ()) != getattr(before, "shape", ()):
-        return False  # a cache that grows
-    return bool(torch.as_tensor((now != before) & (now == now)).any())  # NaN differs from itself
-
-
-def _skip_ahead(model: nn.Module, before: dict[tuple[nn.Module, str], Any]) -> bool:
-    """Moves on whatever the second call changed, as if call _LATE were next. False if nothing."""
-    numbers = _numbers_in(model).items()
-    moving = {key: now for key, now in numbers if key in before and _has_moved(now, before[key])}
-    for key, now in moving.items():
-        setattr(*key, now + (now - before[key]) * (_LATE - 3))
-    return bool(moving)

@@ -47,8 +47,9 @@ def try_case(
         count = 1 if is_long or isinstance(case, LayoutCase) else 2
         torch.manual_seed(1000 * seed + number)
         trials = _draw(problem, case, precision, count, step.keeps_its_model)
-        if number == 0 and trials:
-            refuse_hidden_state(*trials[0])
+        if number == 0:
+            for trial, (_, other_inputs, _) in zip(trials, reversed(trials), strict=True):
+                refuse_hidden_state(*trial, other_inputs)
     if not trials:
         return None
 

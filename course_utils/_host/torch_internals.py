@@ -81,6 +81,11 @@ def schema_of(operator: Any) -> Any:
     return operator._schema
 
 
+def buffers_of(layer: torch.nn.Module) -> dict[str, Any]:
+    """The layer's own, in the dict that it keeps them in."""
+    return layer._buffers
+
+
 def changed_by(operator: Any, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
     """The tensors that this call writes to."""
     arguments = operator._schema.arguments

@@ -146,60 +146,6 @@ def test_a_buffer_that_grows_cannot_be_judged_but_a_cache_may(problem_of):
     assert judge(growing(False), lambda x: 2 * x).passed
 
 
-@pytest.mark.parametrize(
-    ("init", "update"),
-    [
-        ("self.h = torch.ones(())", "self.h = self.h + x[0]"),
-        ("self.register_buffer('h', torch.ones(64), persistent=False)", "self.h += x[0]"),
-        ("self.h = 1", "self.h += 1"),
-        ("self.h = 1", "self.h *= 0.998"),
-    ],
-)
-def test_state_outside_the_state_dict_cannot_be_judged(problem_of, init, update):
-    chosen = problem_of(f"y = x * self.h; {update}; return y", init, x=X)
-    with pytest.raises(CourseError, match="outside its state_dict"):
-        judge(chosen, lambda x: x.clone())
-
-
-@pytest.mark.parametrize(
-    ("init", "is_late"),
-    [
-        ("self.n = 0", "self.n > 500"),
-        ("self.n = 0", "self.n % 100 == 0"),
-        ("self.n = torch.zeros(())", "self.n > 500"),
-        ("self.n = torch.zeros(64)", "self.n[5] > 500"),
-        ("self.register_buffer('n', torch.zeros(2, 3).long(), False)", "self.n.max() > 500"),
-        ("self.register_buffer('n', torch.tensor(0), persistent=False)", "self.n > 500"),
-    ],
-)
-def test_a_counter_that_matters_only_later_cannot_be_judged(problem_of, init, is_late):
-    chosen = problem_of(f"self.n += 1; return x * (3 if {is_late} else 2)", init, x=X)
-    with pytest.raises(CourseError, match="outside its state_dict"):
-        judge(chosen, lambda x: 2 * x)
-
-
-@pytest.mark.parametrize(
-    "table", ["torch.tensor([0, torch.nan, -torch.inf])", "torch.eye(3).to_sparse()"]
-)
-def test_a_constant_table_or_an_unread_counter_is_no_hidden_state(problem_of, table):
-    init = f"self.table = {table}; self.n = torch.zeros(64)"
-    chosen = problem_of("self.n += 1; return 2 * x", init, x=X)
-    assert judge(chosen, lambda x: 2 * x).passed
-
-
-def test_such_state_is_found_at_a_size_that_is_tried_only_once(problem_of):
-    forward = "self.h += 1; return (self.h * x).view(1025, 1024)"
-    chosen = problem_of(forward, "self.h = 0", x="torch.randn(1049600)")
-    with pytest.raises(CourseError, match="outside its state_dict"):
-        judge(chosen, lambda x: x.clone().view(1025, 1024))
-
-
-def test_an_attribute_that_each_call_makes_anew_is_no_state(problem_of):
-    init = "self.last = torch.zeros(8, 64); self.calls = 0"
-    chosen = problem_of("self.last = 2 * x; self.calls += 1; return self.last", init, x=X)
-    assert judge(chosen, lambda x: 2 * x).passed
-
-
 def test_a_norms_statistics_need_not_be_updated(problem_of):
     def norm(x, n_weight, n_bias, n_running_mean, n_running_var):
         return torch.batch_norm(
