@@ -9,13 +9,8 @@ from torch import Tensor
 from course_utils import Case
 from course_utils.problem_parts import sweeps
 
-
-class Model(sweeps.AnyModule):
-    def forward(self, x: Tensor, dy: Tensor) -> Tensor:
-        """All the gradients are computed, and that of x is checked."""
-        leaves = [tensor.requires_grad_() for tensor in (x.detach(), *self.parameters())]
-        with torch.enable_grad():
-            return torch.autograd.grad(self.layer(leaves[0]), leaves, dy)[0]
+Model = sweeps.Training
+bytes_moved = sweeps.bytes_in_training
 
 
 def get_inputs() -> list[Tensor]:
@@ -28,11 +23,6 @@ def get_init_inputs() -> list[Any]:
 
 def residual(x: Tensor, dy: Tensor) -> Tensor:
     return dy
-
-
-def bytes_moved(model: Model, x: Tensor, dy: Tensor) -> int:
-    """Forward reads x and writes y. Backward reads x and dy, and writes dx."""
-    return 5 * x.nbytes + 3 * sum(parameter.nbytes for parameter in model.parameters())
 
 
 def tuned(*init: Any) -> Case:

@@ -12,6 +12,8 @@ from torch import Tensor
 from course_utils._host.tf32 import convolutions_use_tf32
 from course_utils.nn._kernels import C_TYPES, kernels, new_scratch
 
+_SHORT = 24  # positions. By the estimate, tiles of a sample's own are as fast from about 29.
+
 
 def is_true_float32(x: Tensor) -> bool:
     return x.dtype == torch.float32 and not convolutions_use_tf32()
@@ -22,6 +24,12 @@ def passes(file: str, x: Tensor, parameter: Tensor, *flags: str) -> Any:
     precision = f"-DTRUE_FLOAT32={str(is_true_float32(x)).lower()}"
     flushing = f"-ftz={str(x.itemsize == 2).lower()}"  # it saves three instructions in each GELU
     return kernels(x.device, f"detail/{file}", *types, precision, flushing, *flags)
+
+
+def tile_for(x: Tensor) -> str:
+    """The flag for whether x's samples share the passes' tiles."""
+    N, _, L = x.shape
+    return f"-DSHORT_SAMPLES={str(L <= _SHORT and N * L < 2**30).lower()}"
 
 
 def suits_passes(x: Tensor, channels: int) -> bool:
@@ -41,7 +49,7 @@ def new_channels_last(x: Tensor) -> Tensor:
 
 def to_channels_last(x: Tensor, parameter: Tensor, sums: Tensor | None = None) -> Tensor:
     """`sums` gets each channel's. `parameter` only chooses the build."""
-    library, out = passes("passes/layouts.cu", x, parameter), new_channels_last(x)
+    library, out = _layouts(x, parameter), new_channels_last(x)
     scratch = None if sums is None else new_scratch(x, library.sums_scratch_bytes, *x.shape)
     library.to_channels_last.run_here(x, out, sums, scratch, *x.shape)
     return out
@@ -54,16 +62,20 @@ def branch_gradients(dout: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def add_channels_last(x: Tensor, branch: Tensor, bias: Tensor | None, parameter: Tensor) -> Tensor:
-    library, out = passes("passes/layouts.cu", x, parameter), torch.empty_like(x)
+    library, out = _layouts(x, parameter), torch.empty_like(x)
     library.add_channels_last.run_here(x, branch, bias, out, *x.shape)
     return out
 
 
 def to_channels_first(y: Tensor, x: Tensor, parameter: Tensor) -> Tensor:
     """`x` gives only the shape."""
-    library, out = passes("passes/layouts.cu", x, parameter), torch.empty_like(x)
+    library, out = _layouts(x, parameter), torch.empty_like(x)
     library.add_channels_last.run_here(None, y, None, out, *x.shape)
     return out
+
+
+def _layouts(x: Tensor, parameter: Tensor) -> Any:
+    return passes("passes/layouts.cu", x, parameter, tile_for(x))
 
 
 class Convolution:

@@ -14,6 +14,7 @@ from course_utils.nn._channels_last import (
     padded,
     passes,
     suits_passes,
+    tile_for,
     to_channels_first,
 )
 from course_utils.nn._kernels import new_scratch
@@ -71,7 +72,7 @@ def _gradients_of_layer(
     norm_weight, norm_bias, weight, bias = parameters
     if suits_product(x, weight, dilation):
         span = gradient_span(x.shape[1])
-        library, plan = product("dilated_gradients.cu", x, weight, dilation, span)
+        library, plan = product("dilated_gradients.cu", x, weight, dilation, span, tile_for(x))
         sizes = *x.shape, weight.shape[2], dilation, plan.parts
         found = list(map(torch.empty_like, (x, *parameters)))
         scratch = new_scratch(x, library.gradients_scratch_bytes, *sizes)
@@ -86,14 +87,18 @@ def _gradients_of_layer(
     dy = to_channels_first(convolution.input_gradient(dbranch, y), x, bias)
     given = x, norm_weight, norm_bias, scratch, dy, dout
     found = [torch.empty_like(tensor) for tensor in (x, norm_weight, norm_bias)]
-    passes("passes/norm.cu", x, bias).norm_gelu_gradients.run_here(*given, *found, *x.shape)
+    _norm(x, bias).norm_gelu_gradients.run_here(*given, *found, *x.shape)
     return found + of_convolution if of_weights else found[:1]
 
 
 def _activate(
     x: Tensor, weight: Tensor, bias: Tensor, eps: float, with_gradients: bool
 ) -> tuple[Tensor, Tensor]:
-    library, y = passes("passes/norm.cu", x, bias), new_channels_last(x)
+    library, y = _norm(x, bias), new_channels_last(x)
     scratch = new_scratch(x, library.norm_scratch_bytes, *x.shape, with_gradients)
     library.norm_gelu.run_here(x, weight, bias, scratch, y, *x.shape, eps)
     return y, scratch
+
+
+def _norm(x: Tensor, parameter: Tensor) -> Any:
+    return passes("passes/norm.cu", x, parameter, tile_for(x))

@@ -47,6 +47,19 @@ class AnyModule(nn.Module):
         self.layer = kind(*init)
 
 
+class Training(AnyModule):
+    def forward(self, x: Tensor, dy: Tensor) -> Tensor:
+        """All the gradients are computed, and that of x is checked."""
+        leaves = [tensor.requires_grad_() for tensor in (x.detach(), *self.parameters())]
+        with torch.enable_grad():
+            return torch.autograd.grad(self.layer(leaves[0]), leaves, dy)[0]
+
+
+def bytes_in_training(model: nn.Module, x: Tensor, dy: Tensor) -> int:
+    """Forward reads x and writes y. Backward reads x and dy, and writes dx."""
+    return 5 * x.nbytes + 3 * sum(parameter.nbytes for parameter in model.parameters())
+
+
 def named(module: str, cases: list[Case]) -> list[Case]:
     """As AnyModule takes them."""
     words = module.replace("_", " ")

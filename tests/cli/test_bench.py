@@ -64,6 +64,7 @@ def test_a_sweep_is_seeded_and_keeps_to_its_ranges():
         ("dilated_tower_sizes", {"shape": (2, 5, 9), "init": (5, 9, 3, 1)}),
         ("dilated_block_sizes", {"shape": (2, 5, 9), "init": (5, 9, 3, 2)}),
         ("convolution_training", {"shape": (2, 5, 9), "init": ("separable_block", 5, 9, 3)}),
+        ("convolution_short_training", {"shape": (2, 5, 9), "init": ("dilated_block", 5, 9, 3, 2)}),
         ("convolution_short_samples", {"shape": (2, 5, 9), "init": ("separable_block", 5, 9, 3)}),
     ],
 )

@@ -27,6 +27,9 @@ CASES = [
     (nn.DilatedTower, (2, 9, 70), (3, 2)),
     *((nn.SeparableBlock, (2, 3, L), (129, 5)) for L in (1, 2, 15, 16, 17, 35)),
     *((nn.SeparableBlock, _any_shape(), (_random.randint(1, 99), K)) for K in (1, 5, 5, 33)),
+    # Samples that share tiles, and the first length at which they do not.
+    *((nn.DilatedBlock, (13, 75, L), (3, 2)) for L in (11, 24, 25)),
+    *((nn.SeparableBlock, (13, 75, L), (20, 5)) for L in (11, 24, 25)),
 ]
 
 

@@ -33,6 +33,7 @@ CASES = [
     (nn.DilatedBlock, (1, 200, 21), (3, 1)),
     *((nn.DilatedBlock, _any_shape(), (_random.choice((3, 7, 31)), 3)) for _ in range(4)),
     *((nn.DilatedBlock, (37, 5, L), (5, 3)) for L in (1, 3, 4, 6, 7, 31)),  # taps beyond a sample
+    *((nn.DilatedBlock, (13, 75, L), (3, 2)) for L in (11, 24, 25)),  # to 24, samples share tiles
     (nn.DilatedTower, (2, 9, 70), (3, 2)),
     *((nn.SeparableBlock, (37, 3, L), (9, 5)) for L in (1, 2, 21)),
     *((nn.SeparableBlock, (2, 3, L), (E, 5)) for L, E in ((1, 9), (17, 33), (130, 129))),
@@ -356,6 +357,7 @@ def test_frozen_parameters_change_no_bit_of_the_inputs_gradient(launches):
         (nn.DilatedBlock, (999, 200, 34), (7, 8)),
         (nn.DilatedTower, (4001, 77, 11), (5, 3)),
         (nn.SeparableBlock, (999, 300, 33), (700, 15)),
+        (nn.SeparableBlock, (2999, 150, 13), (300, 15)),
         (nn.DilatedBlock, (5, 672, 1295), (27, 32)),
         (nn.DilatedBlock, (80, 399, 104), (21, 8)),
         (nn.DilatedBlock, (1, 672, 100), (23, 2)),
@@ -367,6 +369,7 @@ def test_frozen_parameters_change_no_bit_of_the_inputs_gradient(launches):
         "short block",
         "short tower",
         "short separable",
+        "shorter separable",
         "wide",
         "split",
         "all split",
@@ -381,3 +384,12 @@ def test_large_sizes_are_right_and_repeat_to_the_bit(
         first = output_and_gradients(module, x, dy)
         for _ in range(10):
             torch.testing.assert_close(output_and_gradients(module, x, dy), first, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "others"), [(nn.DilatedBlock, (3, 2)), (nn.SeparableBlock, (20, 5))]
+)
+def test_short_samples_in_16_bits_with_float32_parameters(launches, kind, others):
+    module, reference, x, dy = pair(kind, (13, 75, 11), others, torch.bfloat16)
+    results = output_and_gradients(module.float(), x, dy)
+    assert_as_accurate({name: t.bfloat16() for name, t in results.items()}, reference, x, dy)

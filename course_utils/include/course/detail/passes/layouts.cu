@@ -1,7 +1,7 @@
 // The passes into and out of the channels-last layout, in which the library's convolutions are
 // fastest, and aligned at any length.
 #include <course/detail/passes/column_sums.cuh>
-#include <course/detail/passes/tile.cuh>
+#include <course/detail/passes/turn.cuh>
 #include <course/hopper.cuh>
 
 namespace course::passes {
@@ -31,7 +31,28 @@ __global__ void __launch_bounds__(THREADS) add_up_bias(Bias bias) {
   bias.shares.add_up(blockIdx.x, [&](int c, float sum) { narrow(bias.gradient[c], sum); });
 }
 
+__device__ inline Values bias_of(const Turn& turn, int first) {
+  return Values{}.each([&](float, int j) {
+    const int channel = first + j;
+    return turn.bias && channel < turn.C ? widen(turn.bias[channel]) : 0.0f;
+  });
+}
+
+__device__ inline void add_back_short(const Turn& turn) {
+  wait_for_previous_kernel();
+  in_short_tile(blockIdx.x, turn.N, turn.C, turn.L, Place::along_positions, [&](Spot at) {
+    if (at.channel >= turn.C) return;
+    const size_t offset = ChannelsLast::offset(at.C, at.L, at.sample, at.position, at.channel);
+    const Values branch =
+        Numbers::load(reinterpret_cast<const Numbers*>(turn.branch + offset)).floats();
+    const Values bias = bias_of(turn, at.channel), residual = turn.x ? at.read(turn.x) : Values{};
+    auto add = [&](float value, int j) { return value + bias.at[j] + residual.at[j]; };
+    at.store(turn.out, branch.each(add));
+  });
+}
+
 __global__ void __launch_bounds__(THREADS) add_back(Turn turn) {
+  if (SHORT_SAMPLES) return add_back_short(turn);
   __shared__ ChannelsFirst<Number> x;
   __shared__ ChannelsLast branch;
   const Tile tile(blockIdx.x % Tile::count(turn.C, turn.L), turn.C, turn.L);
@@ -39,10 +60,7 @@ __global__ void __launch_bounds__(THREADS) add_back(Turn turn) {
   wait_for_previous_kernel();
   if (turn.x) x.start_copy(turn.x, turn.N, tile, sample);
   branch.start_copy(turn.branch, tile, sample);
-  const Values bias = Values{}.each([&](float, int j) {
-    const int channel = tile.channel(Place::along_positions(0)) + j;
-    return turn.bias && channel < turn.C ? widen(turn.bias[channel]) : 0.0f;
-  });
+  const Values bias = bias_of(turn, tile.channel(Place::along_positions(0)));
   await_tiles();
 #pragma unroll
   for (int i = 0; i < PLACES; i++) {
@@ -57,7 +75,7 @@ __global__ void __launch_bounds__(THREADS) add_back(Turn turn) {
 }  // namespace course::passes
 
 size_t sums_scratch_bytes(int N, int C, int L) {
-  return sizeof(float) * N * course::parts_of(L, course::passes::POSITIONS) * C;
+  return sizeof(float) * course::passes::tiles_along(N, L) * C;
 }
 
 // x is [N, C, L], and out is [N, L, C]. Unless it is null, `sums` gets each channel's sum, which
@@ -66,9 +84,9 @@ void to_channels_last(const void* x, void* out, void* sums, void* scratch, int N
                       cudaStream_t stream) {
   using namespace course::passes;
   const Turn turn = {(const Number*)x, nullptr, nullptr, (Number*)out, (float*)scratch, N, C, L};
-  course::launch(to_last, N * Tile::count(C, L), THREADS, 1, true, stream, turn);
+  course::launch(to_last, tiles_of(N, C, L), THREADS, 1, true, stream, turn);
   if (!sums) return;
-  const Bias bias = {{turn.sums, N * course::parts_of(L, POSITIONS), C}, (Parameter*)sums};
+  const Bias bias = {{turn.sums, tiles_along(N, L), C}, (Parameter*)sums};
   course::launch(add_up_bias, bias.shares.blocks(), THREADS, 1, true, stream, bias);
 }
 
@@ -84,5 +102,5 @@ void add_channels_last(const void* x, const void* branch, const void* bias, void
                      N,
                      C,
                      L};
-  course::launch(add_back, N * Tile::count(C, L), THREADS, 1, true, stream, turn);
+  course::launch(add_back, tiles_of(N, C, L), THREADS, 1, true, stream, turn);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <algorithm>
-#include <course/detail/passes/tile.cuh>
+#include <course/detail/passes/short_tile.cuh>
 #include <course/detail/scratch.cuh>
 #include <course/hopper.cuh>
 
@@ -43,8 +43,8 @@ struct Norm {
   }
 
   __host__ __device__ int slices() const { return parts_of(C * L, SLICE); }
-  __host__ __device__ int activating_blocks() const {
-    return parts_of(N, sharing) * Tile::count(C, L);
+  int activating_blocks() const {
+    return SHORT_SAMPLES ? tiles_of(N, C, L) : parts_of(N, sharing) * Tile::count(C, L);
   }
 
   // A block takes one slice of a sample's aligned vectors. The first also takes the values around
@@ -90,6 +90,30 @@ struct Norm {
   // come first, since they are still in L2. Only the statistics are the previous kernel's work.
   template <class Store>
   __device__ void activate(Store store) const {
+    if constexpr (SHORT_SAMPLES) activate_short(store);
+    if constexpr (!SHORT_SAMPLES) activate_long(store);
+  }
+
+ private:
+  __device__ static Values activated(const Values& x, Statistics s, const Values& w,
+                                     const Values& b) {
+    return x.each(
+        [&](float v, int j) { return activation((v - s.mean) * s.rstd * w.at[j] + b.at[j]); });
+  }
+
+  template <class Store>
+  __device__ void activate_short(Store store) const {
+    wait_for_previous_kernel();
+    let_next_kernel_start();
+    in_short_tile(gridDim.x - 1 - blockIdx.x, N, C, L, Place::along_channels, [&](Spot at) {
+      store(at.sample, at.position, at.channel,
+            activated(at.read(x), statistics[at.sample], at.read(weight, false),
+                      at.read(bias, false)));
+    });
+  }
+
+  template <class Store>
+  __device__ void activate_long(Store store) const {
     __shared__ ChannelsFirst<Parameter> weights, biases;
     __shared__ ChannelsFirst<Number> inputs[SHARING];
     const unsigned block = gridDim.x - 1 - blockIdx.x;
@@ -113,12 +137,8 @@ struct Norm {
 #pragma unroll
       for (int k = 0; k < SHARING; k++) {
         if (k >= count) break;
-        const Statistics s = of_samples[k];
-        auto finish = [&](float v, int j) {
-          return activation((v - s.mean) * s.rstd * w.at[j] + b.at[j]);
-        };
         store(first + k, tile.position(place), tile.channel(place),
-              inputs[k].read(x, tile, first + k, place).each(finish));
+              activated(inputs[k].read(x, tile, first + k, place), of_samples[k], w, b));
       }
     }
   }

@@ -3,6 +3,7 @@
 // In float32, the input's gradient is a product in TF32, and the weight's one in scaled float16
 // or split bfloat16.
 #include <course/detail/passes/norm_gradients.cuh>
+#include <course/detail/passes/turn.cuh>
 #include <course/detail/product/channel_scales.cuh>
 #include <course/detail/product/kernel.cuh>
 #include <course/detail/product/weight_gradient.cuh>
@@ -41,7 +42,7 @@ struct Backward {
   }
 
   __host__ __device__ passes::Shares bias_shares() const {
-    return {of_tiles, norm.N * parts_of(norm.L, passes::POSITIONS), norm.C};
+    return {of_tiles, passes::tiles_along(norm.N, norm.L), norm.C};
   }
 };
 
@@ -134,7 +135,7 @@ void dilated_gradients(const void* x, const void* norm_weight, const void* norm_
   pass(survey, b.to_inputs.packed_outputs() + b.scales.searching_blocks() + N * norm.slices());
   pass(summarise, N + b.scales.choosing_blocks());
   if (of_weights) pass(activate, norm.activating_blocks());
-  pass(turn, N * passes::Tile::count(C, L));
+  pass(turn, passes::tiles_of(N, C, L));
   if (of_weights) {
     launch(weights::correlate, b.to_weights.tiles() * b.to_weights.splits, THREADS, 1, true, stream,
            b.to_weights, sizeof(weights::Stages));

@@ -1,5 +1,5 @@
 // The separable block's two products on Hopper. The filter goes between them.
-#include <course/detail/passes/tile.cuh>
+#include <course/detail/passes/turn.cuh>
 #include <course/detail/product/kernel.cuh>
 
 namespace course::product {
@@ -61,7 +61,7 @@ void separable_expand(const void* x, const void* pointwise, const void* projecti
   block.pointwise = (const Parameter*)pointwise, block.projection = (const Parameter*)projection;
   block.project.residual = (const Number*)x;
   block.expand.rows = (Row*)y, block.expand.out = (Number*)wide;
-  const int blocks = block.packing_blocks() + N * passes::Tile::count(C, L);
+  const int blocks = block.packing_blocks() + passes::tiles_of(N, C, L);
   launch(prepare, blocks, passes::THREADS, 1, true, stream, block);
   if constexpr (IS_FLOAT32) multiply<ToChannelsLast>(block.expand, stream);
 }
