@@ -12,13 +12,13 @@ from course_utils._check.norm_statistics import in_statistics
 from course_utils._check.patterns import Finding, WrongOutput, in_places, in_values
 from course_utils._check.tolerance import Tolerance
 from course_utils._check.verdict import ErrorMap, Failure
+from course_utils._host.bits import same_bits
 from course_utils._host.errors import Reason
 from course_utils._problem.arguments import named_tensors
 from course_utils._problem.file import Mistake
 from course_utils._problem.host_tensors import tensors_in
 from course_utils._problem.results import Results
 from course_utils._run import worker
-from course_utils._run.direct_call import same_bits
 from course_utils._run.guarded_memory import unwritten
 
 _MAP_SIZE = (128, 384)

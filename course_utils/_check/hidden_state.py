@@ -16,11 +16,11 @@ from torch import Tensor, nn
 from course_utils._check.model_state import Place, snapshot, unknown_at
 from course_utils._check.tolerance import Expected
 from course_utils._host.backend import backend
+from course_utils._host.bits import same_bits
 from course_utils._host.errors import ProblemError
 from course_utils._host.tf32 import true_float32
 from course_utils._host.torch_internals import tree_map_only
 from course_utils._problem.results import Results, results_of
-from course_utils._run.direct_call import same_bits
 
 _MOST_CALLS = 10
 

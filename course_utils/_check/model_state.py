@@ -11,10 +11,10 @@ from types import FunctionType, ModuleType
 from typing import Any
 from unittest import mock
 
-import torch
 from torch import Tensor, nn
 
 from course_utils._check.unknown import Unknown
+from course_utils._host.bits import bytes_of
 from course_utils._host.torch_internals import buffers_of
 
 
@@ -85,7 +85,7 @@ class _Hasher(pickle.Pickler):
         if isinstance(value, Unknown):
             return "unknown"
         if isinstance(value, Tensor):
-            bits = value.detach().to_dense().cpu().contiguous().view(-1).view(torch.uint8)
+            bits = bytes_of(value.detach().to_dense().cpu())
             return f"{value.shape} {hashlib.sha256(bits.numpy().data).hexdigest()}"
         if isinstance(value, FunctionType):
             self._skipped.add(id(value))  # it may be in its own closure

@@ -14,6 +14,7 @@ from course_utils._check.local_overruns import look_for_local_overruns
 from course_utils._check.tolerance import Expected, Tolerance, expect
 from course_utils._check.verdict import Failure, Outcome, best_class
 from course_utils._host.backend import backend
+from course_utils._host.bits import same_bits
 from course_utils._host.errors import CourseError, KernelError, ProblemError, Reason
 from course_utils._host.torch_internals import tree_map_only
 from course_utils._problem.arguments import named_tensors
@@ -26,7 +27,6 @@ from course_utils._problem.precision import CLASSES, laxest
 from course_utils._problem.reference import draw_inputs, draw_model
 from course_utils._problem.results import Results, is_unjudged
 from course_utils._run import worker
-from course_utils._run.direct_call import same_bits
 from course_utils._run.rebuilding import needs_debug_build
 from course_utils._run.step import Step
 from course_utils._simulator.observation import Observation, observing

@@ -8,6 +8,7 @@ import cloudpickle
 import torch
 
 from course_utils._host.backend import backend
+from course_utils._host.bits import same_bits
 from course_utils._host.errors import INCONCLUSIVE, Reason
 from course_utils._host.torch_internals import tree_leaves, tree_map_only
 from course_utils._run import worker
@@ -72,10 +73,6 @@ def _call_on_device(
         if observed.remark and any(map(holds_undefined, outputs)):
             raise observed.remark
         return result, changed
-
-
-def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
-    return torch.equal(*(t.contiguous().view(-1).view(torch.uint8) for t in (a, b)))
 
 
 def _fetch(tensor: torch.Tensor) -> torch.Tensor:

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from course_utils._build.builder import Build
+from course_utils._host.bits import bytes_of
 from course_utils._simulator.debug_info import local_variables
 from course_utils._simulator.declarations import declarations
 from course_utils._simulator.faults import Fault, take_fault, take_remark
@@ -34,7 +35,7 @@ def holds_undefined(tensor: torch.Tensor) -> bool:
     """As runtime/machine/undefined.h writes it."""
     if tensor.itemsize < 2:
         return False
-    halves = tensor.contiguous().view(-1).view(torch.int16).view(-1, tensor.itemsize // 2)
+    halves = bytes_of(tensor).view(torch.int16).view(-1, tensor.itemsize // 2)
     return bool((halves == 0x7FF8).all(1).any())
 
 

@@ -30,6 +30,7 @@ def test_state_outside_the_state_dict_cannot_be_judged(problem_of, init, update)
         ("self.n = 0", "self.n % 100 == 0"),
         ("self.n = torch.zeros(())", "self.n > 500"),
         ("self.n = torch.zeros(64)", "self.n[5] > 500"),
+        ("self.n = torch.zeros(3, 3)[:1, 0]", "self.n > 500"),
         ("self.register_buffer('n', torch.zeros(2, 3).long(), False)", "self.n.max() > 500"),
         ("self.register_buffer('n', torch.tensor(0), persistent=False)", "self.n > 500"),
     ],

@@ -155,6 +155,12 @@ def test_a_norms_statistics_need_not_be_updated(problem_of):
     assert judge(problem_of("return self.n(x)", "self.n = nn.BatchNorm1d(64)", x=X), norm).passed
 
 
+def test_a_single_value_may_have_any_stride(problem_of):
+    chosen = problem_of("return (x * s)[:1, 0]", x=X, s="torch.randn(3, 3)[:1, 0]")
+    assert judge(chosen, lambda x, s: (x * s)[:1, 0]).passed
+    assert not judge(chosen, lambda x, s: x[:1, 0] * 2).passed
+
+
 def test_integers_are_exact(problem_of):
     hashed = problem_of("return x * 0x7fffffff7ffff", x="torch.randint(99, 999, (64,))")
     assert judge(hashed, lambda x: x * 0x7FFFFFFF7FFFF).passed
