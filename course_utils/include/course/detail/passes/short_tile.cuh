@@ -22,11 +22,8 @@ struct Spot {
   }
 
   __device__ void store(Number* array, const Values& values) const {
-    array += size_t(sample) * C * L + (channel * L + position);
-#pragma unroll
-    for (int j = 0; j < WIDTH; j++) {
-      if (channel + j < C) narrow(array[j * L], values.at[j]);
-    }
+    store_channels(array + size_t(sample) * C * L + (channel * L + position), C, L, channel,
+                   values);
   }
 };
 

@@ -31,6 +31,15 @@ struct Place {
   }
 };
 
+// Into [N, C, L], where `to` points at the first value's place.
+template <class T>
+__device__ void store_channels(T* to, int C, int L, int channel, const Values& values) {
+#pragma unroll
+  for (int j = 0; j < WIDTH; j++) {
+    if (channel + j < C) narrow(to[j * L], values.at[j]);
+  }
+}
+
 struct Tile {
   int C, L, first_channel, first_position;
 
@@ -55,11 +64,7 @@ struct Tile {
 
   template <class T>
   __device__ void store_first(T* to, int sample, Place place, const Values& values) const {
-    to += first(sample, place);
-#pragma unroll
-    for (int j = 0; j < WIDTH; j++) {
-      if (channel(place) + j < C) narrow(to[j * L], values.at[j]);
-    }
+    store_channels(to + first(sample, place), C, L, channel(place), values);
   }
 };
 
