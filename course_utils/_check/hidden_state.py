@@ -5,17 +5,14 @@ second trial, and one that left it out would pass.
 """
 
 import copy
-import pickle
-import random
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from course_utils._check.model_state import Place, snapshot, unknown_at
+from course_utils._check.randomness import Reseeding, generator_states
 from course_utils._check.tolerance import Expected
-from course_utils._host.backend import backend
 from course_utils._host.bits import same_bits
 from course_utils._host.errors import ProblemError
 from course_utils._host.tf32 import true_float32
@@ -44,18 +41,22 @@ def refuse_hidden_state(
             for name, limit in expected.tolerances.items()
         )
 
-    generators = _generators()
-    call(other_inputs)
-    draws = _generators() != generators
-    first = call()
-    if draws and not all(map(same_bits, first.tensors.values(), call().tensors.values())):
+    states, fresh = generator_states(), snapshot(used)
+    other = call(other_inputs).map(torch.clone)  # the model may write into the same memory again
+    draws = generator_states() != states
+    is_right_after_other = is_right(call())
+    with Reseeding():  # type: ignore[no-untyped-call]
+        again = call(other_inputs)
+    is_same = same_bits if draws else _is_within_rounding
+    repeats = all(map(is_same, other.tensors.values(), again.tensors.values()))
+    if not repeats and (draws or snapshot(used) == fresh):
         raise ProblemError(
             "The problem's Model draws random numbers, which no step could match, so it cannot "
             "be judged. Make them an input."
         )
-    if not is_right(first):
+    del other, again  # they may take gigabytes
+    if not (repeats and is_right_after_other and is_right(call())):
         raise _refusal(set())
-    del first  # it may take gigabytes
 
     # What a repeated call still changes may matter after any number of calls, so none may read it.
     moving: set[Place] = set()
@@ -64,7 +65,7 @@ def refuse_hidden_state(
             before = snapshot(used)
             try:
                 is_independent = is_right(call())
-            except Exception:  # Unknown's TypeError, or whatever a library makes of it
+            except Exception:  # Unknown's own error, or whatever a library makes of it
                 is_independent = False
             moved = {place for place, now in snapshot(used).items() if now != before.get(place)}
         if not is_independent:
@@ -75,10 +76,12 @@ def refuse_hidden_state(
     raise _refusal(moving)
 
 
-def _generators() -> tuple[object, ...]:
-    on_the_card = torch.cuda.get_rng_state().tolist() if backend().is_gpu else None
-    in_numpy = pickle.dumps(np.random.get_state())
-    return torch.get_rng_state().tolist(), on_the_card, in_numpy, random.getstate()
+def _is_within_rounding(a: Tensor, b: Tensor) -> bool:
+    """Atomic sums come in another order on each call."""
+    if (is_same := same_bits(a, b)) or a.shape != b.shape or not a.is_floating_point():
+        return is_same
+    size = a.nan_to_num(0, 0, 0).float().norm()
+    return bool((a - b).nan_to_num().float().norm() <= torch.finfo(a.dtype).eps ** 0.5 * size)
 
 
 def _refusal(places: set[Place]) -> ProblemError:

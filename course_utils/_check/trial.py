@@ -48,8 +48,7 @@ def try_case(
         torch.manual_seed(1000 * seed + number)
         trials = _draw(problem, case, precision, count, step.keeps_its_model)
         if number == 0:
-            for trial, (_, other_inputs, _) in zip(trials, reversed(trials), strict=True):
-                refuse_hidden_state(*trial, other_inputs)
+            _refuse_hidden_state(problem, case, trials)
     if not trials:
         return None
 
@@ -95,6 +94,21 @@ def find_faults(problem: Problem, step: Step, number: int) -> str | None:
     return str(doubt) if doubt else None
 
 
+def _refuse_hidden_state(problem: Problem, case: Case, trials: list[Trial]) -> None:
+    others = [inputs for _, inputs, _ in reversed(trials)]
+    if len(trials) == 1:
+        others = [_inputs_on_device(problem, case)]
+    for trial, other_inputs in zip(trials, others, strict=True):
+        refuse_hidden_state(*trial, other_inputs)
+
+
+def _inputs_on_device(problem: Problem, case: Case) -> list[Any]:
+    inputs: list[Any] = tree_map_only(
+        Tensor, lambda tensor: tensor.to(backend().device), draw_inputs(problem, case)
+    )
+    return inputs
+
+
 def _first_run(
     harness: Harness, observed: Observation, model: nn.Module, inputs: list[Any], like: Results
 ) -> tuple[Any, KernelError | None]:
@@ -116,7 +130,7 @@ def _draw(
     try:
         for _ in range(count):
             model = trials[0][0] if trials and one_model else draw_model(problem, case).to(device)
-            inputs = tree_map_only(Tensor, lambda t: t.to(device), draw_inputs(problem, case))
+            inputs = _inputs_on_device(problem, case)
             expected = expect(model, inputs, problem.file.residual(*inputs), precision)
             if isinstance(case, LayoutCase):
                 inputs = tree_map_only(Tensor, case.layout, inputs)

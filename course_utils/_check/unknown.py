@@ -6,6 +6,7 @@ _ARITHMETIC = ("add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow
 _BINARY = (*_ARITHMETIC, "lshift", "rshift", "and", "or", "xor")
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _OTHER = ("call", "getitem", "setitem", "delitem", "neg", "pos", "abs", "invert", "round")
+_WRITING = ("__setitem__", *(f"__i{name}__" for name in _BINARY))
 
 
 class Unknown:
@@ -24,10 +25,11 @@ class Unknown:
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Self:
         name = func.__name__
-        is_in_place = name == "__setitem__" or (name.endswith("_") and not name.endswith("__"))
+        is_in_place = name in _WRITING or (name.endswith("_") and not name.endswith("__"))
         written = args[0] if is_in_place else (kwargs or {}).get("out", cls())
         if not isinstance(written, cls):
-            raise TypeError("A tensor cannot hold an unknown value.")
+            # After a TypeError in `+=`, PyTorch would go on with `+`.
+            raise RuntimeError("A tensor cannot hold an unknown value.")
         return cls()
 
 

@@ -78,12 +78,14 @@ def test_an_attribute_that_each_call_makes_anew_is_no_state(problem_of):
         ("self.inner = [nn.Module()]; self.inner[0].n = 0", "self.inner[0].n += 1",
          "self.inner[0].n > 500"),
         ("Model.n = 0", "Model.n += 1", "Model.n > 500"),
+        ("import threading; Model.n = [threading.Lock(), 0]", "self.n[1] += 1", "self.n[1] > 500"),
+        ("Model.n = (n for n in range(10**9))", "pass", "next(self.n) > 500"),
         ("global n; n = 0", "global n; n += 1", "n > 500"),
         ("self.log = lambda kept=[]: kept", "self.log().append(1)", "len(self.log()) > 500"),
         ("kept = []; self.log = lambda: kept", "self.log().append(1)", "len(self.log()) > 500"),
     ],
 )  # fmt: skip
-def test_so_is_any_other_kind_of_state(problem_of, init, update, is_late):
+def test_any_state_that_matters_only_later_cannot_be_judged(problem_of, init, update, is_late):
     chosen = problem_of(f"{update}; return x * (3 if {is_late} else 2)", init, x=X)
     with pytest.raises(CourseError, match="outside its state_dict"):
         judge(chosen, lambda x: 2 * x)
@@ -95,6 +97,8 @@ def test_so_is_any_other_kind_of_state(problem_of, init, update, is_late):
         "y = 2 * x; y.add_(self.n // 500); return y",
         "y = 2 * x; torch.add(y, self.n // 500, out=y); return y",
         "y = 2 * x; y[0] += self.n // 500; return y",
+        "y = torch.full((), 2); z = y; z |= self.n // 500; return x * y",
+        "y = 2 * x; row = y[0]; row += self.n // 500; return y",
         "y = x * self.gain; self.gain = 2 + self.n // 500; return y",
         "y = x * self.gains[0]; self.gains[0] = 2 + self.n // 500; return y",
     ],
@@ -111,6 +115,26 @@ def test_state_that_only_other_inputs_move_cannot_be_judged(problem_of, extreme)
     forward = f"m = x.max(); self.seen = {extreme}(m, self.seen or m); return x / self.seen"
     with pytest.raises(CourseError, match="outside its state_dict"):
         judge(problem_of(forward, init, x=X), lambda x: x / x.max())
+
+
+@pytest.mark.parametrize("extreme", ["max", "min"])
+def test_such_state_too_is_found_at_a_size_that_is_tried_only_once(problem_of, extreme):
+    forward = (
+        f"m = x[:9].abs().sum(); self.seen = {extreme}(m, self.seen or m); "
+        "return (x / self.seen).view(1025, 1024)"
+    )
+    chosen = problem_of(forward, "self.seen = None", x="torch.randn(1049600)")
+    with pytest.raises(CourseError, match="outside its state_dict"):
+        judge(chosen, lambda x: (x / x[:9].abs().sum()).view(1025, 1024))
+
+
+@pytest.mark.parametrize("imported", ["import tally; tick = tally.tick", "from tally import tick"])
+def test_state_in_a_file_that_the_problem_imports(problem_of, tmp_path, imported):
+    (tmp_path / "tally.py").write_text("n = 0\ndef tick(): global n; n += 1; return n")
+    init = f"global tick; import sys; sys.path.append({str(tmp_path)!r}); {imported}"
+    chosen = problem_of("return x * (3 if tick() > 5000 else 2)", init, x=X)
+    with pytest.raises(CourseError, match=r"outside its state_dict \(n\)"):
+        judge(chosen, lambda x: 2 * x)
 
 
 def test_a_global_that_changes_every_answer_cannot_be_judged(problem_of):
@@ -130,6 +154,7 @@ def test_a_global_that_changes_every_answer_cannot_be_judged(problem_of):
         ("Model.n = 0", "Model.n += 1; return 2 * x"),
         ("self.twos = {}", "return x * self.twos.setdefault(x.shape, torch.full_like(x, 2))"),
         ("self.room = torch.empty(8, 64)", "return 2 * self.room.to(x).resize_as_(x).copy_(x)"),
+        ("global odd; odd = torch.ones(2).cfloat().conj(), nn.LazyLinear(3)", "return 2 * x"),
         ("import threading; global lock; lock = threading.Lock()", "return 2 * x"),
     ],
 )
@@ -140,10 +165,24 @@ def test_a_log_a_cache_or_scratch_space_is_harmless(problem_of, init, forward):
 
 
 @pytest.mark.parametrize(
-    "noise", ["torch.randn_like(x)", "1e-4 * random.random()", "numpy.random.rand()"]
+    "noise",
+    [
+        "torch.randn_like(x)",
+        "1e-4 * random.random()",
+        "numpy.random.rand()",
+        "torch.tensor(numpy.random.default_rng().random(x.shape)).to(x)",
+        "torch.randn(x.shape, dtype=x.dtype, generator=torch.Generator().manual_seed(0)).to(x)",
+    ],
 )
 def test_a_model_that_draws_random_numbers_cannot_be_judged(problem_of, noise):
     chosen = problem_of(f"import numpy, random; return x + {noise}", x=X)
+    with pytest.raises(CourseError, match="draws random numbers"):
+        judge(chosen, lambda x: x.clone())
+
+
+def test_noise_in_a_tensor_that_every_call_returns_is_found(problem_of):
+    init = "self.y = torch.empty(8, 64)"
+    chosen = problem_of("return self.y.to(x).resize_as_(x).normal_().add_(x)", init, x=X)
     with pytest.raises(CourseError, match="draws random numbers"):
         judge(chosen, lambda x: x.clone())
 
